@@ -1,0 +1,397 @@
+#include "io/model_reader.h"
+
+#include <memory_resource>
+#include <unordered_map>
+
+#include "io/external_data.h"
+#include "io/schema.h"
+#include "io/wire.h"
+#include "ir/limits.h"
+#include "ir/ordering.h"
+
+namespace ofn {
+namespace {
+
+std::string_view canonical_domain(std::string_view domain) { return domain == "ai.onnx" ? "" : domain; }
+
+void read_opset(std::string_view message, Opsets& opsets) {
+  std::string_view domain;
+  int64_t version = 0;
+  for (const Field& item : Fields(message)) {
+    if (item.number == schema::opset::kDomain) domain = canonical_domain(item.bytes());
+    if (item.number == schema::opset::kVersion) version = item.integer();
+  }
+  // Runtimes disagree on which of two versions counts, so then we know none.
+  const auto [known, is_first] = opsets.emplace(domain, version);
+  if (!is_first && known->second != version) known->second = 0;
+}
+
+std::vector<DeclaredDim> read_shape(std::string_view message) {
+  std::vector<DeclaredDim> shape;
+  for (const Field& entry : Fields(message)) {
+    if (entry.number != schema::type::kDim) continue;
+    DeclaredDim& dim = shape.emplace_back();
+    check_rank(shape.size());
+    for (const Field& item : Fields(entry.bytes())) {
+      if (item.number == schema::dim::kValue) dim = {item.integer(), {}, dim.denotation};
+      if (item.number == schema::dim::kName) dim = {std::nullopt, item.bytes(), dim.denotation};
+      if (item.number == schema::dim::kDenotation) dim.denotation = item.bytes();
+    }
+  }
+  return shape;
+}
+
+DeclaredType read_type(std::string_view message, int depth = 1) {
+  namespace field = schema::type;
+  if (depth > limits::kTypeNesting) throw Error("limit", text("types are nested over ", limits::kTypeNesting, " deep"));
+  DeclaredType type;
+  for (const Field& item : Fields(message)) {
+    switch (item.number) {
+      case field::kTensor:
+        type.kind = TypeKind::kTensor;
+        for (const Field& part : Fields(item.bytes())) {
+          if (part.number == field::kElement) type.elem = ElemType(int32_t(part.integer()));
+          if (part.number == field::kShape) type.shape = read_shape(part.bytes());
+        }
+        break;
+      case field::kSequence:
+      case field::kOptional:
+        type.kind = item.number == field::kSequence ? TypeKind::kSequence : TypeKind::kOptional;
+        for (const Field& part : Fields(item.bytes())) {
+          if (part.number == field::kElement) type.element = {read_type(part.bytes(), depth + 1)};
+        }
+        break;
+      case field::kMap:
+      case field::kOpaque:
+      case field::kSparseTensor: type.kind = TypeKind::kOther; break;
+      case field::kDenotation: type.denotation = item.bytes(); break;
+    }
+  }
+  return type;
+}
+
+class ModelReader {
+ public:
+  ModelReader(Model& model, const FindData& find_data, Runtime& runtime) : model_(model), runtime_(runtime) {
+    find_data_ = [&](std::string_view location, int64_t offset, int64_t size, std::string_view tensor) {
+      Span data = find_data(location, offset, size, tensor);
+      model.has_external_data = true;
+      if (data.blob) model.stored_bytes += size;
+      return data;
+    };
+  }
+
+  void read() {
+    namespace field = schema::model;
+    std::optional<std::string_view> graph;
+    std::vector<std::string_view> functions;
+    for (const Field& item : Fields(model_.input->view())) {
+      switch (item.number) {
+        case field::kIrVersion: model_.ir_version = item.integer(); break;
+        case field::kOpsetImport: read_opset(item.bytes(), model_.opsets); break;
+        case field::kFunction: functions.push_back(item.bytes()); break;
+        case field::kGraph:
+          if (graph) throw Error("invalid_model", "the model has two main graphs, as if two files were joined");
+          graph = item.bytes();
+          break;
+        case field::kTrainingInfo:
+          model_.has_training_info = true;
+          if (item.bytes().find("\x0a\x08location\x12") != std::string_view::npos) {
+            throw Error("invalid_model", "external data inside training information is not supported");
+          }
+          break;
+      }
+    }
+    if (!graph) throw Malformed{true};
+    if (model_.ir_version >= 3 && model_.opsets.empty()) {
+      throw Error("truncated", "the model has no opset_import, which follows the graph: the file may be truncated");
+    }
+    try {
+      model_.graph = &read_graph(*graph, Graph::Role::kMain);
+      for (const std::string_view function : functions) read_function(function);
+    } catch (const Malformed&) {
+      throw Error("invalid_model", "the model is corrupt: a message inside it is not valid protobuf");
+    }
+    link_functions(model_);
+  }
+
+ private:
+  // One graph being read.
+  struct Scope {
+    Graph& graph;
+    std::pmr::unordered_map<std::string_view, Value*> values;
+    Dependencies dependencies = {};
+    Node* reading = nullptr;
+  };
+
+  Span span(std::string_view part) const { return Span::within(model_.input, part); }
+
+  Value* define(std::string_view name) {
+    Scope& scope = scopes_.back();
+    Value*& value = scope.values[name];
+    if (value) throw Error("invalid_model", text("the name '", name, "' is defined twice in one graph"));
+    return value = &model_.new_value(scope.graph, name);
+  }
+
+  Value* local(std::string_view name) {
+    const auto found = scopes_.back().values.find(name);
+    return found == scopes_.back().values.end() ? nullptr : found->second;
+  }
+
+  Value* use(std::string_view name) {
+    for (auto scope = scopes_.rbegin(); scope != scopes_.rend(); ++scope) {
+      const auto found = scope->values.find(name);
+      if (found == scope->values.end()) continue;
+      Node* producer = found->second->producer;
+      if (producer && scope->reading) scope->dependencies.emplace_back(scope->reading, producer);
+      return found->second;
+    }
+    const Node* reader = scopes_.back().reading;
+    throw Error("invalid_model", reader ? text("node '", reader->label(), "' reads '", name, "', which nothing defines")
+                                        : text("nothing defines the output '", name, "'"));
+  }
+
+  std::pair<std::string_view, Declaration*> read_declaration(std::string_view message) {
+    Declaration& declaration = model_.new_declaration();
+    declaration.source = message;
+    std::string_view name;
+    for (const Field& item : Fields(message)) {
+      if (item.number == schema::value_info::kName) name = item.bytes();
+      if (item.number == schema::value_info::kType) declaration.type = read_type(item.bytes());
+    }
+    return {name, &declaration};
+  }
+
+  void add_input(std::string_view name, Declaration* input) {
+    input->value = define(name);
+    input->value->is_input = true;
+    input->value->declaration = input;
+    scopes_.back().graph.inputs.push_back(input);
+  }
+
+  void add_output(std::string_view name, Declaration* output) {
+    Graph& graph = scopes_.back().graph;
+    Value& value = *(output->value = use(name));
+    graph.outputs.push_back(output);
+    if (value.graph != &graph) return;
+    value.is_output = true;
+    if (!value.declaration) value.declaration = output;
+  }
+
+  void add_annotation(std::string_view name, Declaration* annotation) {
+    annotation->value = local(name);
+    if (annotation->value && !annotation->value->declaration) annotation->value->declaration = annotation;
+    scopes_.back().graph.annotations.push_back(annotation);
+  }
+
+  void add_initializer(NamedTensor initializer) {
+    Value* value = local(initializer.name);
+    if (!value || value->initializer) value = define(initializer.name);
+    value->initializer = std::move(initializer.tensor);
+    scopes_.back().graph.initializers.push_back(value);
+  }
+
+  // Outputs are defined before any input is looked up, so that the nodes may come in any order.
+  void add_nodes(const std::vector<std::string_view>& messages) {
+    Scope& scope = scopes_.back();
+    scope.values.reserve(scope.values.size() + messages.size());
+    scope.graph.nodes.reserve(messages.size());
+    for (const std::string_view message : messages) scope.graph.nodes.push_back(&read_node_header(message));
+    for (Node* node : scope.graph.nodes) {
+      scope.reading = node;
+      for (const Field& item : Fields(node->source)) {
+        if (item.number == schema::node::kInput)
+          node->inputs.push_back(item.bytes().empty() ? nullptr : use(item.bytes()));
+        if (item.number == schema::node::kAttribute) node->attributes.push_back(read_attribute(item.bytes(), node));
+        if (item.number == schema::node::kDeviceConfiguration) node->frozen = true;  // it names the node's values
+      }
+      if (node->frozen) keep_names_around(*node);
+      if (node->id % 4096 == 4095) runtime_.poll();
+    }
+    scope.reading = nullptr;
+    sort_nodes(scope.graph, scope.dependencies);
+  }
+
+  static void keep_names_around(const Node& node) {
+    for (const auto* side : {&node.inputs, &node.outputs}) {
+      for (Value* value : *side) {
+        if (value) value->keeps_name = true;
+      }
+    }
+  }
+
+  Node& read_node_header(std::string_view message) {
+    namespace field = schema::node;
+    Node& node = model_.new_node();
+    node.source = message;
+    size_t inputs = 0, attributes = 0;
+    for (const Field& item : Fields(message)) {
+      switch (item.number) {
+        case field::kInput: ++inputs; break;
+        case field::kAttribute: ++attributes; break;
+        case field::kName: node.name = item.bytes(); break;
+        case field::kOpType: node.op_type = item.bytes(); break;
+        case field::kDomain: node.domain = canonical_domain(item.bytes()); break;
+        case field::kOverload: node.overload = item.bytes(); break;
+        case field::kOutput:
+          node.outputs.push_back(item.bytes().empty() ? nullptr : define(item.bytes()));
+          if (node.outputs.back()) node.outputs.back()->producer = &node;
+          break;
+      }
+    }
+    node.inputs.reserve(inputs);
+    node.attributes.reserve(attributes);
+    return node;
+  }
+
+  // Without a node, this is a function's default, whose graphs belong to no scope and are only copied.
+  Attribute read_attribute(std::string_view message, Node* node) {
+    namespace field = schema::attribute;
+    Attribute attribute;
+    attribute.source = message;
+    for (const Field& item : Fields(message)) {
+      switch (item.number) {
+        case field::kName: attribute.name = item.bytes(); break;
+        case field::kKind: attribute.kind = Attribute::Kind(int32_t(item.integer())); break;
+        case field::kReference: attribute.reference = item.bytes(); break;
+        case field::kFloat: attribute.real = item.real(); break;
+        case field::kInt: attribute.integer = item.integer(); break;
+        case field::kString: attribute.string = item.bytes(); break;
+        case field::kFloats: item.append_to(attribute.floats); break;
+        case field::kInts: item.append_to(attribute.ints); break;
+        case field::kStrings: attribute.strings.push_back(item.bytes()); break;
+        case field::kTypeProto: attribute.type = &(model_.new_declaration().type = read_type(item.bytes())); break;
+        case field::kTensor:
+        case field::kTensors:
+          attribute.tensors.push_back(read_tensor(span(item.bytes()), find_data_, runtime_).tensor);
+          break;
+        case field::kSparseTensor:
+        case field::kSparseTensors:
+          attribute.tensors.push_back(read_sparse_tensor(span(item.bytes()), find_data_, runtime_).tensor);
+          break;
+        case field::kGraph:
+        case field::kGraphs:
+          if (!node) break;
+          attribute.graphs.push_back(&read_graph(item.bytes(), Graph::Role::kSubgraph));
+          node->has_subgraphs = true;
+          break;
+      }
+    }
+    return attribute;
+  }
+
+  Graph& enter(std::string_view message, Graph::Role role) {
+    if (scopes_.size() > limits::kGraphNesting) {
+      throw Error("limit", text("subgraphs are nested over ", limits::kGraphNesting, " deep"));
+    }
+    Graph& graph = model_.new_graph();
+    graph.role = role;
+    graph.source = message;
+    scopes_.push_back({graph, decltype(Scope::values)(&memory_)});
+    return graph;
+  }
+
+  void keep_quantization_names(std::string_view message) {
+    const auto keep = [&](std::string_view name) {
+      if (Value* value = local(name)) value->keeps_name = true;
+    };
+    for (const Field& item : Fields(message)) {
+      if (item.number == schema::quantization::kTensorName) keep(item.bytes());
+      if (item.number != schema::quantization::kParameter) continue;
+      for (const Field& part : Fields(item.bytes())) {
+        if (part.number == schema::entry::kValue) keep(part.bytes());
+      }
+    }
+  }
+
+  Graph& read_graph(std::string_view message, Graph::Role role) {
+    namespace field = schema::graph;
+    Graph& graph = enter(message, role);
+    std::vector<std::string_view> parts[field::kSparseInitializer + 1];
+    for (const Field& item : Fields(message)) {
+      const bool wanted = item.number == field::kNode || item.number == field::kInitializer ||
+                          (item.number >= field::kInput && item.number <= field::kSparseInitializer);
+      if (wanted) parts[item.number].push_back(item.bytes());
+    }
+    const auto declare = [&](uint32_t number, auto add) {
+      for (const std::string_view part : parts[number]) {
+        const auto [name, declaration] = read_declaration(part);
+        (this->*add)(name, declaration);
+      }
+    };
+    declare(field::kInput, &ModelReader::add_input);
+    for (const auto part : parts[field::kInitializer]) add_initializer(read_tensor(span(part), find_data_, runtime_));
+    for (const auto part : parts[field::kSparseInitializer]) {
+      add_initializer(read_sparse_tensor(span(part), find_data_, runtime_));
+    }
+    add_nodes(parts[field::kNode]);
+    declare(field::kOutput, &ModelReader::add_output);
+    declare(field::kValueInfo, &ModelReader::add_annotation);
+    for (const auto part : parts[field::kQuantization]) keep_quantization_names(part);
+    scopes_.pop_back();
+    return graph;
+  }
+
+  void read_function(std::string_view message) {
+    namespace field = schema::function;
+    Function& function = model_.new_function();
+    function.body = &enter(message, Graph::Role::kFunction);
+    std::vector<std::string_view> nodes, outputs, annotations;
+    for (const Field& item : Fields(message)) {
+      switch (item.number) {
+        case field::kName: function.name = item.bytes(); break;
+        case field::kDomain: function.domain = canonical_domain(item.bytes()); break;
+        case field::kOverload: function.overload = item.bytes(); break;
+        case field::kOpsetImport: read_opset(item.bytes(), function.opsets); break;
+        case field::kDefault: function.defaults.push_back(read_attribute(item.bytes(), nullptr)); break;
+        case field::kInput: add_input(item.bytes(), &model_.new_declaration()); break;
+        case field::kOutput: outputs.push_back(item.bytes()); break;
+        case field::kNode: nodes.push_back(item.bytes()); break;
+        case field::kValueInfo: annotations.push_back(item.bytes()); break;
+      }
+    }
+    add_nodes(nodes);
+    for (const std::string_view annotation : annotations) {
+      const auto [name, declaration] = read_declaration(annotation);
+      add_annotation(name, declaration);
+    }
+    for (const std::string_view name : outputs) add_output(name, &model_.new_declaration());
+    scopes_.pop_back();
+    model_.functions.push_back(&function);
+  }
+
+  Model& model_;
+  Runtime& runtime_;
+  FindData find_data_;
+  std::pmr::monotonic_buffer_resource memory_;
+  std::deque<Scope> scopes_;
+};
+
+// Whether the bytes open as every writer's models do: an IR version, then another field of a model.
+bool opens_like_a_model(std::string_view bytes) {
+  constexpr std::string_view kNextTags = "\x12\x1a\x22\x28\x32\x3a\x42";
+  return bytes[0] == '\x08' &&
+         (bytes.size() < 3 || (uint8_t(bytes[1]) < 0x80 && kNextTags.find(bytes[2]) != kNextTags.npos));
+}
+
+}  // namespace
+
+std::unique_ptr<Model> read_model(std::shared_ptr<const Blob> input, const FindData& find_data, Runtime& runtime) {
+  const std::string_view bytes = input->view();
+  if (bytes.empty()) throw Error("empty", "the file is empty");
+  if (is_lfs_pointer(bytes)) throw Error("lfs_pointer", "this is a Git LFS pointer, not the model; run `git lfs pull`");
+  auto model = std::make_unique<Model>();
+  model->stored_bytes = input->size();
+  model->input = std::move(input);
+  try {
+    ModelReader(*model, find_data, runtime).read();
+  } catch (const Malformed& malformed) {
+    if (!opens_like_a_model(bytes)) throw Error("not_onnx", "this is not an ONNX model");
+    if (!malformed.ends_early) throw Error("invalid_model", "the model is corrupt: it is not valid protobuf");
+    throw Error("truncated",
+                text("the model is truncated after ", bytes.size(), " bytes; was its download cut short?"));
+  }
+  return model;
+}
+
+}  // namespace ofn

@@ -1,0 +1,205 @@
+#include "io/model_writer.h"
+
+#include "io/schema.h"
+#include "ir/limits.h"
+
+namespace ofn {
+namespace {
+
+bool is_sparse(const Tensor& tensor) { return tensor.source && tensor.source->sparse_values; }
+
+class ModelWriter {
+ public:
+  ModelWriter(std::shared_ptr<const Blob> input, const Placement& placement, Runtime& runtime)
+      : tensors(out, placement, runtime), input_(std::move(input)) {}
+
+  void write_model(const Model& model) {
+    namespace field = schema::model;
+    KeptFields kept = keep(input_->view(), {field::kGraph, field::kFunction});
+    kept.before(field::kGraph);
+    out.message(field::kGraph, [&] { write_graph(*model.graph); });
+    kept.before(field::kFunction);
+    for (const Function* function : model.functions) out.message(field::kFunction, [&] { write_function(*function); });
+    kept.rest();
+  }
+
+  void write_attribute(const Attribute& attribute) {
+    namespace field = schema::attribute;
+    if (attribute.source.empty()) return write_new_attribute(attribute);
+    if (attribute.tensors.empty() && attribute.graphs.empty()) return out.raw(attribute.source);
+    auto tensor = attribute.tensors.begin();
+    auto graph = attribute.graphs.begin();
+    for (const Field& item : Fields(attribute.source)) {
+      const bool is_graph = item.number == field::kGraph || item.number == field::kGraphs;
+      if (is_graph && graph != attribute.graphs.end()) {
+        out.message(item.number, [&] { write_graph(**graph++); });
+      } else if (item.number == field::kTensor || item.number == field::kTensors ||
+                 item.number == field::kSparseTensor || item.number == field::kSparseTensors) {
+        out.message(item.number, [&] { tensors.write(*tensor++); });
+      } else {
+        out.raw(item.whole);
+      }
+    }
+  }
+
+  Encoder out;
+  TensorWriter tensors;
+
+ private:
+  KeptFields keep(std::string_view old, std::initializer_list<uint32_t> replaced) {
+    return {out, Span::within(input_, old), replaced};
+  }
+
+  void write_new_attribute(const Attribute& attribute) {
+    namespace field = schema::attribute;
+    out.string(field::kName, attribute.name);
+    if (attribute.kind == Attribute::Kind::kInt) out.integer(field::kInt, attribute.integer);
+    for (const int64_t value : attribute.ints) out.integer(field::kInts, value);
+    for (const TensorPtr& tensor : attribute.tensors) {
+      out.message(is_sparse(*tensor) ? field::kSparseTensor : field::kTensor, [&] { tensors.write(tensor); });
+    }
+    out.integer(field::kKind, int64_t(attribute.kind));
+  }
+
+  void write_node(const Node& node) {
+    namespace field = schema::node;
+    for (const Value* input : node.inputs) out.string(field::kInput, input ? input->name : "");
+    for (const Value* output : node.outputs) out.string(field::kOutput, output ? output->name : "");
+    const auto replaced_if = [](bool replaced, uint32_t number) { return replaced ? number : 0; };
+    const bool renamed = node.is_new || node.moved;
+    KeptFields kept =
+        keep(node.source, {field::kInput, field::kOutput, field::kAttribute, replaced_if(renamed, field::kName),
+                           replaced_if(node.is_new, field::kOpType), replaced_if(node.is_new, field::kDomain),
+                           replaced_if(node.is_new, field::kOverload)});
+    if (renamed && !node.name.empty()) out.string(field::kName, node.name);
+    if (node.is_new) out.string(field::kOpType, node.op_type);
+    kept.before(field::kAttribute);
+    for (const Attribute& attribute : node.attributes)
+      out.message(field::kAttribute, [&] { write_attribute(attribute); });
+    kept.rest();
+  }
+
+  void write_dim(const DeclaredDim& dim) {
+    if (dim.value) out.integer(schema::dim::kValue, *dim.value);
+    if (!dim.name.empty()) out.string(schema::dim::kName, dim.name);
+    if (!dim.denotation.empty()) out.string(schema::dim::kDenotation, dim.denotation);
+  }
+
+  void write_type(const DeclaredType& type) {
+    namespace field = schema::type;
+    const auto write_element = [&] {
+      for (const DeclaredType& element : type.element) out.message(field::kElement, [&] { write_type(element); });
+    };
+    if (type.kind == TypeKind::kTensor) {
+      out.message(field::kTensor, [&] {
+        out.integer(field::kElement, int64_t(type.elem));
+        if (!type.shape) return;
+        out.message(field::kShape, [&] {
+          for (const DeclaredDim& dim : *type.shape) out.message(field::kDim, [&] { write_dim(dim); });
+        });
+      });
+    }
+    if (type.kind == TypeKind::kSequence) out.message(field::kSequence, write_element);
+    if (!type.denotation.empty()) out.string(field::kDenotation, type.denotation);
+    if (type.kind == TypeKind::kOptional) out.message(field::kOptional, write_element);
+  }
+
+  void write_declarations(uint32_t number, const std::vector<Declaration*>& declarations) {
+    namespace field = schema::value_info;
+    for (const Declaration* declaration : declarations) {
+      out.message(number, [&] {
+        if (!declaration->value) return out.raw(declaration->source);
+        out.string(field::kName, declaration->value->name);
+        if (declaration->retyped) out.message(field::kType, [&] { write_type(declaration->type); });
+        keep(declaration->source, {field::kName, declaration->retyped ? uint32_t{field::kType} : 0}).rest();
+      });
+    }
+  }
+
+  void write_initializers(uint32_t number, const Graph& graph, bool sparse) {
+    for (const Value* value : graph.initializers) {
+      if (is_sparse(*value->initializer) != sparse) continue;
+      out.message(number, [&] { tensors.write(value->initializer, value->name); });
+    }
+  }
+
+  void write_graph(const Graph& graph) {
+    namespace field = schema::graph;
+    KeptFields kept = keep(graph.source, {field::kNode, field::kInitializer, field::kInput, field::kOutput,
+                                          field::kValueInfo, field::kSparseInitializer});
+    for (const Node* node : graph.nodes) out.message(field::kNode, [&] { write_node(*node); });
+    kept.before(field::kInitializer);
+    write_initializers(field::kInitializer, graph, false);
+    kept.before(field::kInput);
+    write_declarations(field::kInput, graph.inputs);
+    write_declarations(field::kOutput, graph.outputs);
+    write_declarations(field::kValueInfo, graph.annotations);
+    kept.before(field::kSparseInitializer);
+    write_initializers(field::kSparseInitializer, graph, true);
+    kept.rest();
+  }
+
+  void write_function(const Function& function) {
+    namespace field = schema::function;
+    const Graph& body = *function.body;
+    KeptFields kept =
+        keep(body.source, {field::kInput, field::kOutput, field::kNode, field::kDefault, field::kValueInfo});
+    kept.before(field::kInput);
+    for (const Declaration* input : body.inputs) out.string(field::kInput, input->value->name);
+    for (const Declaration* output : body.outputs) out.string(field::kOutput, output->value->name);
+    kept.before(field::kNode);
+    for (const Node* node : body.nodes) out.message(field::kNode, [&] { write_node(*node); });
+    kept.before(field::kDefault);
+    for (const Attribute& attribute : function.defaults)
+      out.message(field::kDefault, [&] { write_attribute(attribute); });
+    write_declarations(field::kValueInfo, body.annotations);
+    kept.rest();
+  }
+
+  std::shared_ptr<const Blob> input_;
+};
+
+}  // namespace
+
+ModelLayout lay_out(const Model& model, ExternalData mode, std::string location, Runtime& runtime) {
+  Placement placement{mode, model.has_external_data, std::move(location)};
+  while (true) {
+    ModelWriter writer(model.input, placement, runtime);
+    writer.write_model(model);
+    const auto& data = writer.tensors.data;
+    if (writer.out.size() > limits::kProtobufBytes && placement.mode == ExternalData::kKeep) {
+      placement.mode = ExternalData::kAlways;
+    } else if (data && placement.page_aligned_from == 0 && writer.tensors.padding > (32 << 10) + data->size / 400) {
+      placement.page_aligned_from = 1 << 20;  // a page for each small tensor would break the promise on size
+    } else {
+      return {writer.out.finish(), std::move(writer.tensors.data), std::move(placement)};
+    }
+  }
+}
+
+Layout lay_out_call(const Node& node, int64_t opset, const std::vector<TensorPtr>& inputs, Runtime& runtime) {
+  const Placement inside;
+  ModelWriter writer(nullptr, inside, runtime);
+  Encoder& out = writer.out;
+  out.message(schema::model::kGraph, [&] {
+    out.message(schema::graph::kNode, [&] {
+      for (size_t i = 0; i < inputs.size(); ++i) out.string(schema::node::kInput, inputs[i] ? text("x", i) : "");
+      for (size_t i = 0; i < node.outputs.size(); ++i) out.string(schema::node::kOutput, text("y", i));
+      out.string(schema::node::kOpType, node.op_type);
+      for (const Attribute& attribute : node.attributes) {
+        out.message(schema::node::kAttribute, [&] {
+          // One that came through a function's reference has another name in its source.
+          writer.write_attribute(attribute);
+          out.string(schema::attribute::kName, attribute.name);
+        });
+      }
+    });
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      if (inputs[i]) out.message(schema::graph::kInitializer, [&] { writer.tensors.write(inputs[i], text("x", i)); });
+    }
+  });
+  out.message(schema::model::kOpsetImport, [&] { out.integer(schema::opset::kVersion, opset); });
+  return out.finish();
+}
+
+}  // namespace ofn

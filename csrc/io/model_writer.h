@@ -1,0 +1,23 @@
+// From a Model to the layout of its files. What was not edited is copied, unknown fields included.
+#pragma once
+
+#include "io/tensor_writer.h"
+#include "ir/graph.h"
+
+namespace ofn {
+
+struct ModelLayout {
+  Layout model;
+  std::optional<Layout> data;
+  Placement placement;
+
+  int64_t size() const { return model.size + (data ? data->size : 0); }
+};
+
+// With kKeep, a model past protobuf's limit moves its weights to the data file `location`.
+ModelLayout lay_out(const Model& model, ExternalData mode, std::string location, Runtime& runtime);
+
+// A model of one node, whose inputs are initializers and whose outputs have no declared type.
+Layout lay_out_call(const Node& node, int64_t opset, const std::vector<TensorPtr>& inputs, Runtime& runtime);
+
+}  // namespace ofn

@@ -1,0 +1,94 @@
+#include "io/tensor_writer.h"
+
+#include "io/packing.h"
+#include "io/schema.h"
+
+namespace ofn {
+namespace {
+
+namespace field = schema::tensor;
+
+constexpr int64_t kPage = 4096, kWidestElement = 16;
+
+// Shape inference reads shapes, sizes and axes from the model itself, and fails if they are outside.
+bool is_worth_moving(const Tensor& tensor) {
+  const bool may_be_sizes = tensor.type() == ElemType::kInt64 && tensor.shape().size() == 1;
+  return tensor.has_value() && tensor.type() != ElemType::kString && tensor.bytes() >= (may_be_sizes ? 64 << 10 : 1024);
+}
+
+}  // namespace
+
+bool TensorWriter::goes_outside(const Tensor& tensor) const {
+  if (placement_.mode == ExternalData::kInline) return false;
+  if (tensor.source && tensor.source->external) return true;
+  const bool wanted = placement_.mode == ExternalData::kAlways || (!tensor.source && placement_.new_tensors_go_outside);
+  return wanted && is_worth_moving(tensor);
+}
+
+Payload TensorWriter::raw_bytes(const TensorPtr& tensor) const {
+  if (tensor->source && tensor->source->external) return {*tensor->source->external, nullptr};
+  const TensorPtr raw = is_packed(tensor->type()) ? pack(tensor, runtime_) : tensor;
+  return raw->is_computed() ? Payload{raw->compute(1), nullptr} : Payload{{}, raw};
+}
+
+void TensorWriter::write(const TensorPtr& tensor, std::optional<std::string_view> name) {
+  const auto& source = tensor->source;
+  if (source && source->sparse_values) return write_sparse(*source, name);
+  const bool was_outside = source && source->external, unloaded = was_outside && !source->external->blob;
+  const bool outside = !unloaded && goes_outside(*tensor);
+  const uint32_t old_name = name ? uint32_t{field::kName} : 0;
+  if (source && (unloaded || (!was_outside && !outside))) {
+    KeptFields kept(out_, source->message, {old_name});
+    kept.before(field::kName);
+    if (name) out_.string(field::kName, *name);
+    return kept.rest();
+  }
+
+  if (!source) {
+    for (const int64_t size : tensor->shape()) out_.integer(field::kDims, size);
+    out_.integer(field::kType, int64_t(tensor->type()));
+  }
+  KeptFields kept(out_, source ? source->message : Span{},
+                  {old_name, field::kFloats, field::kInt32s, field::kInt64s, field::kRaw, field::kDoubles,
+                   field::kUint64s, field::kExternal, field::kLocation});
+  const bool strings = tensor->type() == ElemType::kString;
+  if (strings) {
+    const Span all = tensor->compute(1);
+    for (int64_t i = 0; i < tensor->count(); ++i) out_.string(field::kStrings, load<std::string_view>(all.data, i));
+  }
+  kept.before(field::kName);
+  if (name) out_.string(field::kName, *name);
+  kept.before(field::kRaw);
+  if (!outside && !strings) out_.message(field::kRaw, [&] { out_.raw(raw_bytes(tensor)); });
+  kept.before(field::kExternal);
+  if (outside) write_outside(raw_bytes(tensor));
+  kept.rest();
+}
+
+void TensorWriter::write_sparse(const TensorSource& source, std::optional<std::string_view> name) {
+  out_.message(schema::sparse::kValues, [&] { write(source.sparse_values, name); });
+  if (source.sparse_indices) out_.message(schema::sparse::kIndices, [&] { write(source.sparse_indices); });
+  KeptFields(out_, source.message, {schema::sparse::kValues, schema::sparse::kIndices}).rest();
+}
+
+void TensorWriter::write_outside(Payload payload) {
+  if (!data) data.emplace();
+  const int64_t size = payload.size(), alignment = size >= placement_.page_aligned_from ? kPage : kWidestElement;
+  const int64_t offset = size == 0 ? 0 : ceil_divide(data->size, alignment) * alignment;
+  const auto entry = [&](std::string_view key, std::string_view value) {
+    out_.message(field::kExternal, [&] {
+      out_.string(schema::entry::kKey, key);
+      out_.string(schema::entry::kValue, value);
+    });
+  };
+  entry("location", placement_.location);
+  entry("offset", text(offset));
+  entry("length", text(size));
+  out_.integer(field::kLocation, 1);
+  if (size == 0) return;
+  padding += offset - data->size;
+  data->size = offset + size;
+  data->pieces.emplace_back(offset, std::move(payload));
+}
+
+}  // namespace ofn

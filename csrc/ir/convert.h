@@ -1,0 +1,44 @@
+// Elements to and from the three types that arithmetic is done in: double, int64_t and uint64_t.
+// No address here need be aligned.
+#pragma once
+
+#include <cstddef>
+#include <cstring>
+
+#include "ir/elem_type.h"
+
+namespace ofn {
+
+template <class T>
+T load(const std::byte* data, int64_t index = 0) {
+  T value;
+  std::memcpy(&value, data + index * int64_t{sizeof(T)}, sizeof(T));
+  return value;
+}
+
+template <class T>
+void store(std::byte* data, int64_t index, T value) {
+  std::memcpy(data + index * int64_t{sizeof(T)}, &value, sizeof(T));
+}
+
+// Floats can be widened to double only.
+template <class Wide>
+void widen(ElemType type, const std::byte* from, int64_t count, Wide* to);
+
+// Floats round to nearest, ties to even, and integers wrap. A double must fit the integer type that it goes to.
+// `saturate` concerns the 8-bit floats. Not for float8e8m0, whose rounding is an attribute of Cast.
+template <class Wide>
+void narrow(ElemType type, const Wide* from, int64_t count, std::byte* to, bool saturate = true);
+
+// `value` as the float type `type` would hold it.
+double rounded(ElemType type, double value);
+
+// Calls `visit` with a zero of the type that holds every value of `type`.
+template <class Visit>
+auto with_wide_type(ElemType type, Visit&& visit) {
+  if (is_float(type)) return visit(double{});
+  if (type == ElemType::kUint64) return visit(uint64_t{});
+  return visit(int64_t{});
+}
+
+}  // namespace ofn

@@ -1,0 +1,64 @@
+// The ways in which work stops early.
+#pragma once
+
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+
+namespace ofn {
+
+// Joins strings and integers into one message.
+template <class... Parts>
+std::string text(const Parts&... parts) {
+  std::string joined;
+  const auto append = [&](const auto& part) {
+    if constexpr (std::is_integral_v<std::decay_t<decltype(part)>>) {
+      joined += std::to_string(part);
+    } else {
+      joined += part;
+    }
+  };
+  (append(parts), ...);
+  return joined;
+}
+
+// The whole job fails. `kind` is one of those listed in docs/library.md.
+struct Error : std::exception {
+  Error(const char* kind, std::string message) : kind(kind), message(std::move(message)) {}
+  const char* what() const noexcept override { return message.c_str(); }
+
+  const char* kind;
+  std::string message;  // may hold any bytes of a model's names
+};
+
+// The caller asked the job to stop.
+struct Cancelled {};
+
+// One node is proved to fail whenever it runs. It stays, since it may sit in a branch that never does.
+struct WouldFail {
+  enum class Cause {
+    kShapes,   // a loader that learns the shapes would refuse the model
+    kDivisor,  // a loader that sees the second input as a constant would refuse it
+    kValues,   // only running the node shows it
+  };
+  const char* why;
+  Cause cause = Cause::kShapes;
+};
+
+// One node is valid, but is left as it is.
+struct Declined {
+  const char* why;
+  bool past_limit = false;
+};
+
+inline void require(bool holds, const char* why, WouldFail::Cause cause = WouldFail::Cause::kShapes) {
+  if (!holds) throw WouldFail{why, cause};
+}
+
+inline void decline_unless(bool holds, const char* why) {
+  if (!holds) throw Declined{why};
+}
+
+}  // namespace ofn

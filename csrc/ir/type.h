@@ -1,0 +1,64 @@
+// Types, as a file declares them and as the walk derives them.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "ir/dim.h"
+#include "ir/elem_type.h"
+
+namespace ofn {
+
+enum class TypeKind { kUnknown, kTensor, kSequence, kOptional, kOther };
+
+struct DeclaredDim {
+  std::optional<int64_t> value;
+  std::string_view name, denotation;
+
+  bool is_fixed() const { return value && *value >= 0; }
+  // Exporters write these for "anything", so two of them are not one size.
+  bool has_real_name() const { return !name.empty() && name != "?" && name != "-1" && name != "*" && name != "None"; }
+  bool operator==(const DeclaredDim&) const = default;
+};
+
+struct DeclaredType {
+  TypeKind kind = TypeKind::kUnknown;
+  ElemType elem = ElemType::kUnknown;
+  std::optional<std::vector<DeclaredDim>> shape;
+  std::vector<DeclaredType> element;  // of a sequence or an optional: none or one
+  std::string_view denotation;
+
+  bool operator==(const DeclaredType&) const = default;
+};
+
+// In the element type of a sequence, a known dimension holds for every element.
+struct Type {
+  TypeKind kind = TypeKind::kUnknown;
+  ElemType elem = ElemType::kUnknown;
+  std::optional<Shape> shape;
+  std::shared_ptr<const Type> element;  // of a sequence or an optional
+
+  static Type tensor(ElemType elem, std::optional<Shape> shape = std::nullopt) {
+    return {TypeKind::kTensor, elem, std::move(shape), nullptr};
+  }
+  static Type container(TypeKind kind, Type element) {
+    return {kind, ElemType::kUnknown, std::nullopt, std::make_shared<const Type>(std::move(element))};
+  }
+};
+
+Type without_shapes(const Type& type);
+// What is true of a value that has one type or the other.
+Type join(const Type& a, const Type& b);
+// Whether the two say the same, an unknown dimension being the same as another.
+bool says_the_same(const Type& a, const Type& b);
+// `type` without the dimensions that use symbols made since `mark`.
+Type forget_since(const Type& type, size_t mark);
+
+// The kinds, element types and ranks of a declaration, and with `fixed_dims` its integer dimensions.
+Type believe(const DeclaredType& declared, bool fixed_dims);
+
+std::optional<std::vector<int64_t>> static_shape(const Shape& shape);
+
+}  // namespace ofn
