@@ -1,0 +1,165 @@
+#include "ops/op.h"
+
+#include "ir/limits.h"
+
+namespace ofn {
+namespace {
+
+constexpr int64_t kLongestList = 1 << 16;
+
+}  // namespace
+
+Op op_of(const Node& node, int64_t opset, Runtime& runtime) {
+  Op op(node, opset, runtime);
+  op.inputs.reserve(node.inputs.size());
+  for (const Value* input : node.inputs) op.inputs.push_back(input ? &input->facts : nullptr);
+  return op;
+}
+
+const Facts& Op::in(size_t input) const {
+  decline_unless(has(input), "an input is missing");
+  return *inputs[input];
+}
+
+const Shape* Op::shape(size_t input) const { return in(input).type.shape ? &*in(input).type.shape : nullptr; }
+
+Shape Op::shape_of_rank(size_t input, size_t rank) const {
+  const Shape* known = shape(input);
+  require(!known || known->size() == rank, "an input has the wrong rank");
+  return known ? *known : Shape(rank);
+}
+
+std::optional<Ints> Op::ints(size_t input) const {
+  const TensorPtr& tensor = constant(input);
+  if (!tensor || tensor->count() > kLongestList) return std::nullopt;
+  if (!is_integer(tensor->type()) && tensor->type() != ElemType::kBool) return std::nullopt;
+  return tensor->values<int64_t>();
+}
+
+std::optional<int64_t> Op::integer(size_t input) const {
+  const auto values = constant(input) && constant(input)->count() == 1 ? ints(input) : std::nullopt;
+  return values ? std::optional((*values)[0]) : std::nullopt;
+}
+
+std::optional<double> Op::real(size_t input) const {
+  const TensorPtr& tensor = constant(input);
+  if (!tensor || tensor->count() != 1 || !is_real(tensor->type())) return std::nullopt;
+  return tensor->values<double>()[0];
+}
+
+std::optional<Shape> Op::elements(size_t input) const {
+  const Facts& facts = in(input);
+  if (facts.elements) return facts.elements;
+  if (!can_be_symbolic(facts.type)) return std::nullopt;
+  return facts.constant ? as_shape(facts.constant->values<int64_t>()) : Shape(*static_count(facts.type));
+}
+
+Dim Op::element(size_t input) const {
+  const auto all = elements(input);
+  return all && all->size() == 1 ? (*all)[0] : Dim();
+}
+
+bool Op::has(const Argument& argument) const {
+  const bool as_attribute = node.find(argument.name), as_input = has(argument.input);
+  decline_unless(opset >= argument.since ? !as_attribute : !as_input, "its form belongs to another opset");
+  return as_attribute || as_input;
+}
+
+std::optional<Shape> Op::elements(const Argument& argument) const {
+  if (const auto values = ints(argument)) return as_shape(*values);
+  return elements(argument.input);
+}
+
+std::optional<Ints> Op::ints(const Argument& argument) const {
+  if (!has(argument) || opset < argument.since) return node.ints_or(argument.name);
+  return static_count(in(argument.input).type) == 0 ? Ints{} : ints(argument.input);
+}
+
+void Op::set(size_t output, ElemType elem, std::optional<Shape> shape) {
+  if (output >= outputs.size()) return;
+  if (shape && shape->size() > limits::kRank) throw Declined{"its rank is past the limit", true};
+  outputs[output].type = Type::tensor(elem, std::move(shape));
+}
+
+const Shape* Op::keep_elem() {
+  for (size_t output = 0; output < outputs.size(); ++output) set(output, elem());
+  return shape();
+}
+
+Ints Op::out_shape(size_t output) const {
+  const auto& shape = outputs[output].type.shape;
+  auto sizes = shape ? static_shape(*shape) : std::nullopt;
+  decline_unless(sizes.has_value(), "runtimes differ on the shape of its result");
+  const auto count = element_count(*sizes);
+  if (!count || *count * width(out_elem(output)) > runtime.value_bytes_limit) {
+    throw Declined{"its result is larger than the limit", true};
+  }
+  return std::move(*sizes);
+}
+
+TensorPtr Op::lazily(ElemType type, Ints shape, Recipe recipe) const {
+  decline_unless(is_known(type), "its element type is unknown");
+  return std::make_shared<Tensor>(type, std::move(shape), std::move(recipe), runtime);
+}
+
+void Op::produce(TensorPtr tensor, size_t output) {
+  if (output < outputs.size()) outputs[output] = Facts::of(std::move(tensor));
+}
+
+void Op::offer_to_kernel(Recipe& recipe, std::string form, int64_t bytes_touched) const {
+  if (!runtime.find_kernel || bytes_touched < runtime.kernel_threshold) return;
+  recipe.kernel_form = std::move(form);
+  recipe.kernel_node = node.label();
+}
+
+size_t checked_axis(int64_t axis, size_t rank) {
+  require(axis >= -int64_t(rank) && axis < int64_t(rank), "an axis is out of range");
+  return size_t(axis < 0 ? axis + int64_t(rank) : axis);
+}
+
+std::vector<bool> axis_flags(const Ints& axes, size_t rank) {
+  std::vector<bool> flags(rank);
+  for (const int64_t axis : axes) {
+    decline_unless(!flags[checked_axis(axis, rank)], "an axis is named twice");
+    flags[checked_axis(axis, rank)] = true;
+  }
+  return flags;
+}
+
+Dim agree(Dim a, Dim b) {
+  require(!a.is_constant() || !b.is_constant() || a == b, "two dimensions that must be equal differ");
+  return a.is_unknown() || b.is_constant() ? b : a;
+}
+
+Shape broadcast(const Shape& a, const Shape& b) {
+  Shape result = a.size() >= b.size() ? a : b;
+  for (size_t back = 1; back <= std::min(a.size(), b.size()); ++back) {
+    const Dim x = a[a.size() - back], y = b[b.size() - back];
+    require(!x.is_constant() || !y.is_constant() || x == y || x.is(1) || y.is(1), "its shapes cannot be broadcast");
+    result[result.size() - back] = broadcast(x, y);
+  }
+  return result;
+}
+
+Around::Around(const Ints& shape, size_t begin, size_t end) {
+  for (size_t axis = 0; axis < shape.size(); ++axis)
+    (axis < begin ? outer : axis < end ? length : inner) *= shape[axis];
+}
+
+std::optional<int64_t> static_count(const Type& type) {
+  if (!type.shape) return std::nullopt;
+  int64_t count = 1;
+  for (const Dim dim : *type.shape) {
+    if (!dim.is_constant() || dim.value() < 0) return std::nullopt;
+    count = capped_multiply(count, dim.value());
+  }
+  return count;
+}
+
+bool can_be_symbolic(const Type& type) {
+  if (is_float(type.elem) || !is_arithmetic(type.elem) || type.elem == ElemType::kUint64) return false;
+  if (static_count(type).value_or(INT64_MAX) > limits::kSymbolicElements) return false;
+  return std::ranges::all_of(*type.shape, [](Dim dim) { return dim.value() <= limits::kSymbolicElements; });
+}
+
+}  // namespace ofn

@@ -1,0 +1,61 @@
+#include "ops/registry.h"
+
+#include <unordered_map>
+
+namespace ofn {
+namespace {
+
+bool lists(std::string_view words, std::string_view word) {
+  for (size_t begin = 0; begin < words.size();) {
+    const size_t end = std::min(words.find(' ', begin), words.size());
+    if (words.substr(begin, end - begin) == word) return true;
+    begin = end + 1;
+  }
+  return false;
+}
+
+}  // namespace
+
+const OpRules& all_rules() {
+  static const OpRules rules = [] {
+    OpRules all;
+    all.reserve(256);
+    for (const auto add : {add_arithmetic_ops, add_attention_ops, add_axis_ops,         add_cast_ops,
+                           add_concat_ops,     add_contrib_ops,   add_convolution_ops,  add_float_function_ops,
+                           add_gather_ops,     add_generator_ops, add_layout_ops,       add_matmul_ops,
+                           add_network_ops,    add_pad_ops,       add_quantization_ops, add_reduce_ops,
+                           add_reshape_ops,    add_resize_ops,    add_scatter_ops,      add_sequence_ops,
+                           add_signal_ops,     add_slice_ops,     add_text_ops}) {
+      add(all);
+    }
+    return all;
+  }();
+  return rules;
+}
+
+const OpRule* find_rule(const Node& node, const Opsets& opsets) {
+  static const auto by_name = [] {
+    std::unordered_multimap<std::string_view, const OpRule*> index;
+    for (const OpRule& rule : all_rules()) index.emplace(rule.name, &rule);
+    return index;
+  }();
+  const auto opset = opsets.find(node.domain);
+  if (node.callee || node.outputs.empty() || opset == opsets.end()) return nullptr;
+  const int64_t version = opset->second;
+  if (node.domain.empty() ? version < kOldestOpset || version > kNewestOpset : version != 1) return nullptr;
+
+  for (auto [entry, end] = by_name.equal_range(node.op_type); entry != end; ++entry) {
+    const OpRule& rule = *entry->second;
+    if (rule.domain != node.domain || version < rule.since) continue;
+    const auto understood = [&](const Attribute& attribute) {
+      if (!attribute.reference.empty() || (!attribute.graphs.empty() && !rule.has(kControlFlow))) return false;
+      return rule.attributes == "*" || lists(rule.attributes, attribute.name);
+    };
+    return std::ranges::all_of(node.attributes, understood) ? &rule : nullptr;
+  }
+  return nullptr;
+}
+
+void same_as_input(Op& op) { op.set_like(0, 0); }
+
+}  // namespace ofn

@@ -1,0 +1,119 @@
+// Operators that give a tensor another shape, or read its shape.
+#include "ops/registry.h"
+
+namespace ofn {
+namespace {
+
+constexpr Op::Argument kAxes{"axes", 1, 13};
+
+void view(Op& op) { op.produce(op.constant()->view(op.out_shape())); }
+
+// What one entry of Reshape's target makes of its axis. Not for -1.
+Dim target_dim(Dim entry, size_t axis, const Shape* input, bool allow_zero) {
+  if (entry.is(0) && !allow_zero) {
+    require(!input || axis < input->size(), "it copies a dimension that its input lacks");
+    return input ? (*input)[axis] : Dim();
+  }
+  require(!entry.is_constant() || entry.value() >= 0, "its target has a negative size");
+  const int64_t low = bounds(entry).low;
+  if (low < 0) return {};
+  // A computed 0 copies a dimension. We look past that only where the result is empty either way.
+  return low > 0 || allow_zero || (input && prove_zero_implies_zero(entry, *input)) ? entry : Dim();
+}
+
+void infer_reshape(Op& op) {
+  const Shape* input = op.keep_elem();
+  const auto target = op.elements(1);
+  if (!target) return;
+  op.shape_of_rank(1, 1);
+  const bool allow_zero = op.node.int_or("allowzero", 0) != 0;
+  Shape shape(target->size(), 1);
+  std::optional<size_t> rest;
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if ((*target)[axis].is(-1)) {
+      require(!std::exchange(rest, axis), "its target has -1 twice");
+    } else {
+      shape[axis] = target_dim((*target)[axis], axis, input, allow_zero);
+    }
+  }
+  const Dim total = input ? product(*input) : Dim(), given = product(shape);
+  if (total.is_constant() && given.is_constant()) {
+    require(rest ? !given.is(0) && total.value() % given.value() == 0 : total == given,
+            "its target has another size than its input");
+  }
+  if (rest) {
+    shape[*rest] = exact_div(total, given);
+    if (shape[*rest].is_unknown() && given.is_constant()) shape[*rest] = floor_div(total, given.value());
+  }
+  op.set(0, op.elem(), std::move(shape));
+}
+
+void infer_flatten(Op& op) {
+  const Shape* input = op.keep_elem();
+  if (!input) return op.set(0, op.elem(), Shape(2));
+  const int64_t named = op.node.int_or("axis", 1);
+  const size_t axis = named == int64_t(input->size()) ? input->size() : checked_axis(named, input->size());
+  op.set(0, op.elem(), Shape{product(std::span(*input).first(axis)), product(std::span(*input).subspan(axis))});
+}
+
+void infer_squeeze(Op& op) {
+  const Shape* input = op.keep_elem();
+  const auto axes = op.ints(kAxes);
+  if (!input || !axes) return;
+  const std::vector<bool> named = axis_flags(*axes, input->size());
+  Shape shape;
+  for (size_t axis = 0; axis < input->size(); ++axis) {
+    const Dim dim = (*input)[axis];
+    if (axes->empty() && !prove_different(dim, 1)) {
+      // Runtimes differ on whether an empty list means all axes or none.
+      if (!dim.is(1) || op.has(kAxes)) return;
+    } else if (named[axis]) {
+      require(dim.is(1) || !dim.is_constant(), "it squeezes a dimension that is not 1");
+    } else {
+      shape.push_back(dim);
+    }
+  }
+  op.set(0, op.elem(), std::move(shape));
+}
+
+void infer_unsqueeze(Op& op) {
+  const Shape* input = op.keep_elem();
+  const auto axes = op.ints(kAxes);
+  if (!input || !axes || !op.has(kAxes)) return;
+  Shape shape;
+  auto next = input->begin();
+  for (const bool added : axis_flags(*axes, input->size() + axes->size())) shape.push_back(added ? Dim(1) : *next++);
+  op.set(0, op.elem(), std::move(shape));
+}
+
+void infer_shape(Op& op) {
+  const Shape* input = op.shape();
+  if (!input) return op.set(0, ElemType::kInt64, Shape(1));
+  const auto rank = int64_t(input->size());
+  const auto clamped = [&](int64_t axis) { return std::clamp<int64_t>(axis < 0 ? axis + rank : axis, 0, rank); };
+  const int64_t start = clamped(op.node.int_or("start", 0)),
+                end = std::max(start, clamped(op.node.int_or("end", rank)));
+  op.set(0, ElemType::kInt64, Shape{end - start});
+  op.outputs[0].elements = part(*input, start, end);
+}
+
+void infer_size(Op& op) {
+  op.set(0, ElemType::kInt64, Shape{});
+  if (op.shape()) op.outputs[0].elements = Shape{product(*op.shape())};
+}
+
+void infer_identity(Op& op) { op.outputs[0] = op.in(0); }
+
+}  // namespace
+
+void add_reshape_ops(OpRules& rules) {
+  rules.push_back({"Reshape", 5, "allowzero", infer_reshape, view, kView | kMovesFirst});
+  rules.push_back({"Flatten", 1, "axis", infer_flatten, view, kView | kMovesFirst});
+  rules.push_back({"Squeeze", 1, "axes", infer_squeeze, view, kView | kMovesFirst});
+  rules.push_back({"Unsqueeze", 1, "axes", infer_unsqueeze, view, kView | kMovesFirst});
+  rules.push_back({"Identity", 1, "", infer_identity, {}, kKnownFromFacts});
+  rules.push_back({"Shape", 1, "start end", infer_shape, {}, kKnownFromFacts});
+  rules.push_back({"Size", 1, "", infer_size, {}, kKnownFromFacts});
+}
+
+}  // namespace ofn
