@@ -1,0 +1,198 @@
+// The Python module. Names and paths cross as bytes, since neither need be UTF-8.
+#include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
+
+#include <atomic>
+#include <chrono>
+#include <thread>
+
+#include "job.h"
+#include "ops/registry.h"
+
+namespace py = pybind11;
+using namespace py::literals;
+
+namespace ofn {
+namespace {
+
+struct StopFlag {
+  std::atomic<bool> is_set = false;
+};
+
+py::str decoded(std::string_view bytes) {
+  return py::reinterpret_steal<py::str>(
+      PyUnicode_DecodeUTF8(bytes.data(), Py_ssize_t(bytes.size()), "backslashreplace"));
+}
+
+py::list decoded(const std::vector<std::string>& names) {
+  py::list list;
+  for (const std::string& name : names) list.append(decoded(name));
+  return list;
+}
+
+py::dict decoded(const OpCounts& counts) {
+  py::dict dict;
+  for (const auto& [op_type, count] : counts) dict[decoded(op_type)] = count;
+  return dict;
+}
+
+// A batch's workers watch a flag. The main thread has to ask Python about Ctrl-C, which it does now and then.
+std::function<void()> stopper(std::shared_ptr<StopFlag> flag) {
+  using Clock = std::chrono::steady_clock;
+  constexpr auto kInterval = std::chrono::milliseconds(100);
+  if (flag) {
+    return [flag] {
+      if (flag->is_set) throw Cancelled{};
+    };
+  }
+  return [=, caller = std::this_thread::get_id(), next = Clock::now() + kInterval]() mutable {
+    if (std::this_thread::get_id() != caller || Clock::now() < next) return;
+    const py::gil_scoped_acquire gil;
+    if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+    next = Clock::now() + kInterval;
+  };
+}
+
+// `data` is borrowed, and `path` is then only where external data is looked for.
+std::unique_ptr<Job> make_job(const std::optional<py::bytes>& data, const std::string& path, Options options,
+                              int threads, int64_t kernel_threshold, std::shared_ptr<StopFlag> stop) {
+  Runtime runtime;
+  runtime.threads = std::max(threads, 1);
+  runtime.kernel_threshold = kernel_threshold;
+  runtime.stop_if_asked = stopper(std::move(stop));
+  runtime.find_kernel = [](const std::string& form) {
+    const py::gil_scoped_acquire gil;
+    return reinterpret_cast<Kernel>(
+        py::module_::import("onnxfold_native.kernels").attr("address")(form).cast<uintptr_t>());
+  };
+  const auto run_reference = [](std::string_view model) {
+    const py::gil_scoped_acquire gil;
+    return py::module_::import("onnxfold_native.rare_operators")
+        .attr("evaluate")(py::bytes(model))
+        .cast<std::vector<std::string>>();
+  };
+  std::shared_ptr<const Blob> input = data ? Blob::borrow(std::string_view(*data)) : nullptr;
+  const py::gil_scoped_release released;
+  return std::make_unique<Job>(input ? input : open_file(path), path, std::move(options), std::move(runtime),
+                               run_reference);
+}
+
+Options make_options(unsigned passes, std::optional<int64_t> max_growth, int external_data,
+                     std::map<std::string, Ints> input_shapes, std::map<std::string, int64_t> dims,
+                     const std::map<std::string, std::pair<Ints, decltype(InputValue::elements)>>& input_values,
+                     std::vector<std::string> inputs, std::vector<std::string> outputs, bool freeze_initializers) {
+  Options options{
+      passes,
+      max_growth,
+      ExternalData(external_data),
+      {std::move(input_shapes), std::move(dims), {}, std::move(inputs), std::move(outputs), freeze_initializers}};
+  for (const auto& [name, value] : input_values) options.interface.input_values[name] = {value.first, value.second};
+  return options;
+}
+
+py::list explanations(const Job& job) {
+  py::list rows;
+  for (const Explanation& row : job.explanations)
+    rows.append(py::make_tuple(row.cause, decoded(row.subject), decoded(row.op_type), decoded(row.node)));
+  return rows;
+}
+
+py::list operators() {
+  py::list rows;
+  for (const OpRule& rule : all_rules()) {
+    const char* route = rule.has(kRandom)                            ? "random"
+                        : rule.has(kQuantizes)                       ? "quantizes"
+                        : rule.has(kControlFlow)                     ? "control_flow"
+                        : rule.has(kReference)                       ? "reference"
+                        : rule.evaluate || rule.has(kKnownFromFacts) ? "native"
+                                                                     : "shape_only";
+    const bool symbolic =
+        rule.symbolic || rule.has(kMovesFirst | kMovesAll) || rule.name == "Shape" || rule.name == "Size";
+    rows.append(py::make_tuple(rule.domain, rule.name, route, symbolic));
+  }
+  return rows;
+}
+
+void translate(std::exception_ptr thrown) {
+  const auto raise = [](const char* kind, std::string_view message) {
+    py::set_error(py::module_::import("onnxfold_native._core").attr("CoreError"),
+                  py::make_tuple(kind, decoded(message)));
+  };
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const Error& error) {
+    raise(error.kind, error.message);
+  } catch (const fs::filesystem_error& error) {
+    raise("io", text(error.path1().native(), ": ", error.code().message()));
+  } catch (const std::bad_alloc&) {
+    raise("memory", "out of memory");
+  } catch (const Cancelled&) {
+    raise("cancelled", "stopped before it was finished");
+  }
+}
+
+// Freeing a large graph and unmapping its files takes a while, and needs nothing of Python.
+struct DeleteWithoutGil {
+  void operator()(Job* job) const {
+    const py::gil_scoped_release released;
+    delete job;
+  }
+};
+
+}  // namespace
+}  // namespace ofn
+
+PYBIND11_MODULE(_core, module) {
+  using namespace ofn;
+  using WithoutGil = py::call_guard<py::gil_scoped_release>;
+  using JobHolder = std::unique_ptr<Job, DeleteWithoutGil>;
+
+  module.attr("CoreError") =
+      py::reinterpret_steal<py::object>(PyErr_NewException("onnxfold_native._core.CoreError", nullptr, nullptr));
+  py::register_local_exception_translator(translate);
+  module.attr("PASSES") = py::tuple(py::cast(std::vector(std::begin(kPassNames), std::end(kPassNames))));
+  module.attr("OPSETS") = py::make_tuple(kOldestOpset, kNewestOpset);
+  module.def("operators", operators);
+
+  py::class_<StopFlag, std::shared_ptr<StopFlag>>(module, "StopFlag").def(py::init<>()).def("set", [](StopFlag& flag) {
+    flag.is_set = true;
+  });
+
+  py::class_<Blob, std::shared_ptr<Blob>>(module, "Buffer", py::buffer_protocol()).def_buffer([](Blob& blob) {
+    return py::buffer_info(reinterpret_cast<const uint8_t*>(blob.data()), blob.size());
+  });
+
+  py::class_<Options>(module, "Options")
+      .def(py::init(&make_options), "passes"_a, "max_growth"_a, "external_data"_a, "input_shapes"_a, "dims"_a,
+           "input_values"_a, "inputs"_a, "outputs"_a, "freeze_initializers"_a);
+
+  py::class_<Job, JobHolder>(module, "Job")
+      .def(py::init([](const std::optional<py::bytes>& data, const std::string& path, const Options& options,
+                       int threads, int64_t kernel_threshold, std::shared_ptr<StopFlag> stop) {
+             return JobHolder(make_job(data, path, options, threads, kernel_threshold, std::move(stop)).release());
+           }),
+           "data"_a, "path"_a, "options"_a, "threads"_a, "kernel_threshold"_a, "stop"_a, py::keep_alive<1, 2>())
+      .def(
+          "fold", [](Job& job, const std::string& target) { job.fold(target); }, WithoutGil())
+      .def("save",
+           [](Job& job, const std::string& target) {
+             const Saved saved = [&] {
+               const py::gil_scoped_release released;
+               return job.save(target);
+             }();
+             return py::make_tuple(saved.bytes, py::bytes(saved.data_file));
+           })
+      .def("serialize", &Job::serialize, WithoutGil())
+      .def("nodes_of_type",
+           [](const Job& job, std::string_view op_type) { return decoded(job.nodes_of_type(op_type)); })
+      .def_readwrite("bytes_before", &Job::bytes_before)
+      .def_readonly("bytes_after", &Job::bytes_after)
+      .def_readonly("budget_ran_out", &Job::budget_ran_out)
+      .def_property(
+          "ops_before", [](const Job& job) { return decoded(job.ops_before); },
+          [](Job& job, OpCounts counts) { job.ops_before = std::move(counts); })
+      .def_property_readonly("ops_after", [](const Job& job) { return decoded(job.ops_after); })
+      .def_property_readonly("kernel_nodes", [](const Job& job) { return decoded(job.runtime.kernel_nodes); })
+      .def_property_readonly("reference_nodes", [](const Job& job) { return decoded(job.reference_nodes); })
+      .def_property_readonly("explanations", explanations);
+}

@@ -1,0 +1,24 @@
+// Multiplying a weight by one factor for each output channel, in double.
+#pragma once
+
+#include "ops/op.h"
+
+namespace ofn {
+
+// The weight is [outer, length, inner]. Its output channels run along the middle axis, and in a grouped
+// ConvTranspose each group of the outer axis has channels of its own.
+struct ChannelLayout {
+  Around around;
+  int64_t groups = 1;
+
+  int64_t channels() const { return around.length * groups; }
+};
+
+// Whether `value`, rounded to `type`, is still finite, and is zero only if it is meant to be.
+bool survives_in(ElemType type, double value, bool is_zero);
+
+// Null if a new weight would not survive in its type.
+TensorPtr scaled_by_channel(const TensorPtr& weight, const ChannelLayout& layout, std::vector<double> factors,
+                            Runtime& runtime);
+
+}  // namespace ofn

@@ -1,0 +1,121 @@
+#include "passes/explain.h"
+
+#include <bit>
+#include <set>
+
+#include "ops/registry.h"
+
+namespace ofn {
+namespace {
+
+constexpr size_t kMostTraced = 64;
+using Causes = std::set<std::pair<std::string_view, std::string>>;
+
+// Whether the expressions hold a dimension. An element of a tensor says nothing of where it came from.
+bool blame_symbols(const Shape& dims, Causes& causes) {
+  constexpr std::string_view kCauses[] = {"named_dimension", "unnamed_dimension", "computed_dimension"};
+  std::vector<const Expr*> symbols;
+  for (const Dim dim : dims) collect_symbols(dim, symbols);
+  if (symbols.empty() || std::ranges::any_of(symbols, [](const Expr* symbol) {
+        return symbol->source.kind == SymbolSource::Kind::kElement;
+      }))
+    return false;
+  for (const Expr* symbol : symbols) causes.emplace(kCauses[size_t(symbol->source.kind)], symbol->source.label);
+  return true;
+}
+
+void blame_shape(const Node& shape, Causes& causes) {
+  const Value* input = shape.input(0);
+  if (!input || !input->facts.type.shape) {
+    const bool is_input = input && input->is_input && input->graph->role == Graph::Role::kMain;
+    causes.emplace(is_input ? "unnamed_dimension" : "unknown_rank", is_input ? input->name : "");
+  } else if (!blame_symbols(shape.output()->facts.elements.value_or(Shape{}), causes) &&
+             !blame_symbols(*input->facts.type.shape, causes)) {
+    causes.emplace("computed_dimension", input->producer ? input->producer->op_type : "Loop");
+  }
+}
+
+void blame_condition(const Node& node, Causes& causes) {
+  std::vector<const Value*> traced{node.input(0)};
+  for (size_t next = 0; next < traced.size(); ++next) {
+    const Value* value = traced[next];
+    if (!value || value->facts.constant || (value->facts.elements && blame_symbols(*value->facts.elements, causes)))
+      continue;
+    const Node* producer = value->producer;
+    const bool is_small = static_count(value->facts.type).value_or(INT64_MAX) <= 8;
+    if (producer && (producer->is("Shape") || producer->is("Size"))) {
+      blame_shape(*producer, causes);
+    } else if (value->is_input && value->graph->role == Graph::Role::kMain && (is_small || next == 0)) {
+      causes.emplace(value->initializer ? "overridable" : "input_value", value->initializer ? "" : value->name);
+    } else if (producer && producer->rule && !producer->has_subgraphs && !producer->rule->has(kRandom) &&
+               traced.size() < kMostTraced) {
+      for (const Value* input : producer->inputs) {
+        if (std::ranges::count(traced, input) == 0) traced.push_back(input);
+      }
+    } else {
+      causes = {{"data", ""}};
+      return;
+    }
+  }
+}
+
+// For a node that reads only constants and defaults.
+void blame_constant_node(const Node& node, Causes& causes) {
+  const auto any_input = [&](auto test) {
+    return std::ranges::any_of(node.inputs, [&](const Value* input) { return input && test(*input); });
+  };
+  if (node.rule && node.rule->has(kRandom)) {
+    causes.emplace("random", "");
+  } else if (node.rule && node.rule->has(kQuantizes)) {
+    causes.emplace("quantized", "");
+  } else if (!node.rule && !node.callee) {
+    causes.emplace("unknown_operator", node.domain);
+  } else if (any_input([](const Value& input) { return !input.facts.is_known() && input.is_input; })) {
+    causes.emplace("overridable", "");
+  } else if (any_input([](const Value& input) { return !input.facts.is_known(); })) {
+    causes.emplace("not_loaded", "");
+  } else if (!node.has_subgraphs) {
+    causes.emplace("no_evaluator", "");
+  }
+}
+
+Causes causes_of(const Node& node, const Session& session, bool in_function) {
+  const bool reads_shape = node.is("Shape") || node.is("Size"), is_if = node.is("If");
+  const bool constant_inputs = std::ranges::all_of(
+      node.inputs, [](const Value* input) { return !input || input->facts.is_known() || input->initializer; });
+  const bool fails = node.leftover.cause == Leftover::Cause::kWouldFail;
+  if (node.op_type == "Constant" || !node.output() || (!reads_shape && !is_if && !constant_inputs && !fails)) return {};
+
+  constexpr std::string_view kLeftovers[] = {"", "too_large", "past_limit", "would_fail", "not_proved"};
+  if (node.leftover.cause != Leftover::Cause::kNone)
+    return {{kLeftovers[size_t(node.leftover.cause)], node.leftover.detail}};
+  const Facts& result = is_if && node.input(0) ? node.input(0)->facts : node.output()->facts;
+  if (result.is_known()) {
+    const unsigned pass = is_if ? kFoldIf : result.from_shapes ? kFoldShapes : kConstantFold;
+    if (session.selects(pass)) return {{"protected", ""}};
+    return {{"pass_skipped", std::string(kPassNames[std::countr_zero(pass)])}};
+  }
+  if (in_function && (reads_shape || is_if || !node.rule)) return {{"in_function", ""}};
+  Causes causes;
+  reads_shape ? blame_shape(node, causes) : is_if ? blame_condition(node, causes) : blame_constant_node(node, causes);
+  return causes;
+}
+
+}  // namespace
+
+std::vector<Explanation> explain(const Session& session) {
+  std::vector<Explanation> explanations;
+  session.model.for_each_root([&](Graph& root) {
+    for_each_graph(root, [&](const Graph& graph) {
+      if (!graph.walked) return;
+      for (const Node* node : graph.nodes) {
+        for (const auto& [cause, subject] : causes_of(*node, session, root.role == Graph::Role::kFunction)) {
+          explanations.push_back({cause, subject, node->op_type, node->label()});
+        }
+      }
+    });
+  });
+  return explanations;
+}
+
+}  // namespace ofn

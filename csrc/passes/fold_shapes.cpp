@@ -1,0 +1,225 @@
+// Each rewrite here makes a value depend on fewer nodes, and leaves alone the forms that it produces.
+#include "passes/fold_shapes.h"
+
+#include "ops/slice.h"
+#include "passes/views.h"
+
+namespace ofn {
+namespace {
+
+uint64_t hash_of(ElemType elem, const Shape& shape, const Shape& elements) {
+  uint64_t hash = mix(uint64_t(elem), shape.size());
+  for (const Dim element : elements) hash = mix(hash + 1, element.hash());
+  return hash;
+}
+
+bool is_dimension_symbol(Dim dim) {
+  return dim.expr() && dim.expr()->kind == Expr::Kind::kSymbol &&
+         dim.expr()->source.kind != SymbolSource::Kind::kElement;
+}
+
+// Some axes of one tensor.
+struct Reading {
+  Value* tensor = nullptr;
+  Ints axes;
+
+  bool is_range() const {
+    return std::ranges::adjacent_find(axes, [](int64_t a, int64_t b) { return b != a + 1; }) == axes.end();
+  }
+  bool is_whole() const { return is_range() && axes.size() == shape_of(tensor)->size(); }
+};
+
+// Where `elements` can all be read: in the tensor in which the first symbol among them first appears.
+std::optional<Reading> plan_reading(ShapeTable& table, const Shape& elements) {
+  const auto symbol = std::ranges::find_if_not(elements, &Dim::is_constant);
+  const auto origin = symbol == elements.end() ? std::nullopt : table.origin(*symbol);
+  if (!origin) return std::nullopt;
+  const Shape& shape = *shape_of(origin->tensor);
+  Reading reading{origin->tensor, {}};
+  for (const Dim element : elements) {
+    const size_t next = reading.axes.empty() ? 0 : size_t(reading.axes.back()) + 1;
+    const auto found =
+        next < shape.size() && shape[next] == element ? shape.begin() + next : std::ranges::find(shape, element);
+    if (found == shape.end()) return std::nullopt;
+    reading.axes.push_back(found - shape.begin());
+  }
+  return reading;
+}
+
+bool needs_only_shape(const Driver& driver, const Reading& reading, bool scalar) {
+  return !scalar && (reading.is_whole() || (reading.is_range() && driver.opset() >= 15));
+}
+
+Value* emit_reading(Driver& driver, const Reading& reading, bool scalar) {
+  if (!scalar && reading.is_whole()) return driver.emit("Shape", {reading.tensor});
+  if (needs_only_shape(driver, reading, scalar)) {
+    return driver.emit(
+        "Shape", {reading.tensor},
+        {Attribute::of_int("end", reading.axes.back() + 1), Attribute::of_int("start", reading.axes[0])});
+  }
+  Value* whole = driver.emit("Shape", {reading.tensor});
+  return driver.emit(
+      "Gather", {whole, driver.constant(Tensor::of(ElemType::kInt64, scalar ? Ints{} : Ints{std::ssize(reading.axes)},
+                                                   reading.axes))});
+}
+
+// A symbol is read where it first appears, which frees whatever lay between.
+Value* read_at_origin(Driver& driver, const Node& node, const Reading& reading, bool scalar) {
+  const auto reads_origin = [&](const Node* shape) { return shape && shape->input(0) == reading.tensor; };
+  if (node.is("Shape"))
+    return reads_origin(&node) || !needs_only_shape(driver, reading, scalar) ? nullptr
+                                                                             : emit_reading(driver, reading, scalar);
+  const bool is_direct = node.rule->has(kMovesFirst) && reads_origin(producer_of(node.input(0), "Shape"));
+  return is_direct && !needs_only_shape(driver, reading, scalar) ? nullptr : emit_reading(driver, reading, scalar);
+}
+
+// A run of a vector's elements, and how to get it: as a constant, as it exists, from a scalar, or by reading it.
+struct Piece {
+  Shape elements;
+  Value* existing = nullptr;
+  std::optional<Reading> reading = {};
+};
+
+std::optional<std::vector<Piece>> plan_pieces(ShapeTable& table, const Shape& elements) {
+  std::vector<Piece> pieces;
+  for (auto next = elements.begin(); next != elements.end(); next += std::ssize(pieces.back().elements)) {
+    if (next->is_constant()) {
+      pieces.push_back(
+          {Shape(next, std::find_if_not(next, elements.end(), [](Dim dim) { return dim.is_constant(); }))});
+      continue;
+    }
+    Piece piece;
+    for (auto end = elements.end(); end != next && !piece.existing; --end) {
+      piece.elements.assign(next, end);
+      piece.existing = table.find(ElemType::kInt64, {end - next}, piece.elements);
+      // Building on another Concat would only be flattened again.
+      if (producer_of(piece.existing, "Concat")) piece.existing = nullptr;
+    }
+    if (!piece.existing) piece.reading = plan_reading(table, piece.elements);
+    if (!piece.existing && !piece.reading) piece.existing = table.find(ElemType::kInt64, {}, piece.elements);
+    if (!piece.existing && !piece.reading) return std::nullopt;
+    pieces.push_back(std::move(piece));
+  }
+  return pieces;
+}
+
+// A vector that took a detour, as Pad's amounts and Expand's target do, is put together from its pieces.
+Value* assemble(Driver& driver, const Node& node, const Shape& elements) {
+  if (node.is("Shape") && node.input(0)->uses > 1) return nullptr;
+  const auto pieces = elements.size() > 1 ? plan_pieces(driver.shapes, elements) : std::nullopt;
+  if (!pieces || pieces->size() < 2 || (node.is("Concat") && pieces->size() >= node.inputs.size())) return nullptr;
+  // One node that works on what is there already is as good as a Concat.
+  const auto is_new = [](const Piece& piece) {
+    return piece.reading || (piece.existing && shape_of(piece.existing)->empty());
+  };
+  const auto is_last_reader = [](const Value* input) {
+    return input && input->uses <= 1 && !input->facts.constant && input->producer;
+  };
+  if (std::ranges::any_of(*pieces, is_new) && (node.is("Concat") || std::ranges::none_of(node.inputs, is_last_reader)))
+    return nullptr;
+  if (node.is("Shape") && std::ranges::any_of(*pieces, [&](const Piece& piece) {
+        return piece.reading && piece.reading->tensor == node.input(0);
+      }))
+    return nullptr;
+
+  std::vector<Value*> inputs;
+  for (const Piece& piece : *pieces) {
+    Value* value = piece.reading    ? emit_reading(driver, *piece.reading, false)
+                   : piece.existing ? piece.existing
+                                    : driver.constant(*static_shape(piece.elements));
+    inputs.push_back(shape_of(value)->empty() ? emit_view(driver, value, {"Unsqueeze", {0}}) : value);
+  }
+  return driver.emit("Concat", std::move(inputs), {Attribute::of_int("axis", 0)});
+}
+
+Value* shorten_shape_value(Driver& driver, Node& node) {
+  const Facts& facts = node.output()->facts;
+  const Shape &shape = *facts.type.shape, &elements = *facts.elements;
+  if (Value* earlier = driver.shapes.find(facts.type.elem, shape, elements)) return earlier;
+  if (facts.type.elem != ElemType::kInt64 || shape.size() > 1 || driver.opset() < 9) return nullptr;
+  if (const auto reading = plan_reading(driver.shapes, elements))
+    return read_at_origin(driver, node, *reading, shape.empty());
+  return assemble(driver, node, elements);
+}
+
+// The target becomes a constant. One that already is changes only to literals.
+Value* fix_reshape_target(Driver& driver, Node& node) {
+  const Op op = driver.op(node);
+  const Shape* shape = shape_of(node.output());
+  const auto plan = shape ? plan_reshape(op.shape(), *shape, rest_axis(op), op.opset) : std::nullopt;
+  if (!plan) return nullptr;
+  if (op.constant(1) &&
+      (std::ranges::any_of(plan->list, [](int64_t size) { return size <= 0; }) || op.ints(1) == plan->list))
+    return nullptr;
+  return emit_view(driver, node.input(0), *plan);
+}
+
+// Sizes that the input has already need not be computed, since 1 keeps them.
+Value* fix_expand_target(Driver& driver, Node& node) {
+  const Op op = driver.op(node);
+  auto target = op.elements(1);
+  if (!target || !op.shape() || op.constant(1)) return nullptr;
+  for (size_t back = 1; back <= std::min(target->size(), op.shape()->size()); ++back) {
+    Dim& size = (*target)[target->size() - back];
+    const Dim own = (*op.shape())[op.shape()->size() - back];
+    if (broadcast(own, size) == own) size = 1;
+  }
+  const auto sizes = static_shape(*target);
+  return sizes ? driver.emit("Expand", {node.input(0), driver.constant(*sizes)}) : nullptr;
+}
+
+// A bound at a fixed distance from the end of its axis becomes a negative constant.
+Value* fix_slice_bounds(Driver& driver, Node& node) {
+  const Op op = driver.op(node);
+  const auto slices = op.opset >= 10 ? slice_arguments(op) : std::nullopt;
+  if (!slices || op.elem(1) != ElemType::kInt64) return nullptr;
+  std::vector<Value*> inputs = node.inputs;
+  for (const size_t input : {1, 2}) {
+    Shape bounds;
+    for (const AxisSlice& slice : *slices) {
+      const Dim bound = input == 1 ? slice.start : slice.end, offset = bound - (*op.shape())[slice.axis];
+      const bool from_end =
+          !bound.is_constant() && offset.is_constant() && prove_at_most(0, bound) && prove_less(0, slice.step);
+      bounds.push_back(!from_end ? bound : offset.value() < 0 ? offset : Dim(INT64_MAX));
+    }
+    if (const auto fixed = static_shape(bounds); fixed && !op.constant(input)) inputs[input] = driver.constant(*fixed);
+  }
+  return inputs == node.inputs ? nullptr : driver.emit("Slice", std::move(inputs));
+}
+
+}  // namespace
+
+void ShapeTable::note(Value& value) {
+  const Facts& facts = value.facts;
+  if (!facts.type.shape || facts.constant) return;
+  for (int64_t axis = 0; const Dim dim : *facts.type.shape) {
+    if (is_dimension_symbol(dim) && !origin(dim)) origins_.add(dim.hash(), {&value, axis});
+    ++axis;
+  }
+  if (facts.elements && std::ranges::none_of(*facts.elements, &Dim::is_unknown) &&
+      !find(facts.type.elem, *facts.type.shape, *facts.elements)) {
+    values_.add(hash_of(facts.type.elem, *facts.type.shape, *facts.elements), &value);
+  }
+}
+
+Value* ShapeTable::find(ElemType elem, const Shape& shape, const Shape& elements) {
+  const auto matches = [&](const Value* value) {
+    return value->facts.type.elem == elem && value->facts.type.shape == shape && value->facts.elements == elements;
+  };
+  return values_.find(hash_of(elem, shape, elements), matches).value_or(nullptr);
+}
+
+std::optional<ShapeTable::Origin> ShapeTable::origin(Dim symbol) {
+  return origins_.find(symbol.hash(),
+                       [&](const Origin& origin) { return (*shape_of(origin.tensor))[origin.axis] == symbol; });
+}
+
+Value* fold_shapes(Driver& driver, Node& node) {
+  if (node.leftover.cause != Leftover::Cause::kNone) return nullptr;
+  if (Value* shorter = node.output()->facts.elements ? shorten_shape_value(driver, node) : nullptr) return shorter;
+  if (node.is("Reshape")) return fix_reshape_target(driver, node);
+  if (node.is("Expand")) return fix_expand_target(driver, node);
+  return node.is("Slice") ? fix_slice_bounds(driver, node) : nullptr;
+}
+
+}  // namespace ofn

@@ -1,0 +1,66 @@
+#include "passes/freeze.h"
+
+#include <unordered_map>
+#include <unordered_set>
+
+namespace ofn {
+
+std::vector<LoadRisk> find_load_risks(const Model& model) {
+  std::vector<LoadRisk> risks;
+  for_each_node(model, [&](const Node& node) {
+    const Leftover& left = node.leftover;
+    if (!node.frozen && left.cause == Leftover::Cause::kWouldFail && left.failure != WouldFail::Cause::kValues)
+      risks.push_back({node.id, left.failure});
+  });
+  return risks;
+}
+
+void freeze(Model& model, const std::vector<LoadRisk>& risks) {
+  if (risks.empty()) return;
+  std::unordered_map<const Graph*, const Node*> owners;
+  for_each_node(model, [&](const Node& node) { node.for_each_subgraph([&](Graph& body) { owners[&body] = &node; }); });
+
+  std::vector<Node*> nodes;
+  std::unordered_set<const Node*> seen;
+  std::vector<Value*> values;
+  const auto freeze_alone = [](Node& node) {
+    node.frozen = true;
+    for (Value* output : node.outputs) {
+      if (output) output->frozen = true;
+    }
+  };
+  for (const LoadRisk& risk : risks) {
+    Node& node = model.all_nodes()[risk.node_id];
+    if (risk.cause == WouldFail::Cause::kShapes) nodes.push_back(&node);
+    freeze_alone(node);
+    if (node.input(1) && node.input(1)->producer) freeze_alone(*node.input(1)->producer);
+  }
+
+  const auto take_body = [&](Graph& body) {
+    nodes.insert(nodes.end(), body.nodes.begin(), body.nodes.end());
+    for (const Declaration* output : body.outputs) values.push_back(output->value);
+  };
+  std::unordered_set<const void*> entered;
+  while (!nodes.empty() || !values.empty()) {
+    if (values.empty()) {
+      Node& node = *nodes.back();
+      nodes.pop_back();
+      if (!seen.insert(&node).second) continue;
+      freeze_alone(node);
+      values = node.inputs;
+      node.for_each_subgraph(take_body);
+      if (node.callee && entered.insert(node.callee).second) take_body(*node.callee->body);
+      continue;
+    }
+    Value* value = values.back();
+    values.pop_back();
+    if (!value) continue;
+    value->frozen = true;
+    if (value->producer) nodes.push_back(value->producer);
+    const auto owner = value->is_input ? owners.find(value->graph) : owners.end();
+    if (owner != owners.end() && entered.insert(value->graph).second)
+      values.insert(values.end(), owner->second->inputs.begin(), owner->second->inputs.end());
+  }
+}
+
+}  // namespace ofn

@@ -1,0 +1,23 @@
+// Keeping a model loadable when one of its nodes would fail.
+//
+// A loader checks every branch with whatever it can work out, so a fold that shows it a bad shape or a zero divisor
+// turns a fault in a branch that never runs into a model that never loads. When a walk finds such a node, the job
+// starts again with all that leads to it frozen.
+#pragma once
+
+#include "ir/graph.h"
+
+namespace ofn {
+
+struct LoadRisk {
+  size_t node_id;
+  WouldFail::Cause cause;
+};
+
+// The failing nodes of the last walk that are not frozen yet.
+std::vector<LoadRisk> find_load_risks(const Model& model);
+
+// The model is as it was read.
+void freeze(Model& model, const std::vector<LoadRisk>& risks);
+
+}  // namespace ofn

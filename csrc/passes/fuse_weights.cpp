@@ -1,0 +1,170 @@
+// y = scale layer(x) + shift becomes one layer, with new weights and a new bias. That is one node fewer, or for a
+// MatMul without a bias, an Add in the place of a BatchNormalization.
+#include "passes/fuse_weights.h"
+
+#include <cmath>
+
+#include "passes/channel_scale.h"
+#include "passes/constant_fold.h"
+
+namespace ofn {
+namespace {
+
+using PerChannel = std::vector<double>;
+
+struct Layer {
+  Node* node;  // Conv, ConvTranspose, Gemm or MatMul
+  TensorPtr weight;
+  ChannelLayout layout;
+  size_t rank;          // of its result; a lower bound where that is unknown
+  size_t axes_after;    // in its result, after the channels
+  Node* add = nullptr;  // a MatMul's bias
+  Value* bias = nullptr;
+  double bias_factor = 1;
+};
+
+struct Affine {
+  PerChannel scale, shift;
+};
+
+std::optional<Layer> product_layer(Node& node) {
+  const TensorPtr weight = node.input(1) ? stored_constant(*node.input(1)) : nullptr;
+  if (!weight || !weight->has_value() || weight->count() == 0 || !is_float(weight->type()) || is_narrow(weight->type()))
+    return std::nullopt;
+  const Ints& shape = weight->shape();
+  const Shape* result = shape_of(node.output());
+  if (node.is("Gemm") || node.is("MatMul")) {
+    if (shape.size() != 2) return std::nullopt;
+    return Layer{&node,
+                 weight,
+                 {Around(shape, node.int_or("transB", 0) != 0 ? 0 : 1)},
+                 result ? result->size() : 1,
+                 0,
+                 nullptr,
+                 node.input(2),
+                 node.float_or("beta", 1)};
+  }
+  const int64_t groups = node.is("Conv") ? 1 : node.int_or("group", 1);
+  if (shape.size() < 3 || groups < 1 || shape[0] % groups != 0) return std::nullopt;
+  return Layer{&node,   weight,       {Around(shape, node.is("Conv") ? 0 : 1), groups}, shape.size(), shape.size() - 2,
+               nullptr, node.input(2)};
+}
+
+// The layer that computes `value`, if nothing else reads what it computes.
+std::optional<Layer> layer_behind(const Value* value) {
+  const auto sole = [](const Value* result, std::string_view op_type) {
+    Node* node = producer_of(result, op_type);
+    return node && result->uses == 1 && !result->keeps_name && !result->facts.constant && !node->frozen ? node
+                                                                                                        : nullptr;
+  };
+  for (const std::string_view op_type : {"Conv", "ConvTranspose", "Gemm", "MatMul"}) {
+    if (Node* node = sole(value, op_type)) return product_layer(*node);
+  }
+  Node* add = sole(value, "Add");
+  for (size_t side = 0; add && side < 2; ++side) {
+    Node* matmul = sole(add->input(side), "MatMul");
+    if (auto layer = matmul ? product_layer(*matmul) : std::nullopt) {
+      layer->add = add;
+      layer->bias = add->input(1 - side);
+      return layer;
+    }
+  }
+  return std::nullopt;
+}
+
+// A constant that varies only along the channels, which lie `axes_after` from its end, and that adds no axis.
+std::optional<PerChannel> per_channel(const Value* value, const Layer& layer, size_t axes_after) {
+  const TensorPtr tensor = value ? value->facts.constant : nullptr;
+  if (!tensor || !is_float(tensor->type()) || tensor->shape().size() > layer.rank) return std::nullopt;
+  const int64_t channels = layer.layout.channels();
+  const Ints& shape = tensor->shape();
+  if (tensor->count() == 1) return PerChannel(channels, tensor->values<double>()[0]);
+  const bool fits =
+      tensor->count() == channels && shape.size() > axes_after && shape[shape.size() - 1 - axes_after] == channels;
+  return fits ? std::optional(tensor->values<double>()) : std::nullopt;
+}
+
+std::optional<Affine> batch_normalization(const Node& node, const Layer& layer) {
+  const bool trains = node.outputs.size() > 1 || node.int_or("training_mode", 0) != 0 || node.int_or("spatial", 1) == 0;
+  if (trains || !shape_of(node.input(0)) || shape_of(node.input(0))->size() != layer.axes_after + 2)
+    return std::nullopt;
+  const auto scale = per_channel(node.input(1), layer, 0), shift = per_channel(node.input(2), layer, 0);
+  const auto mean = per_channel(node.input(3), layer, 0), variance = per_channel(node.input(4), layer, 0);
+  if (!scale || !shift || !mean || !variance) return std::nullopt;
+  Affine affine{*scale, *shift};
+  const double epsilon = node.float_or("epsilon", 1e-5f);
+  for (size_t channel = 0; channel < scale->size(); ++channel) {
+    affine.scale[channel] /= std::sqrt((*variance)[channel] + epsilon);
+    affine.shift[channel] -= (*mean)[channel] * affine.scale[channel];
+  }
+  return affine;
+}
+
+// `side` is the input that the layer feeds.
+std::optional<Affine> affine_of(const Node& node, size_t side, const Layer& layer) {
+  if (node.is("BatchNormalization")) return side == 0 ? batch_normalization(node, layer) : std::nullopt;
+  auto operand = per_channel(node.input(1 - side), layer, layer.axes_after);
+  if (!operand || (node.is("Div") && side == 1)) return std::nullopt;
+  for (double& value : *operand) value = node.is("Div") ? 1 / value : node.is("Sub") && side == 0 ? -value : value;
+  if (node.is("Mul") || node.is("Div")) return Affine{*operand, PerChannel(operand->size(), 0)};
+  return Affine{PerChannel(operand->size(), node.is("Sub") && side == 1 ? -1 : 1), *operand};
+}
+
+bool all_are(const PerChannel& values, double number) {
+  return std::ranges::all_of(values, [=](double value) { return value == number; });
+}
+
+// The bytes saved by no longer reading `value` here.
+int64_t freed_with(const Value* value) {
+  const TensorPtr tensor = value && value->uses == 1 && !value->keeps_name ? stored_constant(*value) : nullptr;
+  return tensor ? stored_size(*tensor) : 0;
+}
+
+Value* fuse(Driver& driver, const Node& node, const Layer& layer, const Affine& affine) {
+  const ElemType type = layer.weight->type();
+  const bool scales = !all_are(affine.scale, 1), needs_bias = layer.bias || !all_are(affine.shift, 0);
+  const bool is_matmul = layer.node->is("MatMul");
+  if (is_matmul && !layer.add && needs_bias && !node.is("BatchNormalization")) return nullptr;
+
+  auto bias = layer.bias ? per_channel(layer.bias, layer, 0) : PerChannel(affine.scale.size(), 0);
+  if (!bias) return nullptr;
+  for (size_t channel = 0; channel < bias->size(); ++channel) {
+    double& value = (*bias)[channel];
+    value = (layer.bias_factor == 0 ? 0 : value * layer.bias_factor) * affine.scale[channel] + affine.shift[channel];
+    if (!survives_in(type, value, value == 0)) return nullptr;
+  }
+
+  int64_t growth = needs_bias ? std::ssize(*bias) * width(type) - freed_with(layer.bias) : 0;
+  if (scales) growth += layer.weight->bytes() - freed_with(layer.node->input(1));
+  for (const Value* input : node.inputs) growth -= freed_with(input);
+  TensorPtr weight = layer.weight;
+  if (scales && growth <= driver.session.growth.left)
+    weight = scaled_by_channel(weight, layer.layout, affine.scale, driver.session.runtime);
+  if (!weight || !driver.session.growth.spend(growth)) return nullptr;
+
+  Value* new_bias = needs_bias ? driver.constant(Tensor::of(type, {std::ssize(*bias)}, *bias)) : nullptr;
+  Node fused = *layer.node;
+  fused.remove("beta");
+  fused.inputs = {layer.node->input(0), scales ? driver.constant(weight) : layer.node->input(1)};
+  if (new_bias && !is_matmul) fused.inputs.push_back(new_bias);
+  Value* result = is_matmul && !scales
+                      ? layer.node->output()
+                      : driver.emit_successor(*layer.node, std::move(fused.inputs), std::move(fused.attributes));
+  if (!is_matmul || !new_bias) return result;
+  return layer.add ? driver.emit_successor(*layer.add, {result, new_bias}, {}) : driver.emit("Add", {result, new_bias});
+}
+
+}  // namespace
+
+Value* fuse_weights(Driver& driver, Node& node) {
+  const bool is_affine =
+      node.is("BatchNormalization") || node.is("Mul") || node.is("Div") || node.is("Add") || node.is("Sub");
+  for (size_t side = 0; is_affine && node.leftover.cause == Leftover::Cause::kNone && side < 2; ++side) {
+    const auto layer = layer_behind(node.input(side));
+    if (const auto affine = layer ? affine_of(node, side, *layer) : std::nullopt)
+      return fuse(driver, node, *layer, *affine);
+  }
+  return nullptr;
+}
+
+}  // namespace ofn
