@@ -1,0 +1,26 @@
+"""Constant folding and graph simplification for ONNX models."""
+
+from onnxfold_native import passes, reference
+from onnxfold_native.api import fold, fold_file
+from onnxfold_native.batch import fold_many
+from onnxfold_native.errors import FoldError, OptionError
+from onnxfold_native.explain import Explanation
+from onnxfold_native.options import PASSES, Options
+from onnxfold_native.report import Difference, Report
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "PASSES",
+    "Difference",
+    "Explanation",
+    "FoldError",
+    "OptionError",
+    "Options",
+    "Report",
+    "fold",
+    "fold_file",
+    "fold_many",
+    "passes",
+    "reference",
+]

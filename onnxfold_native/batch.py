@@ -1,0 +1,125 @@
+"""Folding many models at once."""
+
+from __future__ import annotations
+
+import os
+from collections import deque
+from collections.abc import Generator, Iterable, Iterator
+from typing import TYPE_CHECKING, Unpack
+
+from onnxfold_native import _core
+from onnxfold_native.api import fold_with
+from onnxfold_native.errors import FoldError, bad_option
+from onnxfold_native.options import Options, Settings, StrPath, integer, usable_cores
+from onnxfold_native.report import Report
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor, Future
+
+Result = Report | FoldError
+
+# Results come in order, so others run ahead of a slow model. This many at most, which bounds the memory.
+_AHEAD = 256
+
+
+def fold_many(
+    pairs: Iterable[tuple[StrPath, StrPath]],
+    *,
+    jobs: int | None = None,
+    executor: Executor | None = None,
+    skip_existing: bool = False,
+    **options: Unpack[Options],
+) -> Generator[Result, None, None]:
+    """Yields a Report or a FoldError for each (source, target), in order. The work is done as you iterate.
+
+    Pairs that would overwrite each other's files are refused at once. `jobs` threads share the cores, unless an
+    `executor` runs the models, each with one thread or with `threads`. Closing the iterator stops the batch.
+    """
+    settings = Settings(options)
+    paths = [(os.fsdecode(source), os.fsdecode(target)) for source, target in pairs]
+    _refuse_collisions(paths)
+    if executor is not None:
+        settings.threads = settings.threads if options.get("threads") else 1
+        paths = [(os.path.abspath(source), os.path.abspath(target)) for source, target in paths]
+        if isinstance(settings.verify_inputs, str | os.PathLike):
+            settings.verify_inputs = os.path.abspath(settings.verify_inputs)
+        return _results(executor, paths, settings, skip_existing, None)
+    jobs = min(usable_cores() if jobs is None else integer("jobs", jobs, 1), max(len(paths), 1))
+    settings.threads = max(1, settings.threads // jobs)
+    return _in_threads(jobs, paths, settings, skip_existing)
+
+
+def _refuse_collisions(paths: list[tuple[str, str]]) -> None:
+    folders: dict[str, str] = {}
+
+    def entry(path: str) -> str:
+        """The name that a write replaces: symlinks are followed up to its folder, and no further."""
+        folder, name = os.path.split(path)
+        if folder not in folders:
+            folders[folder] = os.path.realpath(folder)
+        return os.path.join(folders[folder], name)
+
+    writers: dict[str, int] = {}
+    for index, (source, target) in enumerate(paths):
+        if (other := writers.setdefault(entry(target), index)) != index:
+            raise bad_option(f"{paths[other][0]} and {source} would both be written to {target}")
+    for index, (source, _) in enumerate(paths):
+        for name in {entry(source), os.path.realpath(source)} if os.path.islink(source) else {entry(source)}:
+            if (other := writers.get(name, index)) != index:
+                raise bad_option(f"the result of {paths[other][0]} would overwrite {source}, another model's source")
+
+
+def _fold_one(source: str, target: str, settings: Settings, skip_existing: bool, stop: _core.StopFlag | None) -> Result:
+    if skip_existing and os.path.isfile(target):
+        return Report(source, target, "skipped")
+    try:
+        return fold_with(source, target, settings, stop)
+    except FoldError as error:
+        error.__context__ = None
+        return error.with_traceback(None)  # a traceback would keep the model mapped
+
+
+def _in_threads(
+    jobs: int, paths: list[tuple[str, str]], settings: Settings, skip_existing: bool
+) -> Generator[Result, None, None]:
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(jobs, "onnxfold") as executor:
+        yield from _results(executor, paths, settings, skip_existing, _core.StopFlag())
+
+
+def _results(
+    executor: Executor,
+    paths: list[tuple[str, str]],
+    settings: Settings,
+    skip_existing: bool,
+    stop: _core.StopFlag | None,
+) -> Generator[Result, None, None]:
+    from concurrent.futures import Future
+
+    def submit(source: str, target: str) -> Future[Result]:
+        try:
+            return executor.submit(_fold_one, source, target, settings, skip_existing, stop)
+        except RuntimeError as error:  # the pool is broken or shut down
+            refused: Future[Result] = Future()
+            refused.set_exception(error)
+            return refused
+
+    waiting: Iterator[tuple[str, str]] = iter(paths)
+    running: deque[Future[Result]] = deque()
+    try:
+        for source, target in paths:
+            while len(running) < _AHEAD and (pair := next(waiting, None)):
+                running.append(submit(*pair))
+            try:
+                result = running[0].result()
+            except Exception as error:  # whatever the executor raises for a worker that it lost
+                result = FoldError("worker", f"its worker failed: {type(error).__name__}: {error}")
+                result.source, result.target = source, target
+            running.popleft()
+            yield result
+    finally:
+        if stop is not None:
+            stop.set()
+        for future in running:
+            future.cancel()

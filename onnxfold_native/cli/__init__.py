@@ -1,0 +1,119 @@
+"""The `onnxfold` command."""
+
+from __future__ import annotations
+
+import argparse
+import io
+import os
+import sys
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from typing import TYPE_CHECKING
+
+from onnxfold_native import __version__
+from onnxfold_native.api import fold_file
+from onnxfold_native.batch import Result, fold_many
+from onnxfold_native.cli import display
+from onnxfold_native.cli.arguments import library_options, make_parser
+from onnxfold_native.cli.discovery import find_pairs
+from onnxfold_native.cli.json_report import JsonReport
+from onnxfold_native.errors import FoldError, OptionError, bad_option, printable
+from onnxfold_native.options import Settings
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    parser = make_parser()
+    arguments = parser.parse_intermixed_args(argv)
+    try:
+        with ExitStack() as stack:
+            return _run(arguments, stack)
+    except OptionError as error:
+        parser.error(str(error))
+    except KeyboardInterrupt:
+        print("onnxfold: stopped", file=sys.stderr)
+        return 130
+    except (FoldError, OSError) as error:
+        print(f"onnxfold: {printable(str(error))}", file=sys.stderr)
+        return 1
+
+
+def _run(arguments: argparse.Namespace, stack: ExitStack) -> int:
+    options = library_options(arguments)
+    Settings(options)  # a wrong option is wrong usage, not a failed model
+    is_batch = arguments.out_dir is not None
+    pairs = find_pairs(arguments.paths, arguments.out_dir) if is_batch else [_single_pair(arguments.paths)]
+    results: Iterable[Result]
+    if is_batch or arguments.scheduler or arguments.skip_existing:
+        executor = stack.enter_context(_cluster(arguments.scheduler)) if arguments.scheduler else None
+        batch = fold_many(
+            pairs, jobs=arguments.jobs, executor=executor, skip_existing=arguments.skip_existing, **options
+        )
+        results = stack.enter_context(closing(batch))
+    else:
+        results = _fold_here(*pairs[0], arguments)
+    written = (
+        stack.enter_context(JsonReport(arguments.report_json, pairs, __version__)) if arguments.report_json else None
+    )
+    advance = stack.enter_context(display.progress_bar(len(pairs), is_batch and not arguments.quiet))
+
+    tally: Counter[str] = Counter()
+    for result in results:
+        tally["failed" if isinstance(result, FoldError) else result.status] += 1
+        if written:
+            written.add(result.to_dict())
+        _show(result, arguments, is_batch)
+        advance()
+    if is_batch and not arguments.quiet:
+        print(f"{tally['folded']} folded, {tally['skipped']} skipped, {tally['failed']} failed")
+    return int(tally["failed"] > 0)
+
+
+def _single_pair(paths: Sequence[str]) -> tuple[str, str]:
+    if len(paths) != 2 or any(map(os.path.isdir, paths)):
+        raise bad_option("name the files IN and OUT, or use --out-dir")
+    return paths[0], paths[1]
+
+
+def _fold_here(source: str, target: str, arguments: argparse.Namespace) -> Iterator[Result]:
+    try:
+        yield fold_file(source, target, **library_options(arguments))
+    except FoldError as error:
+        yield error
+
+
+def _show(result: Result, arguments: argparse.Namespace, is_batch: bool) -> None:
+    report = result.report if isinstance(result, FoldError) else result
+    lines = []
+    if not isinstance(result, FoldError) and not arguments.quiet:
+        lines.append(
+            display.one_line(result) if is_batch or result.status == "skipped" else display.before_and_after(result)
+        )
+    details = display.differences(report) if report and not arguments.quiet else []
+    if report and arguments.explain and report.status != "skipped":
+        details += report.explain().splitlines() or ["No Shape, no If and no node with constant inputs is left."]
+    if is_batch and details and not lines:
+        lines.append(printable(f"{result.source}:"))
+    for line in [*lines, *(f"  {line}" if is_batch else line for line in details)]:
+        print(line)
+    if isinstance(result, FoldError):
+        print(f"onnxfold: {result}", file=sys.stderr)
+
+
+@contextmanager
+def _cluster(address: str) -> Iterator[Executor]:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise bad_option("--scheduler needs Dask; install the extra [dask]") from None
+    try:
+        client = Client(address, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise FoldError("worker", f"cannot reach the scheduler at {address}: {error}") from None
+    with client:
+        yield client.get_executor(pure=False)

@@ -1,0 +1,84 @@
+"""What the command prints."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from onnxfold_native.errors import printable
+from onnxfold_native.report import Report
+
+_MOST_ROWS = 12
+
+
+def size(count: float) -> str:
+    for unit in ("B", "kB", "MB"):
+        if count < 1000:
+            return f"{count:.{unit != 'B':d}f} {unit}"
+        count /= 1000
+    return f"{count:.2f} GB"
+
+
+def table(rows: list[tuple[str, ...]]) -> str:
+    """The first column to the left, and the others to the right."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join(
+        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip() for row in rows
+    )
+
+
+def before_and_after(report: Report) -> str:
+    counts = {
+        op: (report.ops_before.get(op, 0), report.ops_after.get(op, 0)) for op in report.ops_before | report.ops_after
+    }
+    counts.pop("Constant", None)
+    changed = sorted(
+        (op for op, (old, new) in counts.items() if old != new), key=lambda op: -abs(counts[op][0] - counts[op][1])
+    )
+    rows: list[tuple[str, ...]] = [("", "before", "after")]
+    rows += [(printable(op), *map(str, counts.pop(op))) for op in changed[:_MOST_ROWS]]
+    if counts:
+        rows.append(("other operators", *(str(sum(column)) for column in zip(*counts.values(), strict=True))))
+    rows.append(("all nodes", str(report.nodes_before), str(report.nodes_after)))
+    rows.append(("size", size(report.bytes_before), size(report.bytes_after)))
+    data = f" and {report.data_file}" if report.data_file else ""
+    lines = [table(rows), printable(f"Wrote {report.target}{data} in {report.seconds:.3f} s.")]
+    if any(explanation.cause == "overridable" for explanation in report.explanations):
+        lines.append("Some initializers are also inputs, so they were not folded; --freeze-initializers folds them.")
+    return "\n".join(lines)
+
+
+def one_line(report: Report) -> str:
+    if report.status == "skipped":
+        return printable(f"{report.source}: skipped, since {report.target} exists")
+    sizes = f"{size(report.bytes_before)} -> {size(report.bytes_after)}"
+    return printable(
+        f"{report.source}: {report.nodes_before} -> {report.nodes_after} nodes, {sizes}, {report.seconds:.3f} s"
+    )
+
+
+def differences(report: Report) -> list[str]:
+    return [
+        printable(
+            f"Output '{one.output}' {'agrees' if one.agrees else 'DIFFERS'}: "
+            f"the largest difference is {one.max_absolute:.3g}, relative {one.max_relative:.3g}."
+        )
+        for one in report.differences
+    ]
+
+
+@contextmanager
+def progress_bar(total: int, wanted: bool) -> Iterator[Callable[[], None]]:
+    """Gives a function that counts one model as done. Only a terminal gets a bar."""
+    if not wanted or not sys.stderr.isatty():
+        yield lambda: None
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
+
+    columns = (BarColumn(), MofNCompleteColumn(), TimeRemainingColumn())
+    console = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
+    with Progress(*columns, console=console, transient=True, redirect_stdout=sys.stdout.isatty()) as bar:
+        task = bar.add_task("", total=total)
+        yield lambda: bar.advance(task)

@@ -1,0 +1,45 @@
+"""The errors that the library raises."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from onnxfold_native.report import Report
+
+
+def printable(text: str) -> str:
+    """`text` with its control characters escaped, so that a name in a model cannot drive a terminal."""
+    return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
+
+
+class FoldError(Exception):
+    """A model could not be folded, and nothing was written. docs/library.md lists the kinds."""
+
+    def __init__(self, kind: str, cause: str) -> None:
+        super().__init__(kind, cause)
+        self.kind = kind
+        self.cause = cause
+        self.source: str | None = None
+        self.target: str | None = None
+        self.report: Report | None = None
+        """The fold that a check refused."""
+
+    def __str__(self) -> str:
+        named = self.source is None or self.source in self.cause
+        return printable(self.cause if named else f"{self.source}: {self.cause}")
+
+    def to_dict(self) -> dict[str, Any]:
+        """One entry of `--report-json`."""
+        from onnxfold_native.report import Report
+
+        report = self.report or Report(self.source, self.target)
+        return report.to_dict() | {"status": "failed", "error": {"kind": self.kind, "message": self.cause}}
+
+
+class OptionError(FoldError, ValueError):
+    """An option is wrong in itself, or does not fit the model."""
+
+
+def bad_option(cause: str) -> OptionError:
+    return OptionError("option", cause)

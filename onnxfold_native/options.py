@@ -1,0 +1,129 @@
+"""The options of a fold: their names, their checks, and their form for the core."""
+
+from __future__ import annotations
+
+import operator
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Literal, TypedDict
+
+from onnxfold_native import _core
+from onnxfold_native.errors import bad_option
+
+PASSES: tuple[str, ...] = _core.PASSES
+EXTERNAL_DATA = ("keep", "inline", "always")
+BACKENDS = ("native", "reference")
+KERNEL_THRESHOLD = 32 * 2**20
+_LARGEST = 2**63 - 1
+
+StrPath = str | os.PathLike[str]
+
+
+class Options(TypedDict, total=False):
+    """The keyword arguments of `fold`, `fold_file` and `fold_many`. docs/library.md describes each."""
+
+    passes: Iterable[str] | None
+    skip: Iterable[str] | None
+    input_shapes: Mapping[str, Sequence[int | None]] | None
+    dims: Mapping[str, int] | None
+    input_values: Mapping[str, Any] | None
+    inputs: Iterable[str] | None
+    outputs: Iterable[str] | None
+    freeze_initializers: bool
+    max_growth: int | None
+    external_data: Literal["keep", "inline", "always"]
+    threads: int | None
+    kernel_threshold: int | None
+    backend: Literal["native", "reference"]
+    forbid_ops: Iterable[str] | None
+    verify: bool
+    verify_inputs: Mapping[str, Any] | StrPath | None
+    rtol: float | None
+    atol: float | None
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def integer(what: str, value: Any, least: int) -> int:
+    try:
+        number = operator.index(value)
+    except TypeError:
+        raise bad_option(f"{what} must be an integer, got {value!r}") from None
+    if not least <= number <= _LARGEST:
+        raise bad_option(f"{what} cannot be {number}")
+    return number
+
+
+def _names(given: Iterable[str] | None) -> list[str]:
+    return [given] if isinstance(given, str) else list(given or ())
+
+
+def _choice(what: str, value: str, valid: Sequence[str]) -> str:
+    if value not in valid:
+        raise bad_option(f"there is no {what} {value!r}; choose from {', '.join(valid)}")
+    return value
+
+
+def _flattened(name: str, value: Any) -> tuple[list[int], list[Any]]:
+    """The shape and the elements of a number, a string, nested lists or an array, without importing NumPy."""
+    shape: list[int] = []
+    elements = [value.tolist() if hasattr(value, "tolist") else value]
+    while elements and all(isinstance(row, list | tuple) and len(row) == len(elements[0]) for row in elements):
+        shape.append(len(elements[0]))
+        elements = [item.tolist() if hasattr(item, "tolist") else item for row in elements for item in row]
+    if not any(all(isinstance(item, kind) for item in elements) for kind in (int | float, str | bytes)):
+        raise bad_option(f"{name}: the value must be numbers or strings, in rows of one length")
+    return list(getattr(value, "shape", shape)), elements
+
+
+class Settings:
+    """Options that have been checked, with every default filled in."""
+
+    def __init__(self, options: Options) -> None:
+        for name in options.keys() - Options.__annotations__.keys():
+            raise TypeError(f"there is no option {name!r}; choose from {', '.join(Options.__annotations__)}")
+        get: Any = options.get
+        chosen = PASSES if get("passes") is None else [_choice("pass", name, PASSES) for name in _names(get("passes"))]
+        skipped = [_choice("pass", name, PASSES) for name in _names(get("skip"))]
+        self.passes = [name for name in PASSES if name in chosen and name not in skipped]
+
+        self.input_shapes = {
+            name: [-1 if size is None else integer(f"{name}: a size", size, -1) for size in shape]
+            for name, shape in (get("input_shapes") or {}).items()
+        }
+        self.dims = {name: integer(f"dimension {name!r}", size, 0) for name, size in (get("dims") or {}).items()}
+        self.input_values = {name: _flattened(name, value) for name, value in (get("input_values") or {}).items()}
+        self.inputs, self.outputs = _names(get("inputs")), _names(get("outputs"))
+        self.freeze_initializers = bool(get("freeze_initializers"))
+
+        def number(name: str, least: int, default: Any) -> Any:
+            return default if get(name) is None else integer(name, get(name), least)
+
+        self.max_growth: int | None = number("max_growth", 0, None)
+        self.threads: int = min(number("threads", 1, usable_cores()), 256)
+        self.kernel_threshold: int = number("kernel_threshold", 0, KERNEL_THRESHOLD)
+        self.external_data = _choice("external_data mode", get("external_data", "keep"), EXTERNAL_DATA)
+        self.backend = _choice("backend", get("backend", "native"), BACKENDS)
+
+        self.forbid_ops = _names(get("forbid_ops"))
+        self.verify_inputs: Mapping[str, Any] | StrPath | None = get("verify_inputs")
+        self.verify = bool(get("verify")) or self.verify_inputs is not None
+        self.rtol: float | None = get("rtol")
+        self.atol: float | None = get("atol")
+        if any(tolerance is not None and not tolerance >= 0 for tolerance in (self.rtol, self.atol)):
+            raise bad_option("rtol and atol must be 0 or more")
+
+    def for_core(self, passes: Iterable[str]) -> _core.Options:
+        return _core.Options(
+            sum(1 << PASSES.index(name) for name in passes),
+            self.max_growth,
+            EXTERNAL_DATA.index(self.external_data),
+            self.input_shapes,
+            self.dims,
+            self.input_values,
+            self.inputs,
+            self.outputs,
+            self.freeze_initializers,
+        )

@@ -1,0 +1,61 @@
+"""What a fold did."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal
+
+from onnxfold_native.explain import Explanation
+
+
+@dataclass(frozen=True)
+class Difference:
+    """How far one output of the result is from the original's, at worst. Infinite for another shape or type."""
+
+    output: str
+    max_absolute: float
+    max_relative: float
+    agrees: bool
+
+
+@dataclass
+class Report:
+    """Sizes include external data. Operator counts include subgraphs and functions."""
+
+    source: str | None
+    target: str | None
+    status: Literal["folded", "skipped"] = "folded"
+    ops_before: dict[str, int] = field(default_factory=dict)
+    ops_after: dict[str, int] = field(default_factory=dict)
+    bytes_before: int = 0
+    bytes_after: int = 0
+    seconds: float = 0.0
+    data_file: str | None = None
+    budget_ran_out: bool = False
+    numba_nodes: list[str] = field(default_factory=list)
+    reference_nodes: list[str] = field(default_factory=list)
+    explanations: list[Explanation] = field(default_factory=list)
+    differences: list[Difference] = field(default_factory=list)
+
+    @property
+    def nodes_before(self) -> int:
+        """Constant nodes are data, and are not counted."""
+        return sum(self.ops_before.values()) - self.ops_before.get("Constant", 0)
+
+    @property
+    def nodes_after(self) -> int:
+        return sum(self.ops_after.values()) - self.ops_after.get("Constant", 0)
+
+    def explain(self) -> str:
+        """One line for each cause that left nodes in the model, with its remedy."""
+        return "\n".join(map(str, self.explanations))
+
+    def to_dict(self) -> dict[str, Any]:
+        """One entry of `--report-json`."""
+        entry = asdict(self) | {"error": None, "nodes_before": self.nodes_before, "nodes_after": self.nodes_after}
+        for written, explanation in zip(entry["explanations"], self.explanations, strict=True):
+            written["message"] = str(explanation)
+        for difference in entry["differences"]:  # JSON has no infinity
+            difference.update({key: None for key, value in difference.items() if value == math.inf})
+        return entry
