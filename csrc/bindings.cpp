@@ -8,6 +8,7 @@
 
 #include "job.h"
 #include "ops/registry.h"
+#include "passes/rewrites.h"
 
 namespace py = pybind11;
 using namespace py::literals;
@@ -97,6 +98,18 @@ py::list explanations(const Job& job) {
   return rows;
 }
 
+py::list applied_rules(const Job& job) {
+  py::list rows;
+  for (const auto& [key, count] : job.applied) rows.append(py::make_tuple(key.first, decoded(key.second), count));
+  return rows;
+}
+
+py::list rewrites() {
+  py::list rows;
+  for (const Rewrite& rewrite : all_rewrites()) rows.append(py::make_tuple(rewrite.name, rewrite.op_type));
+  return rows;
+}
+
 py::list operators() {
   py::list rows;
   for (const OpRule& rule : all_rules()) {
@@ -153,6 +166,7 @@ PYBIND11_MODULE(_core, module) {
   module.attr("PASSES") = py::tuple(py::cast(std::vector(std::begin(kPassNames), std::end(kPassNames))));
   module.attr("OPSETS") = py::make_tuple(kOldestOpset, kNewestOpset);
   module.def("operators", operators);
+  module.def("rewrites", rewrites);
 
   py::class_<StopFlag, std::shared_ptr<StopFlag>>(module, "StopFlag").def(py::init<>()).def("set", [](StopFlag& flag) {
     flag.is_set = true;
@@ -194,5 +208,6 @@ PYBIND11_MODULE(_core, module) {
       .def_property_readonly("ops_after", [](const Job& job) { return decoded(job.ops_after); })
       .def_property_readonly("kernel_nodes", [](const Job& job) { return decoded(job.runtime.kernel_nodes); })
       .def_property_readonly("reference_nodes", [](const Job& job) { return decoded(job.reference_nodes); })
+      .def_property_readonly("applied_rules", applied_rules)
       .def_property_readonly("explanations", explanations);
 }

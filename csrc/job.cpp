@@ -72,6 +72,7 @@ void Job::attempt(unsigned passes, std::optional<int64_t> growth, int64_t baseli
       continue;
     }
     explanations = explain(session);
+    applied = session.applied;
     budget_ran_out |= session.growth.ran_out || runtime.work_ran_out || session.body_visits_left <= 0;
     // New annotations get the room that is left.
     for (const Annotate which : {Annotate::kAll, Annotate::kControlFlow, Annotate::kNone}) {

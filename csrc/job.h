@@ -38,6 +38,7 @@ class Job {
   int64_t bytes_before = 0, bytes_after = 0;
   bool budget_ran_out = false;
   std::vector<Explanation> explanations;
+  decltype(Session::applied) applied;
   std::vector<std::string> reference_nodes;
   Runtime runtime;
 

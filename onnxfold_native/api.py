@@ -149,6 +149,9 @@ def _serialized(model: onnx.ModelProto) -> bytes:
 
 
 def _report(core: _core.Job, source: str | None, target: str | None) -> Report:
+    rules: dict[str, dict[str, int]] = {}
+    for rule, op_type, count in core.applied_rules:
+        rules.setdefault(rule, {})[op_type] = count
     return Report(
         source,
         target,
@@ -157,6 +160,7 @@ def _report(core: _core.Job, source: str | None, target: str | None) -> Report:
         bytes_before=core.bytes_before,
         bytes_after=core.bytes_after,
         budget_ran_out=core.budget_ran_out,
+        rules=rules,
         reference_nodes=list(dict.fromkeys(core.reference_nodes)),
         explanations=group_by_cause(core.explanations),
     )

@@ -15,10 +15,20 @@ from numpy.typing import NDArray
 from onnx.reference import ReferenceEvaluator
 
 _MOST_WORK = 2**24
+# The others accumulate in the type of their input, where a sum of halves soon overflows or stalls.
+_GOOD_WITH_HALVES = {
+    "Attention",
+    "CausalConvWithState",
+    "CenterCropPad",
+    "GroupedMatMul",
+    "LinearAttention",
+    "RotaryEmbedding",
+}
 
 
 class _Call:
     def __init__(self, model: onnx.ModelProto) -> None:
+        self.model = model  # given a node alone, the evaluator would use the newest opset
         self.node = model.graph.node[0]
         self.opset = model.opset_import[0].version
         self.attributes: dict[str, Any] = {
@@ -44,13 +54,17 @@ def _window(call: _Call) -> bool:
     """Huge pads or strides would make a huge intermediate of a tiny input."""
     reach = max([1, *(size for name in ("pads", "strides", "dilations") for size in call.attributes.get(name, []))])
     padded = math.prod(size + 2 * reach for size in call.input(0).shape[2:]) * math.prod(call.input(0).shape[:2])
-    explicit = call.attributes.get("auto_pad", b"NOTSET") in (b"NOTSET", b"VALID")
-    return padded <= _MOST_WORK and reach <= 64 and explicit and call.is_finite()
+    return padded <= _MOST_WORK and reach <= 64 and call.is_finite()
 
 
 def _recurrent(call: _Call) -> bool:
     plain = call.lacks("activation_alpha", "activation_beta", "activations", "clip", "input_forget")
-    return plain and not call.has(4) and call.attributes.get("direction", b"forward") == b"forward"
+    return plain and not call.has(4)
+
+
+def _grid_sample(call: _Call) -> bool:
+    modes = call.attributes.get("mode"), call.attributes.get("padding_mode")
+    return call.opset >= 20 and modes != (b"cubic", b"border") and call.is_finite()
 
 
 def _loss(call: _Call) -> bool:
@@ -59,17 +73,25 @@ def _loss(call: _Call) -> bool:
 
 
 _TRUSTED_IF: dict[str, Callable[[_Call], bool]] = {
-    "AveragePool": _window,
+    "AffineGrid": lambda call: call.input(1)[2:].min() > 1,
+    "AveragePool": lambda call: _window(call) and (call.lacks("ceil_mode") or call.lacks("count_include_pad")),
     "BatchNormalization": lambda call: call.opset >= 14 and call.lacks("training_mode"),
     "Col2Im": _window,
     "Conv": _window,
     "ConvTranspose": lambda call: _window(call) and call.attributes.get("group", 1) == 1 and call.lacks("output_shape"),
+    "ConvInteger": _window,
+    "LpPool": lambda call: _window(call) and call.lacks("ceil_mode"),
+    "GroupNormalization": lambda call: call.opset >= 21,
+    "NonMaxSuppression": lambda call: call.input(1).size <= 256 and call.is_finite(),
+    "StringSplit": lambda call: all(0 < len(text) * call.input(0).size <= 2**16 for text in call.input(0).flat),
     "Einsum": lambda call: math.prod(array.size for array in call.arrays.values()) <= _MOST_WORK,
     "GlobalMaxPool": _Call.is_finite,
-    "GridSample": lambda call: call.opset >= 20 and call.is_finite(),
+    "GridSample": _grid_sample,
     "GRU": _recurrent,
     "LSTM": _recurrent,
-    "MaxPool": lambda call: _window(call) and len(call.node.output) == 1,
+    "MaxPool": lambda call: (
+        _window(call) and len(call.node.output) == 1 and (call.lacks("ceil_mode") or call.lacks("pads"))
+    ),
     "NegativeLogLikelihoodLoss": _loss,
     "RNN": _recurrent,
     "SoftmaxCrossEntropyLoss": _loss,
@@ -83,10 +105,12 @@ def evaluate(serialized: bytes) -> list[bytes]:
         call = _Call(onnx.ModelProto.FromString(serialized))
         if any(array.size == 0 for array in call.arrays.values()):
             return []
+        if call.input(0).dtype.name in ("float16", "bfloat16") and call.node.op_type not in _GOOD_WITH_HALVES:
+            return []
         if not _TRUSTED_IF.get(call.node.op_type, lambda _: True)(call):
             return []
         with np.errstate(all="ignore"):
-            results = ReferenceEvaluator(call.node, opsets={"": call.opset}).run(None, call.arrays)
+            results = ReferenceEvaluator(call.model).run(list(call.node.output), {})
         return [onnx.numpy_helper.from_array(np.asarray(result)).SerializeToString() for result in results]
     except Exception:  # the reference has no error of its own for what it cannot do
         return []

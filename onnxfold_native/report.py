@@ -33,6 +33,7 @@ class Report:
     seconds: float = 0.0
     data_file: str | None = None
     budget_ran_out: bool = False
+    rules: dict[str, dict[str, int]] = field(default_factory=dict)
     numba_nodes: list[str] = field(default_factory=list)
     reference_nodes: list[str] = field(default_factory=list)
     explanations: list[Explanation] = field(default_factory=list)

@@ -142,6 +142,23 @@ void evaluate_top_k(Op& op) {
   }
 }
 
+void evaluate_reverse_sequence(Op& op) {
+  const Ints shape = op.out_shape();
+  const int64_t time_axis = op.node.int_or("time_axis", 0), batch_axis = op.node.int_or("batch_axis", 1);
+  const auto lengths = op.ints(1);
+  decline_unless(
+      shape.size() >= 2 && (time_axis == 0 || time_axis == 1) && batch_axis == 1 - time_axis && lengths &&
+          std::ssize(*lengths) == shape[batch_axis] &&
+          std::ranges::all_of(*lengths, [&](int64_t length) { return length >= 0 && length <= shape[time_axis]; }),
+      "its lengths do not fit its input");
+  const Ints strides = Strided::dense(shape).strides;
+  op.produce(picked(op, op.constant(), shape, [=](int64_t index) {
+    const int64_t time = index / strides[time_axis] % shape[time_axis],
+                  length = (*lengths)[index / strides[batch_axis] % shape[batch_axis]];
+    return time < length ? index + (length - 1 - 2 * time) * strides[time_axis] : index;
+  }));
+}
+
 }  // namespace
 
 void add_axis_ops(OpRules& rules) {
@@ -156,7 +173,7 @@ void add_axis_ops(OpRules& rules) {
   rules.push_back({"ArgMax", 1, kArgAttributes, infer_arg_extreme, [](Op& op) { evaluate_arg_extreme(op, true); }});
   rules.push_back({"ArgMin", 1, kArgAttributes, infer_arg_extreme, [](Op& op) { evaluate_arg_extreme(op, false); }});
   rules.push_back({"TopK", 1, "axis k largest sorted", infer_top_k, evaluate_top_k});
-  rules.push_back({"ReverseSequence", 10, "batch_axis time_axis", same_as_input});
+  rules.push_back({"ReverseSequence", 10, "batch_axis time_axis", same_as_input, evaluate_reverse_sequence});
 }
 
 }  // namespace ofn

@@ -31,7 +31,7 @@ void infer_linear_attention(Op& op) {
   const int64_t v_heads = stated > 0 ? stated : op.node.int_or("kv_num_heads", 0);
   const Dim key_size = floor_div(q[2], q_heads), value_size = floor_div(op.shape_of_rank(2, 3)[2], v_heads);
   const ElemType state = op.elem(op.has(3) ? 3 : 0);
-  op.set(0, op.elem(), Shape{q[0], q[1], stated > 0 && stated != q_heads ? Dim() : value_size * q_heads});
+  op.set(0, op.elem(), Shape{q[0], q[1], value_size * (stated > 0 ? stated : q_heads)});
   op.set(1, state, Shape{q[0], v_heads, key_size, value_size});
   op.set(2, state, Shape{q[0], q[1], v_heads, key_size, value_size});
 }

@@ -22,11 +22,10 @@ std::pair<int, int> float_reach(ElemType type) {
 
 void check_defined(const Op& op, const Tensor& source, ElemType to, bool saturate) {
   const auto check = [&](auto test, const char* why) { decline_unless(source.all_of<double>(test), why); };
-  if (is_float(source.type()) && is_integer(to) && is_packed(to)) {
-    check([](double x) { return x == std::trunc(x) && std::fabs(x) < 128; }, "runtimes round differently to this type");
-  } else if (is_float(source.type()) && is_integer(to)) {
+  if (is_float(source.type()) && is_integer(to)) {
     const double low = double(lowest(to)), past = std::ldexp(1, info(to).bits - is_signed(to));
     check([=](double x) { return std::trunc(x) >= low && x < past; }, "a value is outside the target type's range");
+    if (is_packed(to)) check([](double x) { return x == std::trunc(x); }, "runtimes round differently to this type");
   } else if (is_float(to) && is_packed(to)) {
     check([](double x) { return !std::isnan(x); }, "the target type has no NaN");
   } else if (saturate && op.opset < 24 && (to == ElemType::kFloat8E4M3FNUZ || to == ElemType::kFloat8E5M2FNUZ)) {

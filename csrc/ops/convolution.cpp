@@ -154,7 +154,8 @@ void infer_col2im(Op& op) {
 void add_convolution_ops(OpRules& rules) {
   constexpr std::string_view kConv = "auto_pad dilations group kernel_shape pads strides";
   rules.push_back({"Conv", 1, kConv, infer_conv, {}, kReference});
-  rules.push_back({"ConvInteger", 10, kConv, [](Op& op) { infer_convolution(op, 1, ElemType::kInt32); }});
+  rules.push_back(
+      {"ConvInteger", 10, kConv, [](Op& op) { infer_convolution(op, 1, ElemType::kInt32); }, {}, kReference});
   rules.push_back({"QLinearConv", 10, kConv, [](Op& op) { infer_convolution(op, 3, op.elem(7)); }});
   rules.push_back({"DeformConv", 19, "dilations group kernel_shape offset_group pads strides", infer_conv});
   rules.push_back({"ConvTranspose",
@@ -175,7 +176,8 @@ void add_convolution_ops(OpRules& rules) {
                    infer_pool,
                    {},
                    kReference});
-  rules.push_back({"LpPool", 2, "auto_pad ceil_mode dilations kernel_shape p pads strides", infer_pool});
+  rules.push_back(
+      {"LpPool", 2, "auto_pad ceil_mode dilations kernel_shape p pads strides", infer_pool, {}, kReference});
   rules.push_back({"GlobalAveragePool", 1, "", infer_global_pool, {}, kReference});
   rules.push_back({"GlobalMaxPool", 1, "", infer_global_pool, {}, kReference});
   rules.push_back({"GlobalLpPool", 2, "p", infer_global_pool, {}, kReference});

@@ -187,7 +187,8 @@ void add_gather_ops(OpRules& rules) {
   rules.push_back({"Compress", 9, "axis", infer_compress, evaluate_compress, kSizedByValues});
   rules.push_back({"NonZero", 9, "", infer_non_zero, evaluate_non_zero, kSizedByValues});
   rules.push_back({"Unique", 11, "axis sorted", infer_unique, {}, kReference | kSizedByValues});
-  rules.push_back({"NonMaxSuppression", 10, "center_point_box", infer_non_max_suppression});
+  rules.push_back(
+      {"NonMaxSuppression", 10, "center_point_box", infer_non_max_suppression, {}, kReference | kSizedByValues});
 }
 
 }  // namespace ofn

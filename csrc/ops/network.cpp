@@ -62,8 +62,8 @@ void add_network_ops(OpRules& rules) {
   rules.push_back({"LayerNormalization", 1, "axis epsilon stash_type", infer_layer_normalization, {}, kReference});
   rules.push_back({"RMSNormalization", 23, "axis epsilon stash_type", infer_rms_normalization, {}, kReference});
   rules.push_back({"InstanceNormalization", 6, "epsilon", same_as_input, {}, kReference});
-  rules.push_back({"GroupNormalization", 18, "epsilon num_groups stash_type", same_as_input});
-  rules.push_back({"MeanVarianceNormalization", 9, "*", same_as_input});
+  rules.push_back({"GroupNormalization", 18, "epsilon num_groups stash_type", same_as_input, {}, kReference});
+  rules.push_back({"MeanVarianceNormalization", 9, "axes epsilon", same_as_input, {}, kReference});
   rules.push_back({"LRN", 1, "*", same_as_input});
   for (const std::string_view name : {"RNN", "GRU", "LSTM"}) {
     rules.push_back({name,

@@ -55,8 +55,12 @@ void add_quantization_ops(OpRules& rules) {
   }
   rules.push_back({"DynamicQuantizeLinear", 11, "", infer_dynamic_quantize});
   rules.push_back({"DequantizePacked", 29, "format output_dtype shape", infer_dequantize_packed, {}, kQuantizes});
-  rules.push_back(
-      {"MatMulInteger", 10, "", [](Op& op) { op.set(0, ElemType::kInt32, matmul_shape(op.shape(0), op.shape(1))); }});
+  rules.push_back({"MatMulInteger",
+                   10,
+                   "",
+                   [](Op& op) { op.set(0, ElemType::kInt32, matmul_shape(op.shape(0), op.shape(1))); },
+                   {},
+                   kReference});
   rules.push_back(
       {"QLinearMatMul", 10, "", [](Op& op) { op.set(0, op.elem(7), matmul_shape(op.shape(0), op.shape(3))); }});
   rules.push_back({"Pack", 29, "axis bits group_size output_type radix", infer_pack, {}, kReference});

@@ -46,7 +46,7 @@ void infer_tf_idf(Op& op) {
 void add_text_ops(OpRules& rules) {
   rules.push_back(
       {"StringConcat", 20, "", [](Op& op) { infer_broadcast(op, ElemType::kString); }, evaluate_string_concat});
-  rules.push_back({"StringSplit", 20, "*", infer_string_split});
+  rules.push_back({"StringSplit", 20, "delimiter maxsplit", infer_string_split, {}, kReference | kSizedByValues});
   rules.push_back({"StringNormalizer", 10, "*", infer_string_normalizer});
   rules.push_back({"RegexFullMatch", 20, "*", [](Op& op) { infer_broadcast(op, ElemType::kBool); }});
   rules.push_back({"TfIdfVectorizer", 9, "*", infer_tf_idf});

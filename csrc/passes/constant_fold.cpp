@@ -50,7 +50,7 @@ void charge_reference(Session& session, const Op& op) {
   std::ranges::sort(counts, std::greater{});
   const int64_t window = element_count(op.node.ints_or("kernel_shape")).value_or(INT64_MAX);
   const int64_t work = capped_add(capped_multiply(counts[0], std::max<int64_t>(window, 2)), 1024);
-  if (counts[0] > limits::kReferenceElements || counts[0] * counts[1] > 1024 * limits::kReferenceElements ||
+  if (counts[0] > limits::kReferenceElements || counts[0] * counts[1] > 4096 * limits::kReferenceElements ||
       work > limits::kReferenceWork) {
     throw Declined{"it is too large for the reference evaluator", true};
   }

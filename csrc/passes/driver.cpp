@@ -2,7 +2,7 @@
 
 #include "passes/constant_fold.h"
 #include "passes/control_flow.h"
-#include "passes/fuse_weights.h"
+#include "passes/rewrites.h"
 #include "passes/simplify.h"
 
 namespace ofn {
@@ -66,8 +66,10 @@ void Driver::visit(Node& node) {
   for (Value*& input : node.inputs) input = resolve(input);
   analysis.bind_rule(node);
   if (fold_if_node(*this, node)) return;
+  const bool was_foldable = node.foldable;
   analysis.analyse(node);
   node.foldable &= editable_;
+  if (node.foldable && !was_foldable && !node.is_new) session.count("evaluate", node.op_type);
   if (!rewrite(node)) keep(node);
 }
 
@@ -90,7 +92,8 @@ bool Driver::rewrite(Node& node) {
   try {
     const Node* twin = may_edit(node, kDeduplicate) ? duplicates_.equal_node(op(node)) : nullptr;
     replaced = twin && replace(node, twin->outputs);
-    if (Value* value = replaced ? nullptr : apply_rules(node)) replaced = replace(node, {value});
+    if (replaced) session.count("merge_equal_nodes", node.op_type);
+    replaced = replaced || apply_rules(node);
   } catch (const Declined&) {
     // A rule met an attribute or a limit that it cannot work with, so the node stays.
   } catch (const WouldFail&) {
@@ -100,24 +103,31 @@ bool Driver::rewrite(Node& node) {
   return replaced;
 }
 
-Value* Driver::apply_rules(Node& node) {
+bool Driver::apply_rules(Node& node) {
   const auto is_read = [](const Value* output) { return output && output->uses > 0; };
   Value* output = node.output();
-  if (!node.rule || !output || node.leftover.cause == Leftover::Cause::kPastLimit) return nullptr;
+  if (!node.rule || !output || node.leftover.cause != Leftover::Cause::kNone) return false;
   if (node.outputs.size() > 1 && (node.is_new || std::any_of(node.outputs.begin() + 1, node.outputs.end(), is_read)))
-    return nullptr;
+    return false;
 
-  Value* found = session.selects(kSimplify) ? remove_no_op(*this, node) : nullptr;
-  if (found || node.is("Identity")) return found;
-  if (output->facts.constant) {
-    const bool will_be_stored = node.foldable || stored_constant(*output);
-    found = session.selects(kDeduplicate) && will_be_stored ? duplicates_.equal_constant(*output) : nullptr;
-    if (found || (will_be_stored && !node.too_large) || node.is("Constant")) return output->is_output ? nullptr : found;
+  if (session.selects(kSimplify) && replace(node, "remove_no_op", remove_no_op(*this, node))) return true;
+  if (node.is("Identity")) return false;
+  const bool will_be_stored = output->facts.constant && (node.foldable || stored_constant(*output));
+  if (will_be_stored && session.selects(kDeduplicate)) {
+    Value* twin = duplicates_.equal_constant(*output);
+    if (!output->is_output && replace(node, "merge_equal_constants", twin)) return true;
   }
-  if (session.selects(kFoldShapes) && !output->facts.constant) found = fold_shapes(*this, node);
-  if (!found && session.selects(kSimplify)) found = simplify(*this, node);
-  if (!found && session.selects(kFuseWeights)) found = fuse_weights(*this, node);
-  return found;
+  if (will_be_stored && !node.too_large) return false;
+  return std::ranges::any_of(all_rewrites(), [&](const Rewrite& rewrite) {
+    const bool offered = session.selects(rewrite.pass) && (rewrite.op_type.empty() || node.is(rewrite.op_type));
+    return offered && replace(node, rewrite.name, rewrite.apply(*this, node));
+  });
+}
+
+bool Driver::replace(Node& node, std::string_view rule, Value* value) {
+  if (!value || !replace(node, {value})) return false;
+  session.count(rule, node.op_type);
+  return true;
 }
 
 Node& Driver::new_node(std::string_view op_type, std::vector<Value*> inputs, std::vector<Attribute> attributes,
@@ -176,6 +186,7 @@ Value* Driver::emit_with_list(std::string_view op_type, Value* input, std::strin
 
 void Driver::inline_branch(Node& node, Graph& branch) {
   ++edits_;
+  session.count("inline_branch", node.op_type);
   for_each_value(branch, [&](Value& value) {
     value.graph = graph_;
     value.is_output = false;

@@ -7,7 +7,7 @@
 
 #include "passes/analysis.h"
 #include "passes/deduplicate.h"
-#include "passes/fold_shapes.h"
+#include "passes/shape_table.h"
 
 namespace ofn {
 
@@ -45,7 +45,8 @@ class Driver {
   void walk(Graph& graph);
   void visit(Node& node);
   bool rewrite(Node& node);
-  Value* apply_rules(Node& node);
+  bool apply_rules(Node& node);
+  bool replace(Node& node, std::string_view rule, Value* value);
   void keep(Node& node);
 
   Node& new_node(std::string_view op_type, std::vector<Value*> inputs, std::vector<Attribute> attributes,
@@ -62,10 +63,6 @@ class Driver {
   bool editable_ = false;
   int64_t edits_ = 0, visits_ = 0;
 };
-
-// A rewrite: the value that may stand for the node's first output, or null. It emits nodes only if it answers with one,
-// and it says what it makes smaller, since the walks repeat until nothing changes.
-using Rewrite = Value* (*)(Driver&, Node&);
 
 // The node that computes `value`, if it is of that type and runs without fault.
 Node* producer_of(const Value* value, std::string_view op_type);

@@ -7,17 +7,6 @@
 namespace ofn {
 namespace {
 
-uint64_t hash_of(ElemType elem, const Shape& shape, const Shape& elements) {
-  uint64_t hash = mix(uint64_t(elem), shape.size());
-  for (const Dim element : elements) hash = mix(hash + 1, element.hash());
-  return hash;
-}
-
-bool is_dimension_symbol(Dim dim) {
-  return dim.expr() && dim.expr()->kind == Expr::Kind::kSymbol &&
-         dim.expr()->source.kind != SymbolSource::Kind::kElement;
-}
-
 // Some axes of one tensor.
 struct Reading {
   Value* tensor = nullptr;
@@ -30,9 +19,12 @@ struct Reading {
 };
 
 // Where `elements` can all be read: in the tensor in which the first symbol among them first appears.
-std::optional<Reading> plan_reading(ShapeTable& table, const Shape& elements) {
+// Other expressions may be cheaper to compute than to read, so they are read only on request.
+std::optional<Reading> plan_reading(ShapeTable& table, const Shape& elements, bool any_expression = false) {
   const auto symbol = std::ranges::find_if_not(elements, &Dim::is_constant);
-  const auto origin = symbol == elements.end() ? std::nullopt : table.origin(*symbol);
+  const bool readable =
+      symbol != elements.end() && symbol->expr() && (any_expression || symbol->expr()->kind == Expr::Kind::kSymbol);
+  const auto origin = readable ? table.origin(*symbol) : std::nullopt;
   if (!origin) return std::nullopt;
   const Shape& shape = *shape_of(origin->tensor);
   Reading reading{origin->tensor, {}};
@@ -61,16 +53,6 @@ Value* emit_reading(Driver& driver, const Reading& reading, bool scalar) {
   return driver.emit(
       "Gather", {whole, driver.constant(Tensor::of(ElemType::kInt64, scalar ? Ints{} : Ints{std::ssize(reading.axes)},
                                                    reading.axes))});
-}
-
-// A symbol is read where it first appears, which frees whatever lay between.
-Value* read_at_origin(Driver& driver, const Node& node, const Reading& reading, bool scalar) {
-  const auto reads_origin = [&](const Node* shape) { return shape && shape->input(0) == reading.tensor; };
-  if (node.is("Shape"))
-    return reads_origin(&node) || !needs_only_shape(driver, reading, scalar) ? nullptr
-                                                                             : emit_reading(driver, reading, scalar);
-  const bool is_direct = node.rule->has(kMovesFirst) && reads_origin(producer_of(node.input(0), "Shape"));
-  return is_direct && !needs_only_shape(driver, reading, scalar) ? nullptr : emit_reading(driver, reading, scalar);
 }
 
 // A run of a vector's elements, and how to get it: as a constant, as it exists, from a scalar, or by reading it.
@@ -103,8 +85,38 @@ std::optional<std::vector<Piece>> plan_pieces(ShapeTable& table, const Shape& el
   return pieces;
 }
 
+// The elements of a scalar or a vector of int64 that is not constant, or null.
+const Shape* size_elements(const Driver& driver, const Node& node) {
+  const Facts& facts = node.output()->facts;
+  const bool are_sizes = facts.elements && facts.type.elem == ElemType::kInt64 && facts.type.shape->size() <= 1;
+  return are_sizes && driver.opset() >= 9 ? &*facts.elements : nullptr;
+}
+
+}  // namespace
+
+Value* reuse_shape_value(Driver& driver, Node& node) {
+  const Facts& facts = node.output()->facts;
+  return facts.elements ? driver.shapes.find(facts.type.elem, *facts.type.shape, *facts.elements) : nullptr;
+}
+
+// A symbol is read where it first appears, which frees whatever lay between. So is a size that went through int32.
+Value* read_at_origin(Driver& driver, Node& node) {
+  const Shape* elements = size_elements(driver, node);
+  const auto reading = elements ? plan_reading(driver.shapes, *elements, node.is("Cast")) : std::nullopt;
+  if (!reading) return nullptr;
+  const bool scalar = shape_of(node.output())->empty(), one_node = needs_only_shape(driver, *reading, scalar);
+  const auto reads_origin = [&](const Node* shape) { return shape && shape->input(0) == reading->tensor; };
+  const bool is_direct =
+      node.is("Shape") ? reads_origin(&node) || !one_node
+                       : !one_node && node.rule->has(kMovesFirst) && reads_origin(producer_of(node.input(0), "Shape"));
+  return is_direct ? nullptr : emit_reading(driver, *reading, scalar);
+}
+
 // A vector that took a detour, as Pad's amounts and Expand's target do, is put together from its pieces.
-Value* assemble(Driver& driver, const Node& node, const Shape& elements) {
+Value* assemble_shape_value(Driver& driver, Node& node) {
+  if (!size_elements(driver, node)) return nullptr;
+  const Shape& elements = *size_elements(driver, node);
+  if (plan_reading(driver.shapes, elements)) return nullptr;
   if (node.is("Shape") && node.input(0)->uses > 1) return nullptr;
   const auto pieces = elements.size() > 1 ? plan_pieces(driver.shapes, elements) : std::nullopt;
   if (!pieces || pieces->size() < 2 || (node.is("Concat") && pieces->size() >= node.inputs.size())) return nullptr;
@@ -130,16 +142,6 @@ Value* assemble(Driver& driver, const Node& node, const Shape& elements) {
     inputs.push_back(shape_of(value)->empty() ? emit_view(driver, value, {"Unsqueeze", {0}}) : value);
   }
   return driver.emit("Concat", std::move(inputs), {Attribute::of_int("axis", 0)});
-}
-
-Value* shorten_shape_value(Driver& driver, Node& node) {
-  const Facts& facts = node.output()->facts;
-  const Shape &shape = *facts.type.shape, &elements = *facts.elements;
-  if (Value* earlier = driver.shapes.find(facts.type.elem, shape, elements)) return earlier;
-  if (facts.type.elem != ElemType::kInt64 || shape.size() > 1 || driver.opset() < 9) return nullptr;
-  if (const auto reading = plan_reading(driver.shapes, elements))
-    return read_at_origin(driver, node, *reading, shape.empty());
-  return assemble(driver, node, elements);
 }
 
 // The target becomes a constant. One that already is changes only to literals.
@@ -185,41 +187,6 @@ Value* fix_slice_bounds(Driver& driver, Node& node) {
     if (const auto fixed = static_shape(bounds); fixed && !op.constant(input)) inputs[input] = driver.constant(*fixed);
   }
   return inputs == node.inputs ? nullptr : driver.emit("Slice", std::move(inputs));
-}
-
-}  // namespace
-
-void ShapeTable::note(Value& value) {
-  const Facts& facts = value.facts;
-  if (!facts.type.shape || facts.constant) return;
-  for (int64_t axis = 0; const Dim dim : *facts.type.shape) {
-    if (is_dimension_symbol(dim) && !origin(dim)) origins_.add(dim.hash(), {&value, axis});
-    ++axis;
-  }
-  if (facts.elements && std::ranges::none_of(*facts.elements, &Dim::is_unknown) &&
-      !find(facts.type.elem, *facts.type.shape, *facts.elements)) {
-    values_.add(hash_of(facts.type.elem, *facts.type.shape, *facts.elements), &value);
-  }
-}
-
-Value* ShapeTable::find(ElemType elem, const Shape& shape, const Shape& elements) {
-  const auto matches = [&](const Value* value) {
-    return value->facts.type.elem == elem && value->facts.type.shape == shape && value->facts.elements == elements;
-  };
-  return values_.find(hash_of(elem, shape, elements), matches).value_or(nullptr);
-}
-
-std::optional<ShapeTable::Origin> ShapeTable::origin(Dim symbol) {
-  return origins_.find(symbol.hash(),
-                       [&](const Origin& origin) { return (*shape_of(origin.tensor))[origin.axis] == symbol; });
-}
-
-Value* fold_shapes(Driver& driver, Node& node) {
-  if (node.leftover.cause != Leftover::Cause::kNone) return nullptr;
-  if (Value* shorter = node.output()->facts.elements ? shorten_shape_value(driver, node) : nullptr) return shorter;
-  if (node.is("Reshape")) return fix_reshape_target(driver, node);
-  if (node.is("Expand")) return fix_expand_target(driver, node);
-  return node.is("Slice") ? fix_slice_bounds(driver, node) : nullptr;
 }
 
 }  // namespace ofn

@@ -157,9 +157,7 @@ Value* fuse(Driver& driver, const Node& node, const Layer& layer, const Affine& 
 }  // namespace
 
 Value* fuse_weights(Driver& driver, Node& node) {
-  const bool is_affine =
-      node.is("BatchNormalization") || node.is("Mul") || node.is("Div") || node.is("Add") || node.is("Sub");
-  for (size_t side = 0; is_affine && node.leftover.cause == Leftover::Cause::kNone && side < 2; ++side) {
+  for (const size_t side : {0, 1}) {
     const auto layer = layer_behind(node.input(side));
     if (const auto affine = layer ? affine_of(node, side, *layer) : std::nullopt)
       return fuse(driver, node, *layer, *affine);

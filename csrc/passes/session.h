@@ -50,6 +50,9 @@ struct Session {
   int64_t body_visits_left = 0;        // for calls, for the types of loops, and for constant loops
   std::deque<DimPool> dim_pools = {};  // one for each walk, so that no walk knows more than a new run would
 
+  std::map<std::pair<std::string_view, std::string_view>, int64_t> applied = {};  // by rule and operator
+
+  void count(std::string_view rule, std::string_view op_type) { ++applied[{rule, op_type}]; }
   bool selects(unsigned any_pass) const { return passes & any_pass; }
 };
 

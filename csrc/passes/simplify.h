@@ -8,9 +8,6 @@ namespace ofn {
 // The input or the earlier value that the node merely passes on.
 Value* remove_no_op(Driver& driver, Node& node);
 
-// Tries each rewrite below that is for the node's operator.
-Value* simplify(Driver& driver, Node& node);
-
 // simplify_views.cpp
 Value* merge_views(Driver& driver, Node& node);
 Value* lift_elementwise_out_of_views(Driver& driver, Node& node);

@@ -93,7 +93,6 @@ bool keeps_order(const Node& transpose) {
 }
 
 Value* remove_no_op(Driver& driver, Node& node) {
-  if (node.leftover.cause != Leftover::Cause::kNone) return nullptr;
   if (node.is("SequenceAt") || node.is("OptionalGetElement")) return node.output()->facts.held_by;
   if (passes_first_input_on(driver, node)) return node.input(0);
   // Folding a constant is no more work than reading its operands to see whether one is neutral.

@@ -107,7 +107,8 @@ Value* merge_views(Driver& driver, Node& node) {
 
 Value* lift_elementwise_out_of_views(Driver& driver, Node& node) {
   Value* root = node.input(0);
-  if (!shape_of(root) || root->facts.constant || root->facts.elements || view_behind(root)) return nullptr;
+  if (!node.rule->has(kView) || !shape_of(root) || root->facts.constant || root->facts.elements || view_behind(root))
+    return nullptr;
   Region region(root);
   if (!region.grow_from(root) || !region.is_sound()) return nullptr;
   const auto plan = plan_view(driver, region.source_shape, node);

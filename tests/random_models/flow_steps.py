@@ -1,0 +1,134 @@
+"""If, Loop, Scan and functions, whose bodies are made of all the other steps."""
+
+from dataclasses import replace
+
+import numpy as np
+import onnx
+from onnx.helper import make_tensor_value_info
+
+from random_models import data_steps, layer_steps, shape_steps
+from random_models.builder import FEEDS, INEXACT, Builder, each, fixed, need, product
+from random_models.data_steps import with_axis
+from random_models.shape_steps import INT64, any_size, comparison, read_size
+
+
+def grow(b, count):
+    for _ in range(count):
+        b.attempt(data_steps.STEPS + shape_steps.STEPS + layer_steps.STEPS + (STEPS if b.depth < 2 else []))
+
+
+def body_result(b, test):
+    """A value that the body itself computes."""
+    grow(b, b.draw.int(0, 3))
+    value = b.pick(test)
+    is_own = any(value.name in node.output for node in b.nodes)
+    return value if is_own and b.draw.chance(0.7) else replace(value, name=b.add("Identity", value))
+
+
+def unranked(name, dtype=np.float32):
+    return make_tensor_value_info(name, onnx.helper.np_dtype_to_tensor_dtype(np.dtype(dtype)), None)
+
+
+def choose(b):
+    condition, truth = (np.asarray(flag := b.draw.chance(0.5)), fixed(flag)) if b.draw.chance(0.15) else comparison(b)
+    yes, no = b.inner(), b.inner()
+    first = body_result(yes, lambda value: True)
+    second = body_result(no, lambda value: (value.dtype, value.rank) == (first.dtype, first.rank))
+    declare = b.draw.one_of(lambda value: value.info(), lambda value: unranked(value.name, value.dtype))
+    name = b.add(
+        "If", condition, then_branch=yes.graph([], [declare(first)]), else_branch=no.graph([], [declare(second)])
+    )
+    shape = [
+        each(lambda taken, a, c: a if taken else c, truth, a, c) for a, c in zip(first.shape, second.shape, strict=True)
+    ]
+    b.keep(name, first, shape, bits=max(first.bits, second.bits))
+
+
+def squeeze_if_one(b):
+    """The branches differ in rank, and one of them may be illegal for the shape that folding reveals."""
+    need(b.opset >= 11)
+    x = b.pick_float(lambda value: value.rank > 0)
+    axis = b.draw.int(0, x.rank - 1)
+    yes, no = b.inner(), b.inner()
+    results = yes.with_list("Squeeze", x, "axes", 13, [axis]), no.add("Identity", x)
+    size = read_size(b, x.shape[axis])
+    if b.draw.chance(0.3):
+        size = b.add("Cast", b.add("Cast", size, to=1), to=7)
+    branches = {
+        "then_branch": yes.graph([], [unranked(results[0])]),
+        "else_branch": no.graph([], [unranked(results[1])]),
+    }
+    name = b.add("If", b.add("Equal", size, 1), **branches)
+    b.keep(b.add("Size", b.add("Shape", name)), INT64)
+    b.keep(b.add("Reshape", name, [-1]), x, [product(x.shape)])
+
+
+def loop(b):
+    x = b.pick_float(lambda value: value.rank > 0)
+    trips = b.draw.int(0, 3)
+    count, counts = any_size(b, 1) if b.draw.chance(0.5) else (trips, fixed(trips))
+    need(max(counts) <= 6)
+    counts, grows = each(lambda n: max(n, 0), counts), b.draw.chance(0.3)
+    counter, going, carried = (
+        replace(INT64, name=b.name(), bits=3),
+        b.name(),
+        replace(x, name=b.name(), bits=max(x.bits, INEXACT)),
+    )
+    body = b.inner(counter) if grows else b.inner(counter, carried)
+    step = body_result(body, lambda value: (value.dtype, value.shape) == (x.dtype, x.shape))
+    result = body.add("Concat", carried, step, axis=0) if grows else body.add("Add", carried, body.add("Tanh", step))
+    collected = body.add("Size", carried) if grows else body.add("Neg", step)
+    inputs = [counter.info(), make_tensor_value_info(going, onnx.TensorProto.BOOL, []), carried.info()]
+    outputs = [
+        unranked(body.add("Identity", going), bool),
+        unranked(result),
+        unranked(collected, np.int64 if grows else np.float32),
+    ]
+    last, all_steps = b.add("Loop", count, np.asarray(True), x, body=body.graph(inputs, outputs), outputs=2)
+    b.keep(
+        last,
+        x,
+        with_axis(x.shape, 0, each(lambda n, k: n * (1 + k * grows), x.shape[0], counts)),
+        bits=max(carried.bits, step.bits),
+    )
+    if b.draw.chance(0.6):
+        b.shared.corners.update(feed for feed in range(FEEDS) if counts[feed] == 0)
+        b.keep(all_steps, INT64 if grows else step, [counts] if grows else [counts, *x.shape])
+
+
+def scan(b):
+    x = b.pick_float(lambda value: value.rank > 0 and 0 not in value.shape[0])
+    row = replace(x, name=b.name(), shape=x.shape[1:])
+    start, state = b.pick_float(lambda value: value.shape == row.shape), b.name()
+    body = b.inner(row)
+    collected = body_result(body, lambda value: True)
+    graph = body.graph(
+        [unranked(state), unranked(row.name)],
+        [unranked(body.add("Add", state, row)), unranked(collected.name, collected.dtype)],
+    )
+    directions = b.draw.some(scan_input_directions=[1], scan_output_directions=[1])
+    last, all_steps = b.add("Scan", start, x, body=graph, num_scan_inputs=1, outputs=2, **directions)
+    b.keep(last, start, bits=max(x.bits, start.bits) + 4)
+    b.keep(all_steps, collected, [x.shape[0], *collected.shape])
+
+
+def call(b):
+    need(b.shared.ir >= 8)
+    x = b.pick_float()
+    argument = replace(x, name=b.name())
+    body = Builder(b.shared, [argument], b.depth + 1, holds_initializers=False)
+    scale = body.add("Constant")
+    body.nodes[-1].attribute.add(name="value_float", type=onnx.AttributeProto.FLOAT, ref_attr_name="scale")
+    body.keep(body.add("Mul", argument, body.add("Neg", scale)), x, bits=x.bits + 2)
+    result = body_result(body, lambda value: True)
+    opsets = [onnx.helper.make_opsetid("", b.opset), onnx.helper.make_opsetid("local", 1)]
+    function = onnx.helper.make_function(
+        "local", f"F{b.name()}", [argument.name], [result.name], body.nodes, opsets, ["scale"]
+    )
+    b.shared.functions.append(function)
+    for _ in range(b.draw.int(1, 2)):
+        other = b.pick_float(lambda value: value.shape == x.shape and value.bits <= x.bits)
+        b.keep(b.add(function.name, other, domain="local", scale=float(b.draw.int(1, 3))), result)
+
+
+STEPS = [choose, choose, squeeze_if_one, loop, scan, call]

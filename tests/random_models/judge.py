@@ -1,0 +1,51 @@
+"""The four points of the promise, on one generated model."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+import numpy as np
+from draw import Draw
+from support import assert_same, fold_as_promised, session
+
+import onnxfold_native as ofn
+from random_models.generate import generate
+
+
+@dataclass
+class Tally:
+    models: int = 0
+    not_loaded: int = 0
+    runs: int = 0
+    rules: Counter = field(default_factory=Counter)
+
+
+def judge(seed, tally):
+    model, feeds = generate(seed)
+    try:
+        original = session(model)
+    except Exception:  # ONNX Runtime lacks a kernel, or can see that a branch is illegal
+        tally.not_loaded += 1
+        return
+    tally.models += 1
+    answers = []
+    for feed in feeds:
+        try:
+            answers.append((feed, original.run(None, feed)))
+        except Exception:  # the promise is about the inputs on which the original answers
+            continue
+
+    draw = Draw([seed, 1])
+    for passes in (ofn.PASSES, [name for name in ofn.PASSES if draw.chance(0.5)]):
+        try:
+            folded, report = fold_as_promised(model, passes=passes)
+            tally.rules.update((rule, op_type) for rule, counts in report.rules.items() for op_type in counts)
+            result = session(folded)
+            for feed, wanted in answers:
+                tally.runs += 1
+                scale = max(
+                    [1, *(np.abs(one[np.isfinite(one)]).max(initial=0) for one in wanted if one.dtype.kind == "f")]
+                )
+                assert_same(result.run(None, feed), wanted, 1e-3, 1e-4 * scale)
+        except Exception as error:
+            error.add_note(f"seed {seed}, passes {list(passes)}")
+            raise
