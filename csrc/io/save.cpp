@@ -8,15 +8,21 @@
 namespace ofn {
 namespace {
 
-constexpr size_t kLongestTextSearched = 64 << 20;
+constexpr size_t kLongestTextSearched = 16 << 20;
 constexpr int kMostNames = 100;
 
 bool is_taken(const fs::path& path) { return fs::exists(fs::symlink_status(path)); }
 
+// Follows symlinks up to the folder, and no further.
+fs::path in_real_folder(const fs::path& path) {
+  std::error_code unresolved;
+  return fs::weakly_canonical(fs::absolute(path).parent_path(), unresolved) / path.filename();
+}
+
 // The names that the target's data file may have, and which of them other models read.
 class DataNames {
  public:
-  DataNames(fs::path target, const fs::path& source) : target_(fs::absolute(target)), source_(source) {}
+  DataNames(fs::path target, const fs::path& source) : target_(in_real_folder(target)), source_(source) {}
 
   fs::path path(int number) const {
     return target_.parent_path() /
@@ -50,45 +56,46 @@ class DataNames {
   bool is_unclaimed(const fs::path& data) {
     if (fs::is_directory(data)) return false;
     if (!claimed_) survey();
-    return !unreadable_ && !claimed_->contains(data.filename());
+    return !unreadable_ && !claimed_->contains(data);
   }
 
-  // A model reads data from its own folder, so the other readers are the target's neighbours.
+  // A model reads data from its own folder or below, so the other readers are beside the target or above it.
   void survey() {
     claimed_.emplace();
-    std::vector<fs::path> others(fs::directory_iterator(target_.parent_path()), {});
-    if (!source_.empty()) others.push_back(fs::absolute(source_));
-    for (const fs::path& other : others) {
-      std::error_code gone;
-      const bool is_target =
-          other.filename() == target_.filename() && fs::equivalent(other.parent_path(), target_.parent_path(), gone);
-      if (is_target || !fs::is_regular_file(other, gone)) continue;
-      if (fs::is_symlink(other, gone)) claimed_->insert(fs::read_symlink(other, gone).filename());
-      try {
-        note_claims(open_file(other));
-      } catch (const Error&) {
-        unreadable_ |= fs::exists(other, gone);
+    const fs::path folder = target_.parent_path();
+    std::error_code error;
+    for (fs::directory_iterator entry(folder, error), end; entry != end; entry.increment(error)) note_claims(*entry);
+    unreadable_ |= bool(error);
+    for (fs::path above = folder; above != above.parent_path();) {
+      above = above.parent_path();
+      for (fs::directory_iterator entry(above, error), end; entry != end; entry.increment(error)) {
+        if (entry->path().extension() == ".onnx") note_claims(*entry);
       }
     }
+    if (!source_.empty()) note_claims(in_real_folder(source_));
   }
 
-  void note_claims(const std::shared_ptr<const Blob>& file) {
-    Runtime unused;
+  void note_claims(const fs::path& other) {
+    std::error_code gone;
+    if (other == target_ || !fs::is_regular_file(other, gone)) return;
+    const auto claim = [&](const fs::path& location) { claimed_->insert(in_real_folder(other.parent_path() / location)); };
+    if (fs::is_symlink(other, gone)) claim(fs::read_symlink(other, gone));
+    std::shared_ptr<const Blob> file;
     try {
-      read_model(
-          file,
-          [&](std::string_view location, int64_t, int64_t, std::string_view) {
-            claimed_->insert(fs::path(location).filename());
+      file = open_file(other);
+      std::set<std::string_view> locations;
+      Runtime unused;
+      read_model(file, [&](std::string_view location, int64_t, int64_t, std::string_view) {
+            if (locations.insert(location).second) claim(location);
             return Span{};
-          },
-          unused);
+          }, unused);
     } catch (const Error&) {
+      if (!file) return void(unreadable_ |= other.parent_path() == target_.parent_path() && fs::exists(other, gone));
       // It may be a model in a text format, or one that only we refuse.
       const Lease head(Span::within(file, file->view().substr(0, kLongestTextSearched)));
-      if (head.view().find("location") == std::string_view::npos) return;
       for (int number = 0; number < first_free(); ++number) {
-        if (head.view().find(path(number).filename().native()) != std::string_view::npos)
-          claimed_->insert(path(number).filename());
+        const size_t found = head.view().find(path(number).filename().native());
+        if (found != std::string_view::npos && head.view().substr(0, found).find("location") != std::string_view::npos) claimed_->insert(path(number));
       }
     }
   }

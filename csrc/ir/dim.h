@@ -88,6 +88,7 @@ class DimPool {
   Dim symbol(SymbolSource source);
   Dim symbol(SymbolSource source, Bounds bounds);
   Dim named(std::string_view name);
+  bool has_name(std::string_view name) const { return named_.contains(name); }
   Dim intern(Expr expr);
   // Symbols made from now on have at least this id.
   size_t mark() const { return exprs_.size(); }

@@ -18,13 +18,20 @@ bool follows_from_inputs(Dim dim) {
          });
 }
 
+// ONNX Runtime shares buffers between values whose dimensions have one name, so a false name can break a run.
+bool is_misnamed(const DeclaredDim& old, Dim dim) {
+  const Expr* expr = dim.expr();
+  const bool is_arithmetic = expr && (expr->kind == Expr::Kind::kPolynomial || expr->kind == Expr::Kind::kFloorDiv);
+  return is_arithmetic && expr->pool->has_name(old.name) && follows_from_inputs(dim);
+}
+
 DeclaredDim refined(const DeclaredDim& old, Dim dim, Keep keep) {
   if (dim.is_constant()) return {dim.value(), {}, old.denotation};
   const Expr* expr = dim.expr();
   if (expr && expr->kind == Expr::Kind::kSymbol && expr->source.kind == SymbolSource::Kind::kNamedDim) {
     return {std::nullopt, expr->source.label, old.denotation};
   }
-  const bool stays = follows_from_inputs(dim) ? keep == Keep::kInterface && !old.is_fixed() : keep != Keep::kNothing;
+  const bool stays = follows_from_inputs(dim) ? keep == Keep::kInterface && !old.is_fixed() && !is_misnamed(old, dim) : keep != Keep::kNothing;
   return stays ? old : DeclaredDim{std::nullopt, {}, old.denotation};
 }
 
@@ -55,7 +62,7 @@ bool contradicts(const DeclaredType& declared, const Type& type) {
   if (type.element && !declared.element.empty()) return contradicts(declared.element[0], *type.element);
   if (!declared.shape || !type.shape) return false;
   return !std::ranges::equal(*declared.shape, *type.shape, [](const DeclaredDim& old, Dim dim) {
-    return !old.is_fixed() || !dim.is_constant() || dim.is(*old.value);
+    return old.is_fixed() ? !dim.is_constant() || dim.is(*old.value) : !is_misnamed(old, dim);
   });
 }
 

@@ -33,6 +33,10 @@ void analyse_if(Analysis& analysis, Op& op) {
   for (size_t index = 0; index < op.outputs.size(); ++index) {
     const Facts &a = result(live ? *live : *first, index), &b = result(live ? *live : *second, index);
     op.outputs[index] = facts_of(forget_since(join(a.type, b.type), mark), a, b);
+    const auto &one = result(*first, index).type.shape, &other = result(*second, index).type.shape;
+    const auto may_be_equal = [](Dim x, Dim y) { return x == y || !x.is_constant() || !y.is_constant(); };
+    require(op.opset >= 11 || !one || !other || std::ranges::equal(*one, *other, may_be_equal),
+            "its branches differ in shape, which opsets before 11 forbid");
   }
 }
 

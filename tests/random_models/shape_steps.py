@@ -200,6 +200,7 @@ def count_nonzero(b):
 
 
 def shape_of_noise(b):
+    need(b.opset < 22)  # ONNX Runtime has no kernels for the newer form
     x = b.pick_float()
     b.keep(b.add("Shape", b.add(b.draw.one_of("RandomUniformLike", "RandomNormalLike"), x)), INT64, [fixed(x.rank)])
 

@@ -1,0 +1,100 @@
+"""One ordinary node: its types from `onnx.shape_inference`, and its values from `onnx.reference`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import onnx
+from numpy.typing import NDArray
+from onnx.reference import ReferenceEvaluator
+
+from onnxfold_native.reference.facts import Fact, join
+
+_NEVER_CONSTANT = ("Random", "Bernoulli", "Multinomial", "QuantizeLinear", "Dequantize", "DynamicQuantizeLinear")
+_MOVES_SIZES = ("Gather", "Slice", "Concat", "Squeeze", "Unsqueeze", "Identity")
+_LARGEST_VALUE = 2**30
+_LARGEST_ARGUMENT = 1024
+
+
+class WouldFail(Exception):
+    """The node cannot run, and a loader that saw as much would refuse the model."""
+
+
+def derive(node: onnx.NodeProto, inputs: dict[str, Fact], opset: int) -> list[Fact]:
+    if node.domain not in ("", "ai.onnx") or not 7 <= opset <= onnx.defs.onnx_opset_version() or not onnx.defs.has(node.op_type, opset):
+        return [Fact() for _ in node.output]
+    if node.op_type == "Constant" and node.attribute[0].name == "value":
+        return [Fact.of(node.attribute[0].t)]
+    typed = _infer(node, inputs, opset)
+    if node.op_type in ("Div", "Mod") and inputs[node.input[1]].constant is not None:
+        divisor = inputs[node.input[1]].array
+        if divisor.dtype.kind in "iu" and not divisor.all():
+            raise WouldFail
+    if all(fact.constant is not None for fact in inputs.values()) and _may_evaluate(node, inputs, typed, opset):
+        arrays = _evaluate(node, {name: fact.array for name, fact in inputs.items()}, opset)
+        if arrays and all(Fact.of(array).type == fact.type for array, fact in zip(arrays, typed, strict=True)):
+            return [Fact.of(array) for array in arrays]
+    if (sizes := _sizes(node, inputs, opset)) is not None:
+        return [Fact.of(sizes) if (sizes >= 0).all() else Fact(Fact.of(sizes).type, sizes=sizes)]
+    return typed
+
+
+def _infer(node: onnx.NodeProto, inputs: dict[str, Fact], opset: int) -> list[Fact]:
+    if not all(fact.type.WhichOneof("value") for fact in inputs.values()):
+        return [Fact() for _ in node.output]
+    arguments = {
+        name: onnx.numpy_helper.from_array(fact.array)
+        for name, fact in inputs.items()
+        if fact.constant is not None and (fact.bytes or 0) <= _LARGEST_ARGUMENT
+    }
+    try:
+        types = onnx.shape_inference.infer_node_outputs(
+            onnx.defs.get_schema(node.op_type, opset),
+            node,
+            {name: fact.type for name, fact in inputs.items()},
+            arguments,
+            opset_imports=[onnx.helper.make_opsetid("", opset)],
+        )
+    except (onnx.shape_inference.InferenceError, onnx.checker.ValidationError):
+        raise WouldFail from None
+    return [Fact(join(types[name], types[name])) if name in types else Fact() for name in node.output]
+
+
+def _may_evaluate(node: onnx.NodeProto, inputs: dict[str, Fact], outputs: list[Fact], opset: int) -> bool:
+    if node.op_type.startswith(_NEVER_CONSTANT) or "" in node.output:
+        return False
+    if node.op_type == "Dropout" and node.input[2:] and node.input[2] and inputs[node.input[2]].array.any():
+        return False
+    if node.op_type in ("Softmax", "LogSoftmax", "Hardmax") and opset < 13:
+        return False  # onnx.reference does not flatten the input as these opsets do
+    return all(fact.bytes is not None and fact.bytes <= _LARGEST_VALUE for fact in outputs)
+
+
+def _evaluate(node: onnx.NodeProto, arrays: dict[str, NDArray[Any]], opset: int) -> list[NDArray[Any]] | None:
+    untyped = onnx.helper.make_empty_tensor_value_info
+    graph = onnx.helper.make_graph([node], "node", list(map(untyped, arrays)), list(map(untyped, node.output)))
+    try:
+        with np.errstate(all="ignore"):
+            return [np.asarray(result) for result in ReferenceEvaluator(graph, opsets={"": opset}).run(None, arrays)]
+    except Exception:  # a node that fails stays, since it may never run
+        return None
+
+
+def _sizes(node: onnx.NodeProto, inputs: dict[str, Fact], opset: int) -> NDArray[np.int64] | None:
+    """The result as dimensions, if the node reads a shape or only moves pieces of one."""
+    if node.op_type in ("Shape", "Size") and (shape := inputs[node.input[0]].shape) is not None:
+        sizes = np.array([-1 if dim is None else dim for dim in shape], np.int64)
+        if node.op_type == "Size":
+            return np.array(sizes.prod() if (sizes >= 0).all() else -1)
+        bounds = {attribute.name: attribute.i for attribute in node.attribute}
+        return sizes[bounds.get("start") : bounds.get("end")]
+    if node.op_type not in _MOVES_SIZES or all(fact.sizes is None for fact in inputs.values()):
+        return None
+    moved = node.input if node.op_type == "Concat" else node.input[:1]
+    if any(inputs[name].constant is None for name in node.input[len(moved) :] if name):
+        return None
+    if any(inputs[name].constant is None and inputs[name].sizes is None for name in moved):
+        return None
+    results = _evaluate(node, {name: fact.array if fact.sizes is None else fact.sizes for name, fact in inputs.items()}, opset)
+    return results[0] if results else None
