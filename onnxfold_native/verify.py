@@ -50,12 +50,13 @@ def compare_models(original: str | bytes, folded: str, settings: Settings) -> li
     cases = _cases(before, after.get_inputs(), settings)
     found: list[list[Difference]] = []
     for feed, wanted in cases:
+        for name, again, first in zip(names, _run(before, feed), wanted, strict=True):
+            if not _difference(name, again, first, Settings({})).agrees:
+                raise FoldError(
+                    "unverifiable", f"cannot verify: the original is random, and '{name}' changes from run to run"
+                )
         got = _attempt("mismatch", "the result fails where the original runs", _run, after, feed)
         found.append([_difference(*three, settings) for three in zip(names, got, wanted, strict=True)])
-        for difference, first, again in zip(found[-1], wanted, _run(before, feed), strict=True):
-            if not difference.agrees and not _difference("", again, first, settings).agrees:
-                cause = f"the original is random, and gives '{difference.output}' another value on each run"
-                raise FoldError("unverifiable", f"cannot verify: {cause}")
     return [_worst(name, column) for name, column in zip(names, zip(*found, strict=True), strict=True)]
 
 

@@ -1,9 +1,9 @@
 import numpy as np
 import onnx
 import pytest
+from support import annotation, check, check_unchanged, dims, fold_with_report, model, nodes, normal, ops, run, stored
 
 import onnxfold_native as ofn
-from support import annotation, check, check_unchanged, dims, fold_with_report, model, nodes, normal, ops, run, stored
 
 NUMBERS = {"zero": 0, "one": 1, "two": 2, "three": 3, "yes": True, "half": 0.5}
 
@@ -14,7 +14,10 @@ def choice(then, otherwise, condition="c", result="y", kind="float[]"):
 
 
 def conditional(condition):
-    return model(f"(float[N,3] x) => (float[N,3] y) {{ s = Shape(x) {condition} {choice('a = Sin(x)', 'b = Cos(x)')} }}", **NUMBERS)
+    return model(
+        f"(float[N,3] x) => (float[N,3] y) {{ s = Shape(x) {condition} {choice('a = Sin(x)', 'b = Cos(x)')} }}",
+        **NUMBERS,
+    )
 
 
 @pytest.mark.parametrize(
@@ -42,7 +45,11 @@ def test_nested_ifs_go_and_names_stay_unique():
         inner = "a = If(yes) <then_branch = u () => (float[] p) <float k = {2}> { [n] v = Mul(x,k) [m] p = Neg(v) }, else_branch = w () => (float[] q) { q = Abs(x) }>"  # noqa: E501
         return choice(inner, "b = Abs(x)", "yes", result)
 
-    folded = check(model(f"(float[2] x) => (float[2] y) {{ {nested('r')} {nested('s')} y = Add(r,s) }}", **NUMBERS), "Mul Neg Mul Neg Add", passes=["fold_if"])
+    folded = check(
+        model(f"(float[2] x) => (float[2] y) {{ {nested('r')} {nested('s')} y = Add(r,s) }}", **NUMBERS),
+        "Mul Neg Mul Neg Add",
+        passes=["fold_if"],
+    )
     assert sorted(node.name for node in folded.graph.node) == ["", "m", "m_1", "n", "n_1"]
 
 
@@ -92,14 +99,21 @@ def test_a_fact_learnt_in_a_branch_stays_there():
 )
 def test_the_types_of_branches_merge(then, otherwise, shape):
     text = f"(float[N,3] x, bool c) => (float y) <float[7,7] r> {{ {choice(then, otherwise, result='r')} y = ReduceSum<keepdims=0>(r) }}"
-    merged = annotation(ofn.passes.infer_types(model(text.replace("<float[7,7] r>", "" if "custom" in then else "<float[7,7] r>"))), "r")
+    merged = annotation(
+        ofn.passes.infer_types(model(text.replace("<float[7,7] r>", "" if "custom" in then else "<float[7,7] r>"))), "r"
+    )
     assert (merged.type.tensor_type.elem_type, dims(merged)) == (onnx.TensorProto.FLOAT, shape)
 
 
-@pytest.mark.parametrize(("kind", "make", "read"), [("seq", "SequenceConstruct", "SequenceAt(r,zero)"), ("optional", "Optional", "OptionalGetElement(r)")])
+@pytest.mark.parametrize(
+    ("kind", "make", "read"),
+    [("seq", "SequenceConstruct", "SequenceAt(r,zero)"), ("optional", "Optional", "OptionalGetElement(r)")],
+)
 def test_sequences_and_optionals_merge_by_element(kind, make, read):
     branches = choice(f"a = {make}(x)", f"b = {make}(z)", result="r", kind=f"{kind}(float[])")
-    folded = check(model(f"(float[2,3] x, float[2,5] z, bool c) => (float[?,?] y) {{ {branches} y = {read} }}", **NUMBERS))
+    folded = check(
+        model(f"(float[2,3] x, float[2,5] z, bool c) => (float[?,?] y) {{ {branches} y = {read} }}", **NUMBERS)
+    )
     declared = annotation(folded, "r").type
     assert dims(getattr(declared, declared.WhichOneof("value")).elem_type) == dims(annotation(folded, "y")) == [2, None]
 
@@ -145,7 +159,9 @@ def test_the_types_of_a_scan():
 
 def test_a_constant_loop_is_run():
     step = "f = Cast<to=1>(i) w = Add(v,f) o = Neg(w)"
-    folded = check(model(f"() => (float last, float[?] all) {{ {loop(step, count='three', first='half')} }}", **NUMBERS), "")
+    folded = check(
+        model(f"() => (float last, float[?] all) {{ {loop(step, count='three', first='half')} }}", **NUMBERS), ""
+    )
     assert stored(folded, "all").tolist() == [-0.5, -1.5, -3.5]
 
 
@@ -158,7 +174,9 @@ def test_a_constant_loop_stops_on_its_condition_and_may_build_a_sequence():
 
 def test_a_loop_that_is_random_or_endless_stays():
     for step, count in (("w = RandomUniformLike(v) o = Neg(w)", "three"), ("w = Neg(v) o = Neg(w)", "many")):
-        original = model(f"() => (float last, float[?] all) {{ {loop(step, count=count, first='half')} }}", **NUMBERS, many=2**62)
+        original = model(
+            f"() => (float last, float[?] all) {{ {loop(step, count=count, first='half')} }}", **NUMBERS, many=2**62
+        )
         assert ops(ofn.fold(original))["Loop"] == 1
 
 
@@ -183,7 +201,9 @@ def test_a_constant_call_folds_unless_it_is_random():
 
 def test_equal_nodes_merge_also_against_an_outer_scope_but_not_across_branches():
     branches = choice("p = Sin(x) q = Cos(x) a = Add(p,q)", "q = Cos(x) b = Mul(q,x)", result="r")
-    check(f"(float[3] x, bool c) => (float[3] y) {{ s = Sin(x) {branches} y = Add(r,s) }}", "Sin If Cos Add Cos Mul Add")
+    check(
+        f"(float[3] x, bool c) => (float[3] y) {{ s = Sin(x) {branches} y = Add(r,s) }}", "Sin If Cos Add Cos Mul Add"
+    )
 
 
 @pytest.mark.parametrize(
@@ -198,7 +218,9 @@ def test_equal_nodes_merge_also_against_an_outer_scope_but_not_across_branches()
     ],
 )
 def test_lookalikes_do_not_merge(pair):
-    original = model(f"(float[2,2] x) => (float[2,2] y) {{ {pair} y = Max(a,b) }}", **NUMBERS, w=normal(2, 2), plus=0.0, minus=-0.0)
+    original = model(
+        f"(float[2,2] x) => (float[2,2] y) {{ {pair} y = Max(a,b) }}", **NUMBERS, w=normal(2, 2), plus=0.0, minus=-0.0
+    )
     assert ops(ofn.fold(original)) == ops(original)
 
 
@@ -219,7 +241,9 @@ def test_an_inner_name_never_captures_an_outer_value():
 
 
 def test_an_unknown_operators_subgraph_keeps_what_it_reads():
-    text = "(float x) => (float y) { k = Neg(half) y = custom.Map(x) <body = b (float v) => (float w) { w = Add(v,k) }> }"
+    text = (
+        "(float x) => (float y) { k = Neg(half) y = custom.Map(x) <body = b (float v) => (float w) { w = Add(v,k) }> }"
+    )
     assert stored(ofn.fold(model(text, **NUMBERS)), "k") == -0.5
 
 

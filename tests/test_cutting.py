@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
+from support import assert_same, dims, is_valid, model, normal, ops, run
 
 import onnxfold_native as ofn
-from support import assert_same, dims, is_valid, model, normal, ops, run
 
 TEXT = "(float[N,4] x, float[N,2] mask) => (float[?,?] y) { r = Relu(x) a, b = Split<axis=1,num_outputs=2>(r) s = Add(a,b) y = Mul(s,mask) }"
 
@@ -21,7 +21,12 @@ def test_outputs_cut_the_end_off():
 
 def test_inputs_cut_the_start_off_and_may_be_pinned():
     cut = ofn.fold(model(TEXT), inputs=["s"], input_shapes={"s": [5, 2]})
-    assert (names(cut.graph.input), ops(cut), dims(cut.graph.output[0]), is_valid(cut)) == (["s", "mask"], {"Mul": 1}, [5, 2], True)
+    assert (names(cut.graph.input), ops(cut), dims(cut.graph.output[0]), is_valid(cut)) == (
+        ["s", "mask"],
+        {"Mul": 1},
+        [5, 2],
+        True,
+    )
     assert_same(run(cut, {"s": normal(5, 2), "mask": normal(5, 2)}), [normal(5, 2) ** 2])
 
 

@@ -7,11 +7,11 @@ import operator
 import numpy as np
 import onnx
 import pytest
-
-import onnxfold_native as ofn
 from draw import Draw
 from random_models.builder import Builder, Shared
 from support import model, ops, session, stored
+
+import onnxfold_native as ofn
 
 SIZES = list(itertools.product([0, 1, 2, 7, 12], repeat=2))
 OPERATIONS = {"Add": operator.add, "Sub": operator.sub, "Mul": operator.mul, "Min": min, "Max": max}
@@ -36,15 +36,24 @@ def test_whatever_is_proved_holds_for_every_size(seed):
 
     for _ in range(25):
         divisor = draw.one_of(2, 3, 4, -2)
-        result = apply(DIVISIONS, (divisor, [divisor] * len(SIZES))) if draw.chance(0.3) else apply(OPERATIONS, operand())
+        result = (
+            apply(DIVISIONS, (divisor, [divisor] * len(SIZES))) if draw.chance(0.3) else apply(OPERATIONS, operand())
+        )
         if max(map(abs, result[1])) < 2**40:
             known.append(result)
     results = known + [apply(COMPARISONS, operand()) for _ in range(60)]
 
-    graph = b.graph([onnx.helper.make_tensor_value_info("x", 1, ["N", "M"])], [onnx.helper.make_empty_tensor_value_info(name) for name, _ in results])
-    folded = session(ofn.fold(onnx.helper.make_model(graph, opset_imports=[onnx.helper.make_opsetid("", 18)], ir_version=9)))
+    graph = b.graph(
+        [onnx.helper.make_tensor_value_info("x", 1, ["N", "M"])],
+        [onnx.helper.make_empty_tensor_value_info(name) for name, _ in results],
+    )
+    folded = session(
+        ofn.fold(onnx.helper.make_model(graph, opset_imports=[onnx.helper.make_opsetid("", 18)], ir_version=9))
+    )
     for place, sizes in enumerate(SIZES):
-        assert [value.item() for value in folded.run(None, {"x": np.zeros(sizes, np.float32)})] == [values[place] for _, values in results]
+        assert [value.item() for value in folded.run(None, {"x": np.zeros(sizes, np.float32)})] == [
+            values[place] for _, values in results
+        ]
 
 
 @pytest.mark.parametrize(

@@ -4,10 +4,10 @@ import ml_dtypes
 import numpy as np
 import onnx
 import pytest
-
-import onnxfold_native as ofn
 from draw import Draw
 from support import INT64_MAX, INT64_MIN, assert_same, constant_call, constant_outputs, ops, run
+
+import onnxfold_native as ofn
 
 FORMS_TRIED = 80
 NUMBERS = [np.float32, np.float64, np.float16, np.int64, np.int32, np.int16, np.int8, np.uint8, np.uint16, np.uint32, np.uint64]  # fmt: skip
@@ -100,7 +100,10 @@ def along_axis(f, **attributes):
 def concatenation(f):
     shape = f.shape(1)
     axis = f.axis(len(shape))
-    parts = [f.data(*(f.int(0, 3) if other == axis % len(shape) else size for other, size in enumerate(shape))) for _ in range(3)]
+    parts = [
+        f.data(*(f.int(0, 3) if other == axis % len(shape) else size for other, size in enumerate(shape)))
+        for _ in range(3)
+    ]
     return parts, {"axis": axis}
 
 
@@ -108,7 +111,11 @@ def splitting(f):
     x = f.data(*f.shape(1, 2))
     axis = f.axis(x.ndim)
     first = f.int(0, x.shape[axis])
-    inputs, attributes = f.argument("split", 13, [first, x.shape[axis] - first]) if f.chance(0.6) else ([], {"num_outputs": 2} if f.opset >= 18 else {})
+    inputs, attributes = (
+        f.argument("split", 13, [first, x.shape[axis] - first])
+        if f.chance(0.6)
+        else ([], {"num_outputs": 2} if f.opset >= 18 else {})
+    )
     return [x, *inputs], attributes | {"axis": axis}
 
 
@@ -129,7 +136,11 @@ def padding(f):
     x = f.data(*f.shape(1, 1))
     axes = f.axes(x.ndim) if f.opset >= 18 and f.chance(0.5) else None
     amounts, mode = f.ints(2 * len(axes or x.shape), f.int(-1, 0), 3), f.some(mode=f.one_of("edge", "reflect", "wrap"))
-    return ([x], {"pads": amounts, "value": 1.5} | mode) if f.opset < 11 else ([x, amounts, f.one_of(None, f.data()), axes], mode)
+    return (
+        ([x], {"pads": amounts, "value": 1.5} | mode)
+        if f.opset < 11
+        else ([x, amounts, f.one_of(None, f.data()), axes], mode)
+    )
 
 
 def resizing(f):
@@ -139,7 +150,12 @@ def resizing(f):
         return [x, scales], {"mode": mode}
     coordinates = f.one_of("align_corners", "asymmetric", "pytorch_half_pixel", "half_pixel_symmetric")
     rounding = f.one_of("floor", "ceil", "round_prefer_ceil")
-    attributes = f.some(coordinate_transformation_mode=coordinates, nearest_mode=rounding, cubic_coeff_a=-0.5, exclude_outside=int(mode == "cubic"))
+    attributes = f.some(
+        coordinate_transformation_mode=coordinates,
+        nearest_mode=rounding,
+        cubic_coeff_a=-0.5,
+        exclude_outside=int(mode == "cubic"),
+    )
     nothing = np.float32([])
     return [x, nothing, *f.one_of([scales], [nothing, [1, 2, f.int(1, 9), f.int(1, 9)]])], attributes | {"mode": mode}
 
@@ -152,7 +168,9 @@ def matrix_product(f):
 
 def gemm(f):
     attributes = f.some(transA=1, transB=1, alpha=0.5, beta=2.0)
-    a, b = (f.data(*shape[:: -1 if flag in attributes else 1]) for shape, flag in (([2, 3], "transA"), ([3, 4], "transB")))
+    a, b = (
+        f.data(*shape[:: -1 if flag in attributes else 1]) for shape, flag in (([2, 3], "transA"), ([3, 4], "transB"))
+    )
     return [a, b, f.data(*f.broadcastable([2, 4]))][: f.int(2, 3)], attributes
 
 
@@ -267,7 +285,9 @@ def test_every_code_of_a_small_float_converts_both_ways(dtype):
 
     exact = np.unique(widened[np.isfinite(widened)])
     ties = (exact[1:] / 2 + exact[:-1] / 2).astype(np.float32)
-    values = np.concatenate([exact, ties, np.nextafter(ties, np.float32(np.inf)), np.nextafter(ties, np.float32(-np.inf))])
+    values = np.concatenate(
+        [exact, ties, np.nextafter(ties, np.float32(np.inf)), np.nextafter(ties, np.float32(-np.inf))]
+    )
     narrowed = constant_outputs(ofn.fold(constant_call("Cast", [values], opset=28, to=number), **options))[0]
     np.testing.assert_array_equal(narrowed.astype(np.float32), values.astype(dtype).astype(np.float32))
 

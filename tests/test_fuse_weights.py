@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
+from support import check, check_unchanged, model, normal, ops, stored
 
 import onnxfold_native as ofn
-from support import check, check_unchanged, model, normal, ops, stored
 
 STATISTICS = {"s": normal(4, seed=1), "b": normal(4, seed=2), "m": normal(4, seed=3), "v": np.abs(normal(4, seed=4))}
 IMAGE, ROWS = "(float[N,2,3,4] x) => (float[?,?,?,?] y)", "(float[N,3] x) => (float[?,?] y)"
@@ -32,7 +32,11 @@ LAYERS = {
 def test_scales_and_shifts_move_into_the_layer(layer, tail):
     signature, head, weights = LAYERS[layer]
     channels = normal(4, 1, 1) if signature == IMAGE else normal(4, seed=9)
-    check(model(f"{signature} {{ {head} {tail} }}", **weights, **STATISTICS, k=channels, two=2.0), layer.split()[0], atol=1e-4)
+    check(
+        model(f"{signature} {{ {head} {tail} }}", **weights, **STATISTICS, k=channels, two=2.0),
+        layer.split()[0],
+        atol=1e-4,
+    )
 
 
 @pytest.mark.parametrize(
@@ -48,7 +52,9 @@ def test_matmul_and_its_bias(body, left):
 
 
 def test_matmul_and_batch_normalization_become_a_gemm():
-    check(model(f"{ROWS} {{ l = MatMul(x,w) y = BatchNormalization(l,s,b,m,v) }}", w=normal(3, 4), **STATISTICS), "Gemm")
+    check(
+        model(f"{ROWS} {{ l = MatMul(x,w) y = BatchNormalization(l,s,b,m,v) }}", w=normal(3, 4), **STATISTICS), "Gemm"
+    )
 
 
 def test_the_new_weight_is_rounded_once():

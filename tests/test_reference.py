@@ -4,10 +4,10 @@ import contextlib
 
 import numpy as np
 import pytest
-
-import onnxfold_native as ofn
 from random_models import generate
 from support import annotation, assert_same, constant_outputs, dims, interface, model, normal, ops, run, session
+
+import onnxfold_native as ofn
 
 STATIC_IF = """(float[N,1,4] x) => (float[?,?] y) <int64 one = {1}, int64[1] axes = {1}, float a = {2}, float b = {3}>
     { s = Shape(x) d = Gather(s,one) c = Equal(d,one) k = Mul(a,b)
@@ -31,7 +31,11 @@ def test_it_types_branches_and_loops_as_the_core_does():
               { k = Identity(g) w = Concat<axis=0>(v,x) o = Abs(x) }>
           y = MatMul(r,grown) z = Neg(all) }""")
     for folded in (ofn.reference.fold(original), ofn.fold(original)):
-        assert [dims(annotation(folded, name)) for name in ("r", "grown", "all")] == [[2, None], [None, 3], [None, 2, 3]]
+        assert [dims(annotation(folded, name)) for name in ("r", "grown", "all")] == [
+            [2, None],
+            [None, 3],
+            [None, 2, 3],
+        ]
 
 
 @pytest.mark.parametrize(

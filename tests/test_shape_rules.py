@@ -3,10 +3,10 @@
 import numpy as np
 import onnx
 import pytest
+from support import constant_call, dims, normal, run
 
 import onnxfold_native as ofn
 from onnxfold_native import _core
-from support import constant_call, dims, normal, run
 
 X, ROW, BYTES = normal(2, 3, 16), normal(16), np.ones((16, 4), np.uint8)
 IDS, ONE = np.zeros((2, 3), np.int32), np.float32(1)
@@ -47,7 +47,14 @@ def test_every_contrib_rule_has_a_case():
 def test_the_inferred_type_is_the_computed_one(op_type):
     inputs, outputs, attributes = (CONTRIB | STANDARD)[op_type]
     original = constant_call(op_type, inputs, outputs, domain="com.microsoft" * (op_type in CONTRIB), **attributes)
-    typed = [(info, value) for info, value in zip(ofn.passes.infer_types(original).graph.output, run(original), strict=True) if info.HasField("type")]
+    typed = [
+        (info, value)
+        for info, value in zip(ofn.passes.infer_types(original).graph.output, run(original), strict=True)
+        if info.HasField("type")
+    ]
     assert typed
     for info, value in typed:
-        assert (info.type.tensor_type.elem_type, dims(info)) == (onnx.helper.np_dtype_to_tensor_dtype(value.dtype), list(value.shape))
+        assert (info.type.tensor_type.elem_type, dims(info)) == (
+            onnx.helper.np_dtype_to_tensor_dtype(value.dtype),
+            list(value.shape),
+        )

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
+from support import annotation, check, check_unchanged, dims, model, normal, ops, stored
 
 import onnxfold_native as ofn
-from support import annotation, check, check_unchanged, dims, model, normal, ops, stored
 
 INDICES = {"i0": [0], "i1": [1], "i2": [2], "zero": 0, "one": 1}
 
@@ -21,7 +21,12 @@ def reshaping(entries, rank, opset=18):
 
 @pytest.mark.parametrize(
     ("entries", "target"),
-    [("b,n,i2,four", [0, 0, 2, 4]), ("b,n,rest,four", [0, 0, 2, 4]), ("bn,eight", [-1, 8]), ("b,rest,four", [0, -1, 4])],
+    [
+        ("b,n,i2,four", [0, 0, 2, 4]),
+        ("b,n,rest,four", [0, 0, 2, 4]),
+        ("bn,eight", [-1, 8]),
+        ("b,rest,four", [0, -1, 4]),
+    ],
 )
 def test_a_reshape_target_becomes_a_constant(entries, target):
     assert target_of(check(reshaping(entries, len(target)), "Relu Reshape")) == target
@@ -91,7 +96,9 @@ def test_arithmetic_on_data_may_overflow():
 
 
 def test_a_stale_annotation_is_replaced():
-    folded = check("(float[N,4] x) => (float[1,?] y, int64[2] s) <float[1,4] r> { r = Relu(x) s = Shape(r) y = Neg(r) }")
+    folded = check(
+        "(float[N,4] x) => (float[1,?] y, int64[2] s) <float[1,4] r> { r = Relu(x) s = Shape(r) y = Neg(r) }"
+    )
     assert dims(annotation(folded, "r")) == dims(annotation(folded, "y")) == ["N", 4]
 
 
@@ -101,7 +108,9 @@ def test_derived_dimensions_are_written_without_a_name():
 
 
 def test_of_an_unknown_operator_only_the_type_and_rank_are_believed():
-    text = "(float[2,3] x) => (int64[2] s, int64 rank) <float[2,3] c> { c = custom.Blur(x) s = Shape(c) rank = Size(s) }"
+    text = (
+        "(float[2,3] x) => (int64[2] s, int64 rank) <float[2,3] c> { c = custom.Blur(x) s = Shape(c) rank = Size(s) }"
+    )
     folded = ofn.fold(model(text))
     assert (ops(folded), stored(folded, "rank"), dims(annotation(folded, "c"))) == ({"Blur": 1, "Shape": 1}, 2, [2, 3])
 
@@ -119,7 +128,13 @@ def test_a_pinned_model_has_literal_targets_and_concrete_shapes(pins):
     folded = check(DYNAMIC, feeds=[{"x:0": normal(2, 3, 8), "mask": normal(2, 3), "rate": 2}])
     pinned = ofn.fold(DYNAMIC, **pins)
     assert (target_of(folded), target_of(pinned)) == ([0, -1], [2, 24])
-    assert [dims(info) for info in [*pinned.graph.input, *pinned.graph.output]] == [[2, 3, 8], [2, 3], [], [2, 24], [2, 3]]
+    assert [dims(info) for info in [*pinned.graph.input, *pinned.graph.output]] == [
+        [2, 3, 8],
+        [2, 3],
+        [],
+        [2, 24],
+        [2, 3],
+    ]
 
 
 @pytest.mark.parametrize("value", [16000, 16000.0, np.int32(16000), np.array(16000)])

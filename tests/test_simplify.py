@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
+from support import INT64_MAX, INT64_MIN, check, check_unchanged, model, normal, ops
 
 import onnxfold_native as ofn
-from support import INT64_MAX, INT64_MIN, check, check_unchanged, model, normal, ops
 
 CONSTANTS = {
     "zero": 0.0, "one": 1.0, "two": 2.0, "tiny": 1e-30, "almost_one": 1 + 2**-23, "zeros": np.zeros((2, 1), np.float32),

@@ -3,12 +3,12 @@
 import numpy as np
 import onnx
 import pytest
+from draw import Draw
 from onnx.numpy_helper import to_array
+from support import assert_same, constant_outputs, dims, fold_as_promised, fold_with_report, ops, session, tensor
 
 import onnxfold_native as ofn
-from draw import Draw
 from onnxfold_native import _core
-from support import assert_same, constant_outputs, dims, fold_as_promised, fold_with_report, ops, session, tensor
 
 ROUTES = {name: route for domain, name, route, _ in _core.operators() if not domain}
 

@@ -3,15 +3,19 @@
 import numpy as np
 import onnx
 import pytest
+from support import check, check_unchanged, fold_as_promised, model, normal, ops, stored
 
 import onnxfold_native as ofn
-from support import check, check_unchanged, fold_as_promised, model, normal, ops, stored
 
 WEIGHT = normal(600, 200)
 
 
 def test_a_weight_with_one_reader_is_transposed():
-    folded = check(model("(float[N,2,200] x) => (float[?,?,?] y) { t = Transpose(w) y = MatMul(x,t) }", w=WEIGHT), "MatMul", atol=1e-4)
+    folded = check(
+        model("(float[N,2,200] x) => (float[?,?,?] y) { t = Transpose(w) y = MatMul(x,t) }", w=WEIGHT),
+        "MatMul",
+        atol=1e-4,
+    )
     assert [initializer.name for initializer in folded.graph.initializer] == ["t"]
     np.testing.assert_array_equal(stored(folded, "t"), WEIGHT.T)
 
@@ -24,7 +28,10 @@ def test_a_tied_weight_is_not_doubled():
 
 @pytest.mark.parametrize(
     "cutting",
-    ["a, b, c = Split<num_outputs=3>(w)", "s = SplitToSequence(w,n) a = SequenceAt(s,i) b = SequenceAt(s,j) c = SequenceAt(s,k)"],
+    [
+        "a, b, c = Split<num_outputs=3>(w)",
+        "s = SplitToSequence(w,n) a = SequenceAt(s,i) b = SequenceAt(s,j) c = SequenceAt(s,k)",
+    ],
 )
 def test_a_weight_that_is_cut_in_three_is_cut(cutting):
     text = f"(float[200] x) => (float[200] y) {{ {cutting} p = MatMul(x,a) q = MatMul(p,b) y = MatMul(q,c) }}"
@@ -39,11 +46,15 @@ def test_a_large_fill_stays_while_its_sum_and_shape_fold():
 
 
 def test_a_widening_cast_of_a_weight_stays():
-    check_unchanged(model("(float[600] x) => (float[200] y) { f = Cast<to=1>(w) y = MatMul(x,f) }", w=WEIGHT.astype(np.float16)))
+    check_unchanged(
+        model("(float[600] x) => (float[200] y) { f = Cast<to=1>(w) y = MatMul(x,f) }", w=WEIGHT.astype(np.float16))
+    )
 
 
 def test_the_budget_goes_to_the_smallest_results_first():
-    text = "() => (int64[?] a, int64[?] b, int64[?] c) { a = Range(z,large,o) b = Range(z,small,o) c = Range(z,middle,o) }"
+    text = (
+        "() => (int64[?] a, int64[?] b, int64[?] c) { a = Range(z,large,o) b = Range(z,small,o) c = Range(z,middle,o) }"
+    )
     folded, report = fold_as_promised(model(text, z=0, o=1, large=1000, small=200, middle=400), max_growth=8200)
     assert ([node.output[0] for node in folded.graph.node], report.budget_ran_out) == (["a"], True)
     assert stored(folded, "c").tolist() == list(range(400))
@@ -69,7 +80,9 @@ def test_an_initializer_that_is_an_input_is_only_a_default():
 
 
 def test_in_ir_3_initializers_are_constant_and_listed_as_inputs():
-    folded = check(model("(float x, float w) => (float y) <float w = {2}> { n = Neg(w) y = Add(x,n) }", opset=8, ir=3), "Add")
+    folded = check(
+        model("(float x, float w) => (float y) <float w = {2}> { n = Neg(w) y = Add(x,n) }", opset=8, ir=3), "Add"
+    )
     assert [info.name for info in folded.graph.input] == ["x", "n"]
 
 
@@ -85,7 +98,9 @@ def test_every_form_of_constant():
         g = Constant<value_string="x">() h = Constant<value_strings=["y","z"]>() s = StringConcat(g,h)
         p = Constant() d = Neg(p) }"""
     original = model(text, opset=20)
-    sparse = onnx.helper.make_sparse_tensor(onnx.numpy_helper.from_array(np.float32([5])), onnx.numpy_helper.from_array(np.int64([[1, 0]])), [2, 2])
+    sparse = onnx.helper.make_sparse_tensor(
+        onnx.numpy_helper.from_array(np.float32([5])), onnx.numpy_helper.from_array(np.int64([[1, 0]])), [2, 2]
+    )
     original.graph.node[-2].attribute.append(onnx.helper.make_attribute("sparse_value", sparse))
     folded = ofn.fold(original)
     assert [stored(folded, name).tolist() for name in "fisd"] == [[1.5, 2.5], [3, 6], ["xy", "xz"], [[0, 0], [-5, 0]]]

@@ -131,12 +131,4 @@ void PendingFile::publish() {
   temporary_.clear();
 }
 
-bool link_over(const fs::path& existing, const fs::path& target) {
-  const fs::path temporary = temporary_name(target);
-  if (link(existing.c_str(), temporary.c_str()) != 0) return false;
-  const bool renamed = rename(temporary.c_str(), target.c_str()) == 0;
-  if (!renamed) unlink(temporary.c_str());
-  return renamed;
-}
-
 }  // namespace ofn

@@ -40,7 +40,4 @@ class PendingFile {
   int descriptor_ = -1;
 };
 
-// Gives `existing` the second name `target`, replacing what had it. False if the file system has no hard links.
-bool link_over(const fs::path& existing, const fs::path& target);
-
 }  // namespace ofn

@@ -78,24 +78,30 @@ class DataNames {
   void note_claims(const fs::path& other) {
     std::error_code gone;
     if (other == target_ || !fs::is_regular_file(other, gone)) return;
-    const auto claim = [&](const fs::path& location) { claimed_->insert(in_real_folder(other.parent_path() / location)); };
+    const auto claim = [&](const fs::path& location) {
+      claimed_->insert(in_real_folder(other.parent_path() / location));
+    };
     if (fs::is_symlink(other, gone)) claim(fs::read_symlink(other, gone));
     std::shared_ptr<const Blob> file;
     try {
       file = open_file(other);
       std::set<std::string_view> locations;
       Runtime unused;
-      read_model(file, [&](std::string_view location, int64_t, int64_t, std::string_view) {
+      read_model(
+          file,
+          [&](std::string_view location, int64_t, int64_t, std::string_view) {
             if (locations.insert(location).second) claim(location);
             return Span{};
-          }, unused);
+          },
+          unused);
     } catch (const Error&) {
       if (!file) return void(unreadable_ |= other.parent_path() == target_.parent_path() && fs::exists(other, gone));
       // It may be a model in a text format, or one that only we refuse.
       const Lease head(Span::within(file, file->view().substr(0, kLongestTextSearched)));
       for (int number = 0; number < first_free(); ++number) {
         const size_t found = head.view().find(path(number).filename().native());
-        if (found != std::string_view::npos && head.view().substr(0, found).find("location") != std::string_view::npos) claimed_->insert(path(number));
+        if (found != std::string_view::npos && head.view().substr(0, found).find("location") != std::string_view::npos)
+          claimed_->insert(path(number));
       }
     }
   }
@@ -156,12 +162,20 @@ Saved save_model(const Model& model, ModelLayout layout, const fs::path& target,
   Provisional data{names.path(used)};
   write_model_reading(data.path);
   data.path.clear();
-  if (used != wanted && link_over(names.path(used), names.path(wanted))) {
-    write_model_reading(names.path(wanted));
-    fs::remove(names.path(std::exchange(used, wanted)));
+  if (used != wanted) {
+    // A copy, since onnx refuses a data file that has a second hard link.
+    try {
+      fs::remove(names.path(wanted));
+      const Span staged = Span::of(open_file(names.path(used)));
+      write({{{0, {staged, nullptr}}}, staged.size}, names.path(wanted));
+      write_model_reading(names.path(wanted));
+      fs::remove(names.path(std::exchange(used, wanted)));
+    } catch (const Error&) {
+      // The new model is whole already. Only its data file's name is not the usual one.
+    }
   }
   if (replaces) names.remove_unclaimed(used);
-  return {layout.size(), layout.placement.location};
+  return {layout.size(), names.path(used).filename()};
 }
 
 }  // namespace ofn

@@ -64,8 +64,7 @@ void add_contrib_ops(OpRules& rules) {
   const auto add = [&](std::string_view name, Rule infer) {
     rules.push_back({name, 1, "*", std::move(infer), {}, 0, {}, "com.microsoft"});
   };
-  for (const std::string_view name :
-       {"Gelu", "FastGelu", "BiasGelu", "QuickGelu",  "RotaryEmbedding"}) {
+  for (const std::string_view name : {"Gelu", "FastGelu", "BiasGelu", "QuickGelu", "RotaryEmbedding"}) {
     add(name, same_as_input);
   }
   add("SkipLayerNormalization", infer_skip_normalization);

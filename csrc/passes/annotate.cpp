@@ -31,7 +31,8 @@ DeclaredDim refined(const DeclaredDim& old, Dim dim, Keep keep) {
   if (expr && expr->kind == Expr::Kind::kSymbol && expr->source.kind == SymbolSource::Kind::kNamedDim) {
     return {std::nullopt, expr->source.label, old.denotation};
   }
-  const bool stays = follows_from_inputs(dim) ? keep == Keep::kInterface && !old.is_fixed() && !is_misnamed(old, dim) : keep != Keep::kNothing;
+  const bool stays = follows_from_inputs(dim) ? keep == Keep::kInterface && !old.is_fixed() && !is_misnamed(old, dim)
+                                              : keep != Keep::kNothing;
   return stays ? old : DeclaredDim{std::nullopt, {}, old.denotation};
 }
 

@@ -30,7 +30,11 @@ class Fact:
     @cached_property
     def array(self) -> NDArray[Any]:
         """A weight is decoded only if a fold reads it."""
-        return onnx.numpy_helper.to_array(self.constant) if isinstance(self.constant, onnx.TensorProto) else np.asarray(self.constant)
+        return (
+            onnx.numpy_helper.to_array(self.constant)
+            if isinstance(self.constant, onnx.TensorProto)
+            else np.asarray(self.constant)
+        )
 
     @property
     def shape(self) -> Shape | None:
@@ -50,7 +54,10 @@ class Fact:
 def shape_of(declared: onnx.TypeProto) -> Shape | None:
     if not declared.tensor_type.HasField("shape"):
         return None
-    return [dim.dim_value if dim.HasField("dim_value") and dim.dim_value >= 0 else None for dim in declared.tensor_type.shape.dim]
+    return [
+        dim.dim_value if dim.HasField("dim_value") and dim.dim_value >= 0 else None
+        for dim in declared.tensor_type.shape.dim
+    ]
 
 
 def tensor_type(element: int, shape: Shape | None) -> onnx.TypeProto:
@@ -59,7 +66,10 @@ def tensor_type(element: int, shape: Shape | None) -> onnx.TypeProto:
 
 def join(a: onnx.TypeProto, b: onnx.TypeProto) -> onnx.TypeProto:
     """What is true of a value that has one type or the other. `join(a, a)` is `a` without its names."""
-    containers = {"sequence_type": onnx.helper.make_sequence_type_proto, "optional_type": onnx.helper.make_optional_type_proto}
+    containers = {
+        "sequence_type": onnx.helper.make_sequence_type_proto,
+        "optional_type": onnx.helper.make_optional_type_proto,
+    }
     for kind, make in containers.items():
         if a.HasField(kind) and b.HasField(kind):  # type: ignore[arg-type]
             element = join(getattr(a, kind).elem_type, getattr(b, kind).elem_type)
@@ -76,7 +86,11 @@ def join(a: onnx.TypeProto, b: onnx.TypeProto) -> onnx.TypeProto:
 def rank_only(declared: onnx.TypeProto) -> onnx.TypeProto:
     """All that is believed of an annotation."""
     shape = shape_of(declared)
-    return tensor_type(element, shape and [None] * len(shape)) if (element := declared.tensor_type.elem_type) else onnx.TypeProto()
+    return (
+        tensor_type(element, shape and [None] * len(shape))
+        if (element := declared.tensor_type.elem_type)
+        else onnx.TypeProto()
+    )
 
 
 def with_axis(declared: onnx.TypeProto, axis: int, added: bool) -> onnx.TypeProto:

@@ -48,7 +48,9 @@ def in_order(graph: onnx.GraphProto) -> list[onnx.NodeProto]:
         raise FoldError("invalid_model", "the graph has a cycle") from None
 
 
-def needed(nodes: list[onnx.NodeProto], wanted: Iterable[str], given: Iterable[str] = ()) -> tuple[list[onnx.NodeProto], set[str]]:
+def needed(
+    nodes: list[onnx.NodeProto], wanted: Iterable[str], given: Iterable[str] = ()
+) -> tuple[list[onnx.NodeProto], set[str]]:
     """The nodes that compute `wanted` when `given` is at hand, and all the names that are read on the way."""
     names, stops, kept = set(wanted), set(given), []
     for node in reversed(nodes):

@@ -22,7 +22,11 @@ class WouldFail(Exception):
 
 
 def derive(node: onnx.NodeProto, inputs: dict[str, Fact], opset: int) -> list[Fact]:
-    if node.domain not in ("", "ai.onnx") or not 7 <= opset <= onnx.defs.onnx_opset_version() or not onnx.defs.has(node.op_type, opset):
+    if (
+        node.domain not in ("", "ai.onnx")
+        or not 7 <= opset <= onnx.defs.onnx_opset_version()
+        or not onnx.defs.has(node.op_type, opset)
+    ):
         return [Fact() for _ in node.output]
     if node.op_type == "Constant" and node.attribute[0].name == "value":
         return [Fact.of(node.attribute[0].t)]
@@ -58,6 +62,8 @@ def _infer(node: onnx.NodeProto, inputs: dict[str, Fact], opset: int) -> list[Fa
         )
     except (onnx.shape_inference.InferenceError, onnx.checker.ValidationError):
         raise WouldFail from None
+    except ValueError:  # it cannot name a type that is partly unknown
+        return [Fact() for _ in node.output]
     return [Fact(join(types[name], types[name])) if name in types else Fact() for name in node.output]
 
 
@@ -96,5 +102,7 @@ def _sizes(node: onnx.NodeProto, inputs: dict[str, Fact], opset: int) -> NDArray
         return None
     if any(inputs[name].constant is None and inputs[name].sizes is None for name in moved):
         return None
-    results = _evaluate(node, {name: fact.array if fact.sizes is None else fact.sizes for name, fact in inputs.items()}, opset)
+    results = _evaluate(
+        node, {name: fact.array if fact.sizes is None else fact.sizes for name, fact in inputs.items()}, opset
+    )
     return results[0] if results else None

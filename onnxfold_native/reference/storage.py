@@ -22,15 +22,22 @@ def choose(
     and is credited with the weights that only it reads. Of a group that costs too much, the small values are stored.
     """
     folding = [node for node in nodes if foldable.intersection(node.output)]
-    outside = {info.name for info in graph.output}.union(*(reads(node) for node in nodes if not foldable.intersection(node.output)))
-    weights = {tensor.name for tensor in graph.initializer} | {node.output[0] for node in nodes if node.op_type == "Constant"}
+    outside = {info.name for info in graph.output}.union(
+        *(reads(node) for node in nodes if not foldable.intersection(node.output))
+    )
+    weights = {tensor.name for tensor in graph.initializer} | {
+        node.output[0] for node in nodes if node.op_type == "Constant"
+    }
 
     def size(name: str) -> int:
         return facts[name].bytes or 0
 
     group_of: dict[str, list[str]] = {}
     for node in folding:
-        linked = [*node.output, *(name for name in reads(node) if size(name) > _SMALL and facts[name].constant is not None)]
+        linked = [
+            *node.output,
+            *(name for name in reads(node) if size(name) > _SMALL and facts[name].constant is not None),
+        ]
         largest, *others = sorted((group_of.setdefault(name, [name]) for name in linked), key=len, reverse=True)
         for name in (name for other in others for name in other if group_of[name] is not largest):
             largest.append(name)

@@ -28,7 +28,9 @@ class Walk:
         graph = self.model.graph
         self.walk(graph, ChainMap(), [join(info.type, info.type) for info in graph.input], edit=True)
 
-    def walk(self, graph: onnx.GraphProto, outer: Scope, inputs: Sequence[onnx.TypeProto], edit: bool) -> list[onnx.TypeProto]:
+    def walk(
+        self, graph: onnx.GraphProto, outer: Scope, inputs: Sequence[onnx.TypeProto], edit: bool
+    ) -> list[onnx.TypeProto]:
         """Returns the types of the outputs. Raises WouldFail, after the edits, if a subgraph's node would."""
         facts = outer.new_child({info.name: Fact(given) for info, given in zip(graph.input, inputs, strict=True)})
         for tensor in graph.initializer:
@@ -43,7 +45,9 @@ class Walk:
                 pending.extendleft(reversed(self.inlined(node, branch)))
                 continue
             try:
-                results = self.control_flow(node, facts, edit) if graphs.subgraphs(node) else derive(node, known, self.opset)
+                results = (
+                    self.control_flow(node, facts, edit) if graphs.subgraphs(node) else derive(node, known, self.opset)
+                )
             except WouldFail:
                 results = [Fact() for _ in node.output]
                 failing.update(node.output)
@@ -103,7 +107,10 @@ class Walk:
 
         counters = [rank_only(info.type) for info in bodies[0].input[:2]] if is_loop else []
         carried = given[len(counters) : len(given) - scanned]
-        slices = [with_axis(whole, axis, False) for whole, axis in zip(given[len(given) - scanned :], axes("scan_input_axes"), strict=False)]
+        slices = [
+            with_axis(whole, axis, False)
+            for whole, axis in zip(given[len(given) - scanned :], axes("scan_input_axes"), strict=False)
+        ]
         # A carried value is the join of its first value and of the body's result, since the body may run no times.
         for _ in range(_MOST_GUESSES):
             results = self.walk(bodies[0], facts, counters + carried + slices, edit=False)[is_loop:]
@@ -116,18 +123,26 @@ class Walk:
         stacked = [with_axis(step, axis, True) for step, axis in zip(results, axes("scan_output_axes"), strict=False)]
         return [Fact(join(one, one)) for one in carried + stacked]
 
-    def rebuild(self, graph: onnx.GraphProto, nodes: list[onnx.NodeProto], facts: Scope, foldable: set[str], protected: set[str]) -> None:
+    def rebuild(
+        self, graph: onnx.GraphProto, nodes: list[onnx.NodeProto], facts: Scope, foldable: set[str], protected: set[str]
+    ) -> None:
         """`protected` values lead to a failing node, so a loader must learn nothing new of them."""
         outputs = [info.name for info in graph.output]
         nodes = graphs.needed(nodes, outputs)[0]
         chosen, self.budget = storage.choose(graph, nodes, foldable - protected, facts, self.budget)
         nodes, read = graphs.needed(nodes, outputs, chosen)
         computed = {name for node in nodes for name in node.output}
-        tensors = [onnx.numpy_helper.from_array(facts[name].array, name) for name in chosen if name in read and name not in computed]
+        tensors = [
+            onnx.numpy_helper.from_array(facts[name].array, name)
+            for name in chosen
+            if name in read and name not in computed
+        ]
         is_main, is_ir3 = graph is self.model.graph, self.model.ir_version < 4
         if is_main:
             graph.initializer.extend(tensors)
-            graph.input.extend(onnx.helper.make_value_info(tensor.name, facts[tensor.name].type) for tensor in tensors if is_ir3)
+            graph.input.extend(
+                onnx.helper.make_value_info(tensor.name, facts[tensor.name].type) for tensor in tensors if is_ir3
+            )
         else:
             nodes[:0] = [onnx.helper.make_node("Constant", [], [tensor.name], value=tensor) for tensor in tensors]
         del graph.node[:]
@@ -145,7 +160,12 @@ class Walk:
         infos = {info.name: info for info in [*graph.value_info, *graph.output]}
         for node in graph.node:
             for name in node.output:
-                if name and name not in protected and facts[name].type.WhichOneof("value") and (name in infos or graphs.subgraphs(node)):
+                if (
+                    name
+                    and name not in protected
+                    and facts[name].type.WhichOneof("value")
+                    and (name in infos or graphs.subgraphs(node))
+                ):
                     _refine((infos.get(name) or graph.value_info.add(name=name)).type, facts[name].type)
 
 

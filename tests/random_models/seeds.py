@@ -6,8 +6,9 @@ from pathlib import Path
 import test_evaluators
 import test_rare_operators
 from draw import Draw
-from random_models import generate
 from support import constant_call
+
+from random_models import generate
 
 models = [generate(seed)[0] for seed in range(600)]
 for seed in range(4):
