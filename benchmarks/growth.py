@@ -15,7 +15,8 @@ def dependent_ifs(nodes: int) -> onnx.ModelProto:
     blocks = [
         f"""shape{n} = Shape(v{n}) rows{n} = Gather(shape{n},first) target{n} = Concat<axis=0>(rest,rows{n})
         turned{n} = Reshape(v{n},target{n}) some{n} = Less(first,rows{n})
-        v{n + 1} = If(some{n}) <then_branch = yes () => (float[] a) {{ a = Tanh(turned{n}) }}, else_branch = no () => (float[] b) {{ b = Abs(v{n}) }}>"""  # noqa: E501
+        v{n + 1} = If(some{n}) <then_branch = yes () => (float[] a) {{ a = Tanh(turned{n}) }},
+        else_branch = no () => (float[] b) {{ b = Abs(v{n}) }}>"""
         for n in range(nodes // 8)
     ]
     return build(f"(float[3,5] v0) => (float[?,?] v{nodes // 8})", " ".join(blocks), first=[0], rest=[-1])

@@ -38,7 +38,7 @@ class Case:
 def cases(rows: int) -> Iterator[Case]:
     random = np.random.default_rng(0)
     for name, axis, order in (("rows", 0, random.permutation(rows)), ("last axis", 1, random.permutation(COLUMNS))):
-        spellings = [partial(np.take, indices=order, axis=axis, mode=mode) for mode in ("raise", "clip")]  # type: ignore[call-overload, unused-ignore]
+        spellings = [partial(np.take, indices=order, axis=axis, mode=mode) for mode in ("raise", "clip")]
         yield Case(f"Gather {name}", f"Gather<axis={axis}>(x,i)", {"i": order}, list(spellings), True)
     for name, (start, end, step) in {
         "inner": (8, COLUMNS - 8, 1),
@@ -63,10 +63,11 @@ def _reductions(axis: int | None) -> dict[str, list[Callable[[Array], Array]]]:
 
     def by_blas(x: Array) -> Array:
         sums: Array = np.ones(len(x), x.dtype) @ x if axis == 0 else x @ np.ones(COLUMNS, x.dtype)
-        return sums.sum() if axis is None else sums  # type: ignore[no-any-return]
+        return sums.sum() if axis is None else sums
 
     def dot(x: Array) -> Array:
-        return np.sqrt(np.vdot(x, x) if axis is None else np.vecdot(x, x, axis=axis))  # type: ignore[no-any-return]
+        rows = x.T if axis == 0 else x
+        return np.asarray(np.sqrt(np.vdot(x, x) if axis is None else np.vecdot(rows, rows)))
 
     return {
         "ReduceSum": [lambda x: x.sum(axis), lambda x: np.einsum(f"ij->{kept}", x), by_blas],

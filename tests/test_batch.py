@@ -17,7 +17,8 @@ from onnxfold_native.cli import main
 
 def write_models(folder, count, slow=False):
     """Model i adds -i - 0.5. A slow one also runs a long constant loop."""
-    loop = """l = Loop(turns,go,k) <body = b (int64 i, bool c, float v) => (bool d, float u) { d = Identity(c) u = Sin(v) }>"""
+    loop = """l = Loop(turns,go,k) <body = b (int64 i, bool c, float v) => (bool d, float u) { d = Identity(c)
+        u = Sin(v) }>"""
     text = f"(float x) => (float y{', float l' * slow}) {{ n = Neg(k) y = Add(x,n) {loop * slow} }}"
     folder.mkdir(parents=True, exist_ok=True)
     for index in range(count):

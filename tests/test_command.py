@@ -14,7 +14,8 @@ from onnxfold_native.cli import main
 
 TEXT = """(float[batch,sequence] "x:0", int64 sr) => (float[?,?] y, int64[2] s) <int64 wide = {16000}, float two = {2}>
     { s = Shape("x:0") k = Neg(two) c = Equal(sr,wide)
-      y = If(c) <then_branch = t () => (float[] a) { a = Mul("x:0",k) }, else_branch = e () => (float[] b) { b = Sin("x:0") }> }"""
+      y = If(c) <then_branch = t () => (float[] a) { a = Mul("x:0",k) }, else_branch = e () => (float[] b)
+      { b = Sin("x:0") }> }"""
 
 
 @pytest.fixture(autouse=True)

@@ -10,7 +10,10 @@ NUMBERS = {"zero": 0, "one": 1, "two": 2, "three": 3, "yes": True, "half": 0.5}
 
 def choice(then, otherwise, condition="c", result="y", kind="float[]"):
     """The first branch computes a, and the second b."""
-    return f"{result} = If({condition}) <then_branch = t () => ({kind} a) {{ {then} }}, else_branch = e () => ({kind} b) {{ {otherwise} }}>"
+    return (
+        f"{result} = If({condition}) <then_branch = t () => ({kind} a) {{ {then} }}, else_branch = e () => "
+        f"({kind} b) {{ {otherwise} }}>"
+    )
 
 
 def conditional(condition):
@@ -42,7 +45,10 @@ def test_an_if_on_a_dynamic_dimension_stays(condition):
 
 def test_nested_ifs_go_and_names_stay_unique():
     def nested(result):
-        inner = "a = If(yes) <then_branch = u () => (float[] p) <float k = {2}> { [n] v = Mul(x,k) [m] p = Neg(v) }, else_branch = w () => (float[] q) { q = Abs(x) }>"  # noqa: E501
+        inner = (
+            "a = If(yes) <then_branch = u () => (float[] p) <float k = {2}> { [n] v = Mul(x,k) "
+            "[m] p = Neg(v) }, else_branch = w () => (float[] q) { q = Abs(x) }>"
+        )
         return choice(inner, "b = Abs(x)", "yes", result)
 
     folded = check(
@@ -98,7 +104,10 @@ def test_a_fact_learnt_in_a_branch_stays_there():
     ],
 )
 def test_the_types_of_branches_merge(then, otherwise, shape):
-    text = f"(float[N,3] x, bool c) => (float y) <float[7,7] r> {{ {choice(then, otherwise, result='r')} y = ReduceSum<keepdims=0>(r) }}"
+    text = (
+        f"(float[N,3] x, bool c) => (float y) <float[7,7] r> "
+        f"{{ {choice(then, otherwise, result='r')} y = ReduceSum<keepdims=0>(r) }}"
+    )
     merged = annotation(
         ofn.passes.infer_types(model(text.replace("<float[7,7] r>", "" if "custom" in then else "<float[7,7] r>"))), "r"
     )
@@ -119,12 +128,14 @@ def test_sequences_and_optionals_merge_by_element(kind, make, read):
 
 
 def test_elements_of_a_sequence_may_differ_in_size():
-    text = """(seq(float[N]) q) => (bool[1] y) { a = SequenceAt(q,zero) b = SequenceAt(q,one) s = Shape(a) t = Shape(b) y = Equal(s,t) }"""
+    text = """(seq(float[N]) q) => (bool[1] y) { a = SequenceAt(q,zero) b = SequenceAt(q,one) s = Shape(a)
+        t = Shape(b) y = Equal(s,t) }"""
     assert ops(ofn.fold(model(text, **NUMBERS)))["Equal"] == 1
 
 
 def loop(step, results="last, all", count="n", first="x"):
-    return f"""{results} = Loop({count},yes,{first}) <body = l (int64 i, bool c, float[] v) => (bool k, float[] w, float[] o)
+    return f"""{results} = Loop({count},yes,{first}) <body = l (int64 i, bool c, float[] v) => (bool k,
+        float[] w, float[] o)
         {{ k = Identity(c) {step} }}>"""
 
 
@@ -140,7 +151,10 @@ def loop(step, results="last, all", count="n", first="x"):
     ],
 )
 def test_the_types_of_a_loop(step, count, carried, collected):
-    text = f"(float[2,3] x, int64 n) => (float y) {{ {loop(step, count=count)} s = Add(last,all) y = ReduceSum<keepdims=0>(s) }}"
+    text = (
+        f"(float[2,3] x, int64 n) => (float y) {{ {loop(step, count=count)} s = Add(last,all) "
+        f"y = ReduceSum<keepdims=0>(s) }}"
+    )
     folded = ofn.passes.infer_types(model(text, **NUMBERS))
     assert [dims(annotation(folded, name)) for name in ("last", "all")] == [carried, collected]
 
@@ -153,7 +167,8 @@ def test_a_carried_value_that_grows_is_not_folded_on_its_first_size():
 
 def test_the_types_of_a_scan():
     text = """(float[3] h, float[3,T] x) => (float[?] last, float[?,?] all) { last, all = Scan(h,x)
-        <num_scan_inputs=1, scan_input_axes=[1], scan_output_axes=[-1], body = b (float[] v, float[] e) => (float[] w, float[] o) { w = Add(v,e) o = Neg(w) }> }"""  # noqa: E501
+        <num_scan_inputs=1, scan_input_axes=[1], scan_output_axes=[-1], body = b (float[] v, float[] e) =>
+        (float[] w, float[] o) { w = Add(v,e) o = Neg(w) }> }"""
     assert [dims(info) for info in check(text).graph.output] == [[3], [3, "T"]]
 
 
@@ -167,7 +182,8 @@ def test_a_constant_loop_is_run():
 
 def test_a_constant_loop_stops_on_its_condition_and_may_build_a_sequence():
     text = """() => (int64[?] y) { e = SequenceEmpty<dtype=7>()
-        q = Loop("",yes,e) <body = l (int64 i, bool c, seq(int64[]) v) => (bool k, seq(int64[]) w) { k = Less(i,two) w = SequenceInsert(v,i) }>
+        q = Loop("",yes,e) <body = l (int64 i, bool c, seq(int64[]) v) => (bool k, seq(int64[]) w)
+        { k = Less(i,two) w = SequenceInsert(v,i) }>
         y = ConcatFromSequence<axis=0,new_axis=1>(q) }"""
     assert stored(check(model(text, **NUMBERS), ""), "y").tolist() == [0, 1, 2]
 
@@ -182,13 +198,17 @@ def test_a_loop_that_is_random_or_endless_stays():
 
 FUNCTIONS = """
     <domain: "local", opset_import: ["": 18]> Scale <k> (v) => (o)
-        { c = Constant<value_float: float = @k>() two = Constant<value_float=2.0>() n = Neg(two) m = Mul(c,n) o = Mul(v,m) }
+        { c = Constant<value_float: float = @k>() two = Constant<value_float=2.0>() n = Neg(two) m = Mul(c,n)
+        o = Mul(v,m) }
     <domain: "local", opset_import: ["": 18]> Noise (v) => (o) { o = RandomUniformLike(v) }
     <domain: "local", opset_import: ["": 18]> Unused (v) => (o) { o = Neg(v) }"""
 
 
 def test_functions_stay_fold_inside_and_pass_types_on():
-    text = "(float[N,3] x) => (float[?,?] y, int64[1] s) { a = local.Scale<k=2.0>(x) y = local.Scale<k=5.0>(a) s = Shape<start=1>(y) }"
+    text = (
+        "(float[N,3] x) => (float[?,?] y, int64[1] s) { a = local.Scale<k=2.0>(x) y = local.Scale<k=5.0>(a) "
+        "s = Shape<start=1>(y) }"
+    )
     folded = check(model(text + FUNCTIONS), "Scale Scale Mul Mul")
     assert ([function.name for function in folded.functions], stored(folded, "s").tolist()) == (["Scale"], [3])
 
@@ -236,7 +256,8 @@ def test_weights_merge_only_when_every_bit_is_equal():
 
 def test_an_inner_name_never_captures_an_outer_value():
     text = """(float x, bool c) => (float y) { v = Identity(x)
-        y = Loop(two,yes,half) <body = l (int64 i, bool g, float x) => (bool k, float w) { k = Identity(g) w = Sub(x,v) }> }"""
+        y = Loop(two,yes,half) <body = l (int64 i, bool g, float x) => (bool k, float w) { k = Identity(g)
+        w = Sub(x,v) }> }"""
     check(model(text, **NUMBERS), "Loop Identity Sub")
 
 

@@ -4,7 +4,10 @@ from support import assert_same, dims, is_valid, model, normal, ops, run
 
 import onnxfold_native as ofn
 
-TEXT = "(float[N,4] x, float[N,2] mask) => (float[?,?] y) { r = Relu(x) a, b = Split<axis=1,num_outputs=2>(r) s = Add(a,b) y = Mul(s,mask) }"
+TEXT = (
+    "(float[N,4] x, float[N,2] mask) => (float[?,?] y) { r = Relu(x) a, b = Split<axis=1,num_outputs=2>(r) "
+    "s = Add(a,b) y = Mul(s,mask) }"
+)
 
 
 def names(infos):

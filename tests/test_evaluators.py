@@ -10,7 +10,19 @@ from support import INT64_MAX, INT64_MIN, assert_same, constant_call, constant_o
 import onnxfold_native as ofn
 
 FORMS_TRIED = 80
-NUMBERS = [np.float32, np.float64, np.float16, np.int64, np.int32, np.int16, np.int8, np.uint8, np.uint16, np.uint32, np.uint64]  # fmt: skip
+NUMBERS = [
+    np.float32,
+    np.float64,
+    np.float16,
+    np.int64,
+    np.int32,
+    np.int16,
+    np.int8,
+    np.uint8,
+    np.uint16,
+    np.uint32,
+    np.uint64,
+]
 
 
 class Form(Draw):
@@ -186,7 +198,10 @@ def like_shape(f, make):
     return [f.data(*shape), make(shape)], {}
 
 
-UNARY = "Abs Acos Acosh Asin Asinh Atan Atanh BitwiseNot Ceil Cos Cosh Erf Exp Floor HardSwish Identity IsNaN Log Mish Neg Not Reciprocal Relu Round Shape Sigmoid Sign Sin Sinh Size Softplus Softsign Sqrt Tan Tanh NonZero"  # noqa: E501
+UNARY = (
+    "Abs Acos Acosh Asin Asinh Atan Atanh BitwiseNot Ceil Cos Cosh Erf Exp Floor HardSwish Identity IsNaN Log "
+    "Mish Neg Not Reciprocal Relu Round Shape Sigmoid Sign Sin Sinh Size Softplus Softsign Sqrt Tan Tanh NonZero"
+)
 BINARY = "Add And BitwiseAnd BitwiseOr BitwiseXor Equal Greater GreaterOrEqual Less LessOrEqual Mul Or Pow Sub Xor"
 REDUCTIONS = "L1 L2 LogSum LogSumExp Max Mean Min Prod SumSquare"
 FORMS = {
@@ -201,15 +216,22 @@ FORMS = {
     "Gelu": elementwise(1, approximate="tanh"),
     "HardSigmoid": elementwise(1, alpha=0.3, beta=0.1),
     "Selu": elementwise(1, alpha=0.3, gamma=2.0),
-    "Shrink": elementwise(1, bias=0.3, lambd=1.0),
+    "Shrink": lambda f: ([f.floats(9)], f.some(bias=0.3, lambd=1.0)),
     "IsInf": lambda f: ([np.float32([np.inf, -np.inf, 1, np.nan])], f.some(detect_negative=0, detect_positive=0)),
     "PRelu": lambda f: like_shape(f, lambda shape: f.data(*f.broadcastable(shape))),
-    "Clip": lambda f: ([f.data(5)], f.some(min=-1.0, max=1.0)) if f.opset < 11 else ([f.data(5), f.one_of(None, f.data()), f.one_of(None, f.data())], {}),
+    "Clip": lambda f: (
+        ([f.data(5)], f.some(min=-1.0, max=1.0))
+        if f.opset < 11
+        else ([f.data(5), f.one_of(None, f.data()), f.one_of(None, f.data())], {})
+    ),
     "Div": division,
     "Mod": lambda f: division(f, fmod=1),
     "BitShift": lambda f: (elementwise(2)(f)[0], {"direction": f.one_of("LEFT", "RIGHT")}),
     "Where": lambda f: ([f.whole_numbers(bool, 3, 1), f.data(1, 4), f.data(*f.broadcastable([2, 3, 4]))], {}),
-    "Cast": lambda f: ([f.data(*f.shape())], {"to": onnx.helper.np_dtype_to_tensor_dtype(np.dtype(f.one_of(np.bool_, *NUMBERS)))}),
+    "Cast": lambda f: (
+        [f.data(*f.shape())],
+        {"to": onnx.helper.np_dtype_to_tensor_dtype(np.dtype(f.one_of(np.bool_, *NUMBERS)))},
+    ),
     "CastLike": lambda f: ([f.data(3), np.zeros(2, f.one_of(*NUMBERS))], {}),
     "Slice": slicing,
     "Gather": gathering,
@@ -227,7 +249,9 @@ FORMS = {
     "Unsqueeze": lambda f: squeezing(f, True),
     "Reshape": reshaping,
     "Transpose": lambda f: ([x := f.data(*f.shape(1))], f.some(perm=f.shuffled(range(x.ndim)))),
-    "Expand": lambda f: like_shape(f, lambda shape: np.int64([2, *(f.int(0, 3) if size == 1 else f.one_of(1, size) for size in shape)])),
+    "Expand": lambda f: like_shape(
+        f, lambda shape: np.int64([2, *(f.int(0, 3) if size == 1 else f.one_of(1, size) for size in shape)])
+    ),
     "Tile": lambda f: like_shape(f, lambda shape: f.ints(len(shape), 0, 3)),
     "DepthToSpace": lambda f: ([f.data(2, 8, 2, 3)], {"blocksize": 2} | f.some(mode="CRD")),
     "SpaceToDepth": lambda f: ([f.data(2, 2, 4, 6)], {"blocksize": 2}),
@@ -241,7 +265,7 @@ FORMS = {
     "MatMul": matrix_product,
     "Gemm": gemm,
     "Resize": resizing,
-}  # fmt: skip
+}
 
 
 @pytest.mark.parametrize("op_type", FORMS)
@@ -272,7 +296,15 @@ def evaluate(op_type, *inputs, opset=25, **attributes):
     return constant_outputs(ofn.fold(constant_call(op_type, inputs, opset=opset, **attributes)))[0]
 
 
-NARROW = [ml_dtypes.float8_e4m3fn, ml_dtypes.float8_e4m3fnuz, ml_dtypes.float8_e5m2, ml_dtypes.float8_e5m2fnuz, ml_dtypes.float4_e2m1fn, ml_dtypes.float6_e2m3fn, ml_dtypes.float6_e3m2fn]  # fmt: skip
+NARROW = [
+    ml_dtypes.float8_e4m3fn,
+    ml_dtypes.float8_e4m3fnuz,
+    ml_dtypes.float8_e5m2,
+    ml_dtypes.float8_e5m2fnuz,
+    ml_dtypes.float4_e2m1fn,
+    ml_dtypes.float6_e2m3fn,
+    ml_dtypes.float6_e3m2fn,
+]
 
 
 @pytest.mark.parametrize("dtype", [np.float16, ml_dtypes.bfloat16, *NARROW])

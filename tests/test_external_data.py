@@ -16,7 +16,10 @@ FEED = {"x": normal(2, 64)}
 
 
 def weighty(side=64):
-    text = f"(float[2,{side}] x) => (float[2,{side}] y) {{ t = Transpose(a) p = MatMul(x,t) k = Constant() q = MatMul(p,k) y = MatMul(q,b) }}"
+    text = (
+        f"(float[2,{side}] x) => (float[2,{side}] y) {{ t = Transpose(a) p = MatMul(x,t) k = Constant() "
+        f"q = MatMul(p,k) y = MatMul(q,b) }}"
+    )
     original = model(text, a=normal(side, side, seed=1), b=normal(side, side, seed=2))
     original.graph.node[2].attribute.append(
         onnx.helper.make_attribute("value", tensor(normal(side, side, seed=3), "k"))

@@ -68,21 +68,49 @@ CONV = {"w": normal(4, 2, 1, 1), "k": 2.0}
 MUST_NOT_FIRE = {
     "another reader": (IMAGE, "l = Conv(x,w) a = Mul(l,k) y = Max(a,l)", CONV),
     "a scale along the width": (IMAGE, "l = Conv(x,w) y = Mul(l,k)", CONV | {"k": normal(4)}),
-    "a scale that adds an axis": ("(float[N,3] x) => (float[?,?,?] y)", "l = Gemm(x,w) y = Mul(l,k)", {"w": normal(3, 4), "k": normal(1, 1, 4)}),
+    "a scale that adds an axis": (
+        "(float[N,3] x) => (float[?,?,?] y)",
+        "l = Gemm(x,w) y = Mul(l,k)",
+        {"w": normal(3, 4), "k": normal(1, 1, 4)},
+    ),
     "a division by the layer": (IMAGE, "l = Conv(x,w) y = Div(k,l)", CONV),
     "a division by zero": (IMAGE, "l = Conv(x,w) y = Div(l,k)", CONV | {"k": 0.0}),
     "a weight that would overflow": (IMAGE, "l = Conv(x,w) y = Mul(l,k)", {"w": 1e30 * CONV["w"], "k": 1e10}),
     "a weight that would vanish": (IMAGE, "l = Conv(x,w) y = Mul(l,k)", {"w": 1e-30 * CONV["w"], "k": 1e-20}),
     "a bias that would overflow": (IMAGE, "l = Conv(x,w,c) y = Mul(l,k)", CONV | {"c": np.full(4, 3e38, np.float32)}),
-    "halves that would vanish": ("(float16[N,3] x) => (float16[?,?] y)", "l = MatMul(x,w) y = Mul(l,k)", {"w": np.full((3, 4), 1e-4, np.float16), "k": np.float16(1e-4)}),
-    "a quantized weight": (IMAGE, "w = DequantizeLinear(q,k) l = Conv(x,w) y = Mul(l,k)", {"q": np.ones((4, 2, 1, 1), np.int8), "k": 2.0}),
+    "halves that would vanish": (
+        "(float16[N,3] x) => (float16[?,?] y)",
+        "l = MatMul(x,w) y = Mul(l,k)",
+        {"w": np.full((3, 4), 1e-4, np.float16), "k": np.float16(1e-4)},
+    ),
+    "a quantized weight": (
+        IMAGE,
+        "w = DequantizeLinear(q,k) l = Conv(x,w) y = Mul(l,k)",
+        {"q": np.ones((4, 2, 1, 1), np.int8), "k": 2.0},
+    ),
     "a computed bias": ("(float[N,2,3,4] x, float[4] c) => (float[?,?,?,?] y)", "l = Conv(x,w,c) y = Mul(l,k)", CONV),
-    "a bias for each row": ("(float[2,3] x) => (float[?,?] y)", "l = Gemm(x,w,c) y = Mul(l,k)", {"w": normal(3, 2), "c": normal(2, 1), "k": 2.0}),
-    "a negative variance": (IMAGE, "l = Conv(x,w) y = BatchNormalization(l,s,b,m,v)", CONV | STATISTICS | {"v": -np.ones(4, np.float32)}),
+    "a bias for each row": (
+        "(float[2,3] x) => (float[?,?] y)",
+        "l = Gemm(x,w,c) y = Mul(l,k)",
+        {"w": normal(3, 2), "c": normal(2, 1), "k": 2.0},
+    ),
+    "a negative variance": (
+        IMAGE,
+        "l = Conv(x,w) y = BatchNormalization(l,s,b,m,v)",
+        CONV | STATISTICS | {"v": -np.ones(4, np.float32)},
+    ),
     "training": (IMAGE, "l = Conv(x,w) y, p, q = BatchNormalization<training_mode=1>(l,s,b,m,v)", CONV | STATISTICS),
-    "channels that are not MatMul's": ("(float[N,4,3] x) => (float[?,?,?] y)", "l = MatMul(x,w) y = BatchNormalization(l,s,b,m,v)", STATISTICS | {"w": normal(3, 4)}),
-    "integers": ("(int64[N,3] x) => (int64[?,?] y)", "l = MatMul(x,w) y = Div(l,k)", {"w": np.ones((3, 4), np.int64), "k": 2}),
-}  # fmt: skip
+    "channels that are not MatMul's": (
+        "(float[N,4,3] x) => (float[?,?,?] y)",
+        "l = MatMul(x,w) y = BatchNormalization(l,s,b,m,v)",
+        STATISTICS | {"w": normal(3, 4)},
+    ),
+    "integers": (
+        "(int64[N,3] x) => (int64[?,?] y)",
+        "l = MatMul(x,w) y = Div(l,k)",
+        {"w": np.ones((3, 4), np.int64), "k": 2},
+    ),
+}
 
 
 @pytest.mark.parametrize("case", MUST_NOT_FIRE)

@@ -59,8 +59,16 @@ def test_slice(dtype, index):
 
 @pytest.mark.parametrize("op_type", REDUCTIONS)
 @pytest.mark.parametrize(
-    ("shape", "axes"), [((700, 2100), [0]), ((3, 70_001), [1]), ((5, 301, 3), [1]), ((7, 4100), [0]), ((9, 8, 7), [0, 2]), ((300, 500), [0, 1])]
-)  # fmt: skip
+    ("shape", "axes"),
+    [
+        ((700, 2100), [0]),
+        ((3, 70_001), [1]),
+        ((5, 301, 3), [1]),
+        ((7, 4100), [0]),
+        ((9, 8, 7), [0, 2]),
+        ((300, 500), [0, 1]),
+    ],
+)
 def test_reduce_floats(op_type, shape, axes):
     x = 1 + normal(*shape) / 1000 if op_type == "ReduceProd" else normal(*shape)
     both_ways(op_type, [x, axes], np.float32(REDUCTIONS[op_type](x.astype(np.float64), tuple(axes))), keepdims=0)

@@ -83,17 +83,30 @@ def nested_loops(depth):
     return f"() => (float w{depth}) {{ v{depth} = Identity(one) {body} }}"
 
 
-SIZES = {"huge": [2**40], "large": [50_000_000], "side": [8000, 8000], "two": [2], "one": 1.0, "many": 9999, "go": True, "word": np.array(["ab"], object)}  # fmt: skip
+SIZES = {
+    "huge": [2**40],
+    "large": [50_000_000],
+    "side": [8000, 8000],
+    "two": [2],
+    "one": 1.0,
+    "many": 9999,
+    "go": True,
+    "word": np.array(["ab"], object),
+}
 GREEDY = {
     "an absurd fill": model(chain(0, "", "v0 = ConstantOfShape(huge)"), **SIZES),
     "a long chain of large values": model(chain(300, "{new} = Sin({old})", "v0 = ConstantOfShape(large)"), **SIZES),
     "values that double": model(chain(70, "{new} = Concat<axis=0>({old},{old})", "v0 = ConstantOfShape(two)"), **SIZES),
     "work that doubles": model(chain(70, "{new} = Add({old},{old})", "v0 = ConstantOfShape(large)"), **SIZES),
     "a large product": model(chain(1, "{new} = MatMul({old},{old})", "v0 = ConstantOfShape(side)"), **SIZES),
-    "strings that double": model(chain(70, "{new} = StringConcat({old},{old})", "v0 = Identity(word)", "y = Cast<to=1>(v{count})"), opset=20, **SIZES),
+    "strings that double": model(
+        chain(70, "{new} = StringConcat({old},{old})", "v0 = Identity(word)", "y = Cast<to=1>(v{count})"),
+        opset=20,
+        **SIZES,
+    ),
     "loops in loops": model(nested_loops(12), **SIZES),
     "calls that double": functions(60, "t = {next}(v) o = {next}(t)"),
-}  # fmt: skip
+}
 
 
 def fold_under_a_cap(source, megabytes):

@@ -4,8 +4,11 @@ from random_models import Tally, judge
 
 from onnxfold_native import _core
 
-MODELS = int(os.environ.get("ONNXFOLD_RANDOM_MODELS", "3000"))
-NO_OPS = "Identity Cast CastLike Dropout Reshape Flatten Expand Tile Slice Pad Transpose Concat Split Add Sub Mul Div Where SequenceAt OptionalGetElement"  # noqa: E501
+MODELS = int(os.environ.get("ONNXFOLD_RANDOM_MODELS", "4000"))
+NO_OPS = (
+    "Identity Cast CastLike Dropout Reshape Flatten Expand Tile Slice Pad Transpose Concat Split Add Sub Mul "
+    "Div Where SequenceAt OptionalGetElement"
+)
 
 
 def test_random_models_keep_the_promise_and_reach_every_rule():

@@ -113,24 +113,58 @@ FORMS = {
     **dict.fromkeys(["Conv", "ConvInteger", "ConvTranspose"], convolution),
     **dict.fromkeys(["AveragePool", "MaxPool", "LpPool"], pool),
     **dict.fromkeys(["GlobalAveragePool", "GlobalMaxPool", "GlobalLpPool"], global_pool),
-    **{f"{kind}Normalization": normalization for kind in ("Batch", "Group", "Instance", "Layer", "MeanVariance", "RMS")},
+    **{
+        f"{kind}Normalization": normalization for kind in ("Batch", "Group", "Instance", "Layer", "MeanVariance", "RMS")
+    },
     **dict.fromkeys(["RNN", "GRU", "LSTM"], recurrent),
     **dict.fromkeys(["NegativeLogLikelihoodLoss", "SoftmaxCrossEntropyLoss"], loss),
     **dict.fromkeys(["BlackmanWindow", "HammingWindow", "HannWindow"], window),
     "Attention": attention,
     "GridSample": grid_sample,
     "NonMaxSuppression": suppression,
-    "AffineGrid": lambda _, draw: ([draw.floats(2, 2, 3), np.int64([2, 1, *draw.ints(2, 1, 4)])], 1, draw.some(align_corners=1)),
+    "AffineGrid": lambda _, draw: (
+        [draw.floats(2, 2, 3), np.int64([2, 1, *draw.ints(2, 1, 4)])],
+        1,
+        draw.some(align_corners=1),
+    ),
     "CenterCropPad": lambda _, draw: ([draw.floats(4, 5), np.int64(draw.ints(2, 1, 8))], 1, draw.some(axes=[1, 0])),
-    "Col2Im": lambda _, draw: ([draw.floats(1, 8, 9), np.int64([4, 4]), np.int64([2, 2])], 1, draw.one_of({}, {"pads": [1] * 4, "strides": [2, 2]})),
+    "Col2Im": lambda _, draw: (
+        [draw.floats(1, 8, 9), np.int64([4, 4]), np.int64([2, 2])],
+        1,
+        draw.one_of({}, {"pads": [1] * 4, "strides": [2, 2]}),
+    ),
     "Det": lambda _, draw: ([draw.floats(*draw.ints(draw.int(0, 2), 1, 2), 3, 3)], 1, {}),
-    "DFT": lambda _, draw: ([draw.floats(2, 6, draw.int(1, 2)), draw.one_of(None, np.int64(draw.int(3, 9)))], 1, draw.one_of({}, {"inverse": 1}, {"onesided": 1})),
-    "Einsum": lambda _, draw: ([draw.floats(2, 3), draw.floats(3, 2)], 1, {"equation": draw.one_of("ij,jk", "ij,ji->", "...j,jk->k...", "bA,Ac->cb", "aj,jB")}),
-    "MatMulInteger": lambda _, draw: ([draw.bytes(3, 3), draw.bytes(3, 3), *[draw.bytes(), draw.bytes(*draw.one_of((), (3,)))][: draw.int(0, 2)]], 1, {}),
-    "RotaryEmbedding": lambda _, draw: ([draw.floats(2, 2, 3, 4), draw.floats(5, 2), draw.floats(5, 2), draw.random.integers(0, 5, (2, 3))], 1, draw.some(interleaved=1)),
-    "StringSplit": lambda _, draw: ([np.array(["a b  c", " d,e ", draw.one_of("", ","), "f,,g"], object)], 2, draw.some(delimiter=draw.one_of(",", " "), maxsplit=1)),
-    "Unique": lambda _, draw: ([draw.random.integers(0, 3, (4, 2))], draw.int(1, 4), draw.some(axis=draw.int(-1, 1), sorted=0)),
-}  # fmt: skip
+    "DFT": lambda _, draw: (
+        [draw.floats(2, 6, draw.int(1, 2)), draw.one_of(None, np.int64(draw.int(3, 9)))],
+        1,
+        draw.one_of({}, {"inverse": 1}, {"onesided": 1}),
+    ),
+    "Einsum": lambda _, draw: (
+        [draw.floats(2, 3), draw.floats(3, 2)],
+        1,
+        {"equation": draw.one_of("ij,jk", "ij,ji->", "...j,jk->k...", "bA,Ac->cb", "aj,jB")},
+    ),
+    "MatMulInteger": lambda _, draw: (
+        [draw.bytes(3, 3), draw.bytes(3, 3), *[draw.bytes(), draw.bytes(*draw.one_of((), (3,)))][: draw.int(0, 2)]],
+        1,
+        {},
+    ),
+    "RotaryEmbedding": lambda _, draw: (
+        [draw.floats(2, 2, 3, 4), draw.floats(5, 2), draw.floats(5, 2), draw.random.integers(0, 5, (2, 3))],
+        1,
+        draw.some(interleaved=1),
+    ),
+    "StringSplit": lambda _, draw: (
+        [np.array(["a b  c", " d,e ", draw.one_of("", ","), "f,,g"], object)],
+        2,
+        draw.some(delimiter=draw.one_of(",", " "), maxsplit=1),
+    ),
+    "Unique": lambda _, draw: (
+        [draw.random.integers(0, 3, (4, 2))],
+        draw.int(1, 4),
+        draw.some(axis=draw.int(-1, 1), sorted=0),
+    ),
+}
 # ONNX Runtime has none of these, or not in every form, so only the specification's cases hold them.
 SPECIFICATION_ONLY = {"CausalConvWithState", "GroupedMatMul", "LinearAttention", "Pack", "TensorScatter", "Unpack"}
 
@@ -160,7 +194,10 @@ def test_random_forms_agree_with_onnx_runtime(op_type):
                 assert_same(got, wanted, 1e-4, 1e-4)
             except AssertionError as error:
                 error.add_note(
-                    f"opset {opset}, {attributes}, {[np.shape(value) if value is not None else None for value in inputs]}"
+
+                        f"opset {opset}, {attributes}, "
+                        f"{[np.shape(value) if value is not None else None for value in inputs]}"
+
                 )
                 raise
             folded_forms += 1

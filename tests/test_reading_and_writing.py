@@ -113,7 +113,8 @@ def test_a_model_with_training_information_is_left():
 
 def test_unsorted_nodes_are_sorted_also_by_what_subgraphs_read():
     text = """(float x, bool c) => (float y) { n = Neg(x) a = Abs(n)
-        y = If(c) <then_branch = t () => (float p) { u = Sin(a) p = Cos(u) }, else_branch = e () => (float q) { q = Sin(n) }> }"""
+        y = If(c) <then_branch = t () => (float p) { u = Sin(a) p = Cos(u) }, else_branch = e () => (float q)
+        { q = Sin(n) }> }"""
     shuffled = model(text)
     shuffled.graph.node[-1].attribute[0].g.node.reverse()
     shuffled.graph.node.reverse()
@@ -142,15 +143,35 @@ BAD_FILES = {
     "empty": (b"", "empty", "is empty"),
     "a web page": (b"<!DOCTYPE html><html>Not found</html>", "not_onnx", "not an ONNX model"),
     "an archive": (b"PK\x03\x04" + bytes(60), "not_onnx", "not an ONNX model"),
-    "a pointer": (b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 5\n", "lfs_pointer", "git lfs pull"),
+    "a pointer": (
+        b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 5\n",
+        "lfs_pointer",
+        "git lfs pull",
+    ),
     "cut short": (WHOLE[:900], "truncated", "truncated after 900 bytes"),
     "cut after the graph": (WHOLE[:-6], "truncated", "no opset_import"),
-    "too few bytes": (edited(lambda graph: graph.initializer[0].dims.append(3)), "invalid_model", "'w' holds 8 bytes, but .* need 24"),
-    "a negative size": (edited(lambda graph: graph.initializer[0].dims.append(-1)), "invalid_model", "'w' has a negative"),
+    "too few bytes": (
+        edited(lambda graph: graph.initializer[0].dims.append(3)),
+        "invalid_model",
+        "'w' holds 8 bytes, but .* need 24",
+    ),
+    "a negative size": (
+        edited(lambda graph: graph.initializer[0].dims.append(-1)),
+        "invalid_model",
+        "'w' has a negative",
+    ),
     "a cycle": (edited(lambda graph: graph.node[0].input.append("y")), "invalid_model", "cycle through node"),
-    "an undefined name": (edited(lambda graph: graph.node[0].input.append("ghost")), "invalid_model", "'n' reads 'ghost'"),
-    "a name defined twice": (edited(lambda graph: graph.node[0].output.append("x")), "invalid_model", "'x' is defined twice"),
-}  # fmt: skip
+    "an undefined name": (
+        edited(lambda graph: graph.node[0].input.append("ghost")),
+        "invalid_model",
+        "'n' reads 'ghost'",
+    ),
+    "a name defined twice": (
+        edited(lambda graph: graph.node[0].output.append("x")),
+        "invalid_model",
+        "'x' is defined twice",
+    ),
+}
 
 
 @pytest.mark.parametrize("case", BAD_FILES)

@@ -26,7 +26,8 @@ def test_it_folds_constants_static_dimensions_and_ifs_as_the_core_does():
 
 def test_it_types_branches_and_loops_as_the_core_does():
     original = model("""(float[2,3] x, bool c, int64 n) => (float[?,?] y, float[?,?,?] z)
-        { r = If(c) <then_branch = t () => (float[] a) { a = Neg(x) }, else_branch = e () => (float[] b) { b = Concat<axis=1>(x,x) }>
+        { r = If(c) <then_branch = t () => (float[] a) { a = Neg(x) }, else_branch = e () => (float[] b)
+        { b = Concat<axis=1>(x,x) }>
           grown, all = Loop(n,c,x) <body = l (int64 i, bool g, float[] v) => (bool k, float[] w, float[] o)
               { k = Identity(g) w = Concat<axis=0>(v,x) o = Abs(x) }>
           y = MatMul(r,grown) z = Neg(all) }""")

@@ -21,14 +21,18 @@ CONTRIB = {
     "EmbedLayerNormalization": ([IDS, None, normal(5, 16), normal(5, 16), None, ROW, ROW, IDS + 1], 3, {}),
     "Attention": ([X, normal(16, 24), normal(24)], 1, {"num_heads": 2}),
     "MultiHeadAttention": ([X, normal(2, 5, 16), normal(2, 5, 8)], 1, {"num_heads": 2}),
-    "GroupQueryAttention": ([normal(1, 3, 32), None, None, None, None, np.int32([2]), np.int32(3)], 3, {"num_heads": 2, "kv_num_heads": 1}),
+    "GroupQueryAttention": (
+        [normal(1, 3, 32), None, None, None, None, np.int32([2]), np.int32(3)],
+        3,
+        {"num_heads": 2, "kv_num_heads": 1},
+    ),
     "FusedMatMul": ([X, normal(4, 16)], 1, {"transB": 1}),
     "MatMulNBits": ([X, np.ones((4, 1, 8), np.uint8), normal(4)], 1, {"K": 16, "N": 4, "bits": 4, "block_size": 16}),
     "DynamicQuantizeMatMul": ([X, BYTES, ONE], 1, {}),
     "MatMulIntegerToFloat": ([BYTES.T, BYTES, ONE, ONE], 1, {}),
     "QuantizeLinear": ([X, ONE, np.int8(0)], 1, {}),
     "DequantizeLinear": ([BYTES, ONE], 1, {}),
-}  # fmt: skip
+}
 STANDARD = {
     "SimplifiedLayerNormalization": ([X, ROW], 1, {}),
     "MaxRoiPool": ([normal(1, 2, 6, 6), np.float32([[0, 0, 0, 3, 3]] * 3)], 1, {"pooled_shape": [2, 1]}),

@@ -15,7 +15,8 @@ def target_of(folded):
 
 def reshaping(entries, rank, opset=18):
     text = f"""(float[B,S,8] x) => (float[{",".join("?" * rank)}] y)
-        {{ r = Relu(x) s = Shape(r) b = Gather(s,i0) n = Gather(s,i1) bn = Mul(b,n) t = Concat<axis=0>({entries}) y = Reshape(r,t) }}"""
+        {{ r = Relu(x) s = Shape(r) b = Gather(s,i0) n = Gather(s,i1) bn = Mul(b,n) t = Concat<axis=0>({entries})
+        y = Reshape(r,t) }}"""
     return model(text, opset=opset, **INDICES, four=[4], eight=[8], rest=[-1])
 
 
@@ -34,13 +35,15 @@ def test_a_reshape_target_becomes_a_constant(entries, target):
 
 def test_minus_one_is_not_used_beside_a_size_that_may_be_zero():
     text = """(float[B,S,8] x) => (float[?,?,?] y)
-        { s = Shape(x) b = Gather(s,i0) n = Gather(s,i1) m = Mul(n,i2) t = Concat<axis=0>(b,m,four) y = Reshape(x,t) }"""
+        { s = Shape(x) b = Gather(s,i0) n = Gather(s,i1) m = Mul(n,i2) t = Concat<axis=0>(b,m,four)
+        y = Reshape(x,t) }"""
     folded = check(model(text, **INDICES, four=[4]), feeds=[{"x": normal(0, 3, 8)}, {"x": normal(2, 3, 8)}])
     assert "Concat" in ops(folded)
 
 
 def test_a_computed_zero_may_copy_a_size():
-    text = """(float[2,3] x, float[N] z) => (int64[2] y) { n = Shape(z) t = Concat<axis=0>(n,rest) r = Reshape(x,t) y = Shape(r) }"""
+    text = """(float[2,3] x, float[N] z) => (int64[2] y) { n = Shape(z) t = Concat<axis=0>(n,rest)
+        r = Reshape(x,t) y = Shape(r) }"""
     check(model(text, rest=[-1]), feeds=[{"x": normal(2, 3), "z": normal(size)} for size in (0, 1, 3)])
 
 
@@ -52,13 +55,16 @@ def test_a_size_is_read_once_where_it_first_appears():
 
 def test_pytorchs_expand_idiom_collapses():
     text = """(float[B,S] x, float[1,S] m) => (float[?,?] y) { s = Shape(x) b = Gather(s,i0) c = Concat<axis=0>(b,keep)
-        o = ConstantOfShape<value = int64[1] {1}>(i2) k = Mul(o,keep) e = Equal(c,k) t = Where(e,o,c) y = Expand(m,t) }"""
+        o = ConstantOfShape<value = int64[1] {1}>(i2) k = Mul(o,keep) e = Equal(c,k) t = Where(e,o,c)
+        y = Expand(m,t) }"""
     check(model(text, **INDICES, keep=[-1]), "Shape Concat Expand")
 
 
 def test_pytorchs_pad_amounts_collapse():
-    text = """(float[B,S] x) => (float[?,?] y) { s = Shape(x) n = Gather(s,i1) g = Concat<axis=0>(n,i1) l = Shape(g) d = Sub(four,l)
-        z = ConstantOfShape<value = int64[1] {0}>(d) c = Concat<axis=0>(g,z) r = Reshape(c,pairs) v = Slice(r,back,front,i0,back)
+    text = """(float[B,S] x) => (float[?,?] y) { s = Shape(x) n = Gather(s,i1) g = Concat<axis=0>(n,i1)
+        l = Shape(g) d = Sub(four,l)
+        z = ConstantOfShape<value = int64[1] {0}>(d) c = Concat<axis=0>(g,z) r = Reshape(c,pairs)
+        v = Slice(r,back,front,i0,back)
         t = Transpose(v) f = Reshape(t,back) p = Cast<to=7>(f) y = Pad(x,p) }"""
     check(model(text, **INDICES, four=[4], pairs=[-1, 2], back=[-1], front=[-(2**63)]), "Shape Concat Pad")
 
@@ -90,6 +96,12 @@ def test_sizes_are_not_followed_through_a_type_that_may_wrap():
     check_unchanged(model(text), [{"x": normal(300)}])
 
 
+def test_a_pool_may_overhang_its_input():
+    text = """(float[1,1,N] x) => (bool[1] y) { p = MaxPool<kernel_shape=[2],strides=[2]>(x) s = Shape<start=2>(p)
+        n = Shape<start=2>(x) h = Div(n,i2) y = Equal(s,h) }"""
+    check(model(text, **INDICES), feeds=[{"x": normal(1, 1, size)} for size in (1, 2, 5)])
+
+
 def test_arithmetic_on_data_may_overflow():
     text = "(int64 n) => (bool y) { m = Add(n,one) y = Greater(m,n) }"
     check_unchanged(model(text, **INDICES), [{"n": 2**63 - 1}, {"n": 0}])
@@ -117,7 +129,8 @@ def test_of_an_unknown_operator_only_the_type_and_rank_are_believed():
 
 DYNAMIC = model(
     """(float[B,S,8] "x:0", float[B,S] mask, int64 rate) => (float[?,?] y, float[?,?] z)
-    { s = Shape("x:0") b = Gather(s,i0) t = Concat<axis=0>(b,rest) y = Reshape("x:0",t) r = Cast<to=1>(rate) z = Mul(mask,r) }""",
+    { s = Shape("x:0") b = Gather(s,i0) t = Concat<axis=0>(b,rest) y = Reshape("x:0",t) r = Cast<to=1>(rate)
+    z = Mul(mask,r) }""",
     **INDICES,
     rest=[-1],
 )

@@ -7,11 +7,28 @@ from support import INT64_MAX, INT64_MIN, check, check_unchanged, model, normal,
 import onnxfold_native as ofn
 
 CONSTANTS = {
-    "zero": 0.0, "one": 1.0, "two": 2.0, "tiny": 1e-30, "almost_one": 1 + 2**-23, "zeros": np.zeros((2, 1), np.float32),
-    "yes": True, "no": False, "i0": [0], "i1": [1], "i2": [2], "i3": [3], "m1": [-1], "end": [INT64_MAX],
-    "front": [INT64_MIN], "first": 0, "last": -1, "bias": normal(3), "w": normal(3, 3), "k": normal(2, 3, 2),
+    "zero": 0.0,
+    "one": 1.0,
+    "two": 2.0,
+    "tiny": 1e-30,
+    "almost_one": 1 + 2**-23,
+    "zeros": np.zeros((2, 1), np.float32),
+    "yes": True,
+    "no": False,
+    "i0": [0],
+    "i1": [1],
+    "i2": [2],
+    "i3": [3],
+    "m1": [-1],
+    "end": [INT64_MAX],
+    "front": [INT64_MIN],
+    "first": 0,
+    "last": -1,
+    "bias": normal(3),
+    "w": normal(3, 3),
+    "k": normal(2, 3, 2),
     "empty": np.zeros((2, 0), np.float32),
-}  # fmt: skip
+}
 
 
 def graph(body, rank=2, inputs="float[N,3] x", output="float", opset=18, **more):
@@ -63,7 +80,11 @@ def test_a_no_op_goes(body):
         ("a = Unsqueeze(x,i0) t = Unsqueeze(a,m1)", "Unsqueeze", {"rank": 4}),
         ("a = Flatten<axis=0>(x) t = Reshape(a,m1)", "Reshape", {"rank": 1}),
         ("a = Unsqueeze(x,i0) t = Transpose<perm=[1,0,2]>(a)", "Unsqueeze", {"rank": 3}),
-        ("a = Transpose<perm=[1,2,0]>(x) t = Transpose<perm=[1,2,0]>(a)", "Transpose", {"rank": 3, "inputs": "float[N,3,M] x"}),
+        (
+            "a = Transpose<perm=[1,2,0]>(x) t = Transpose<perm=[1,2,0]>(a)",
+            "Transpose",
+            {"rank": 3, "inputs": "float[N,3,M] x"},
+        ),
         ("a = Slice(x,i1,end,i0) t = Slice(a,i0,i2,i1)", "Slice", {}),
         ("a = Slice(x,i1,end,i0) t = Slice(a,i1,m1,i0)", "Slice", {}),
         ("a = Slice(x,m1,front,i1,m1) t = Slice(a,i1,end,i1)", "Slice", {}),
@@ -80,10 +101,18 @@ def test_a_no_op_goes(body):
         ("a = Transpose(x) t = MatMul(x,a)", "Gemm", {}),
         ("a = MatMul(x,w) t = Add(bias,a)", "Gemm", {}),
         ("a = Gemm<beta=3.0>(x,w) t = Add(a,x)", "Gemm", {}),
-        ("a = Pad(x,p) t = Conv<pads=[1,0]>(a,k)", "Conv", {"rank": 3, "inputs": "float[N,3,M] x", "p": [0, 0, 1, 0, 0, 2]}),
-        ('a = Pad<pads=[0,0,1,0,0,1]>(x) t = Conv<auto_pad="VALID">(a,k)', "Conv", {"rank": 3, "inputs": "float[N,3,M] x", "opset": 10}),
+        (
+            "a = Pad(x,p) t = Conv<pads=[1,0]>(a,k)",
+            "Conv",
+            {"rank": 3, "inputs": "float[N,3,M] x", "p": [0, 0, 1, 0, 0, 2]},
+        ),
+        (
+            'a = Pad<pads=[0,0,1,0,0,1]>(x) t = Conv<auto_pad="VALID">(a,k)',
+            "Conv",
+            {"rank": 3, "inputs": "float[N,3,M] x", "opset": 10},
+        ),
     ],
-)  # fmt: skip
+)
 def test_a_chain_merges(body, left, settings):
     check(graph(body, **settings), f"{left} Abs")
 
@@ -109,8 +138,14 @@ MUST_NOT_FIRE = {
     "Cast that loses the sign": ("a = Cast<to=2>(x) t = Cast<to=1>(a)", {"inputs": "int8[N,3] x"}),
     "Cast through too few bits": ("a = Cast<to=1>(x) t = Cast<to=7>(a)", {"inputs": "int32[N,3] x", "output": "int64"}),
     "Reshapes around a Softmax": ("a = Reshape(x,m1) b = Softmax(a) t = Reshape(b,s)", {"s": [-1, 3]}),
-    "Reshapes around a vector": ("a = Reshape(x,s) b = Add(a,bias) t = Reshape(b,r)", {"inputs": "float[3,2] x", "s": [2, 3], "r": [3, 2]}),
-    "SequenceAt a computed place": ("s = SplitToSequence<axis=1>(x) i = Size(x) j = Mod(i,n) t = SequenceAt(s,j)", {"n": 2}),
+    "Reshapes around a vector": (
+        "a = Reshape(x,s) b = Add(a,bias) t = Reshape(b,r)",
+        {"inputs": "float[3,2] x", "s": [2, 3], "r": [3, 2]},
+    ),
+    "SequenceAt a computed place": (
+        "s = SplitToSequence<axis=1>(x) i = Size(x) j = Mod(i,n) t = SequenceAt(s,j)",
+        {"n": 2},
+    ),
     "a sequence of unknown length": ("s = SplitToSequence(x) t = SequenceAt(s,first)", {}),
     "Pad with another value": ("a = Pad(x,p,two) t = Conv(a,k)", IMAGE),
     "Pad that reflects": ('a = Pad<mode="reflect">(x,p) t = Conv(a,k)', IMAGE),
@@ -122,9 +157,12 @@ MUST_NOT_FIRE = {
     "MatMul of integers": ("a = MatMul(x,x) t = Add(a,x)", {"inputs": "int64[3,3] x", "output": "int64"}),
     "MatMul with another reader": ("a = MatMul(x,w) b = Add(a,bias) t = Mul(a,b)", {}),
     "a bias larger than the product": ("a = MatMul(x,w) t = Add(a,w)", {"inputs": "float[1,3] x"}),
-    "MatMul of dequantized weights": ("d = DequantizeLinear(q,two) a = MatMul(x,d) t = Add(a,bias)", {"q": np.ones((3, 3), np.int8)}),
+    "MatMul of dequantized weights": (
+        "d = DequantizeLinear(q,two) a = MatMul(x,d) t = Add(a,bias)",
+        {"q": np.ones((3, 3), np.int8)},
+    ),
     "Gemm without a bias before opset 11": ("a = Transpose(x) t = MatMul(x,a)", {"opset": 10}),
-}  # fmt: skip
+}
 
 
 @pytest.mark.parametrize("case", MUST_NOT_FIRE)
@@ -156,11 +194,16 @@ def test_a_merged_node_keeps_the_names_and_the_doc_string():
 EXAMPLES = {
     "constant_fold": graph("a = Neg(two) t = Mul(x,a)"),
     "fold_shapes": graph("s = Shape(x) n = Gather(s,i0) c = Concat<axis=0>(n,i1,i3) t = Reshape(x,c)", 3),
-    "fold_if": graph("t = If(yes) <then_branch = a () => (float[] p) { p = Sin(x) }, else_branch = b () => (float[] q) { q = Cos(x) }>"),
+    "fold_if": graph(
+
+            "t = If(yes) <then_branch = a () => (float[] p) { p = Sin(x) }, else_branch = b () => (float[] q) "
+            "{ q = Cos(x) }>"
+
+    ),
     "simplify": graph("t = Identity(x)"),
     "deduplicate": graph("a = Sin(x) b = Sin(x) t = Add(a,b)"),
     "fuse_weights": graph("a = MatMul(x,w) t = Mul(a,two)"),
-}  # fmt: skip
+}
 
 
 @pytest.mark.parametrize("name", EXAMPLES)

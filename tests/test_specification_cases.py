@@ -134,4 +134,13 @@ def test_every_operator_with_a_rule_has_a_case(specification_cases):
 
 
 # test_shape_rules.py and the random models have these.
-WITHOUT_A_CASE = {"ConcatFromSequence", "MaxRoiPool", "Multinomial",  "RandomNormal", "RandomNormalLike", "RandomUniform", "SequenceErase", "SimplifiedLayerNormalization"}  # fmt: skip
+WITHOUT_A_CASE = {
+    "ConcatFromSequence",
+    "MaxRoiPool",
+    "Multinomial",
+    "RandomNormal",
+    "RandomNormalLike",
+    "RandomUniform",
+    "SequenceErase",
+    "SimplifiedLayerNormalization",
+}

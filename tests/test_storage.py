@@ -39,7 +39,8 @@ def test_a_weight_that_is_cut_in_three_is_cut(cutting):
 
 
 def test_a_large_fill_stays_while_its_sum_and_shape_fold():
-    text = """(float x) => (float[?,?] y, float total, int64[2] s) { d = Abs(n) c = ConstantOfShape<value = float[1] {2}>(d)
+    text = """(float x) => (float[?,?] y, float total, int64[2] s) { d = Abs(n)
+        c = ConstantOfShape<value = float[1] {2}>(d)
         y = Add(x,c) total = ReduceSum<keepdims=0>(c) s = Shape(c) }"""
     folded = check(model(text, n=[-500, 400]), "ConstantOfShape Add")
     assert (stored(folded, "total"), stored(folded, "s").tolist()) == (400_000, [500, 400])
@@ -87,7 +88,10 @@ def test_in_ir_3_initializers_are_constant_and_listed_as_inputs():
 
 
 def test_outputs_keep_their_names():
-    text = "(float[2] x) => (float[2] a, float[2] b, float[2] c, float k, float l) { a = Relu(x) b = Relu(x) c = Identity(x) k = Neg(w) l = Neg(w) }"
+    text = (
+        "(float[2] x) => (float[2] a, float[2] b, float[2] c, float k, float l) { a = Relu(x) b = Relu(x) "
+        "c = Identity(x) k = Neg(w) l = Neg(w) }"
+    )
     check(model(text, w=2.0), "Relu Identity Identity")
 
 

@@ -12,7 +12,8 @@ namespace {
 using Random = std::minstd_rand;
 
 int64_t awkward_number(Random& random) {
-  constexpr int64_t kEdges[] = {INT64_MIN, INT64_MAX, -INT64_MAX, INT32_MIN, INT32_MAX, int64_t{1} << 32, int64_t{1} << 58, 1 << 16};
+  constexpr int64_t kEdges[] = {INT64_MIN, INT64_MAX,        -INT64_MAX,       INT32_MIN,
+                                INT32_MAX, int64_t{1} << 32, int64_t{1} << 58, 1 << 16};
   return random() % 3 == 0 ? kEdges[random() % std::size(kEdges)] : int64_t(random() % (random() % 2 ? 7 : 32)) - 2;
 }
 
@@ -25,7 +26,8 @@ std::vector<Field> fields_of(std::string_view bytes) try {
 }
 
 std::string mutated_leaf(std::string bytes, Random& random) {
-  if (!bytes.empty() && bytes[0] >= 'A' && bytes[0] <= 'Z') return std::string(all_rules()[random() % all_rules().size()].name);
+  if (!bytes.empty() && bytes[0] >= 'A' && bytes[0] <= 'Z')
+    return std::string(all_rules()[random() % all_rules().size()].name);
   if (!bytes.empty() && bytes.size() % 8 == 0) {
     store(reinterpret_cast<std::byte*>(bytes.data()), int64_t(random() % (bytes.size() / 8)), awkward_number(random));
   } else if (!bytes.empty() && random() % 2) {
@@ -40,7 +42,8 @@ std::string mutated_leaf(std::string bytes, Random& random) {
 
 std::string mutated(std::string_view bytes, Random& random) {
   const std::vector<Field> fields = fields_of(bytes);
-  if (fields.empty() || (bytes[0] >= 'A' && bytes[0] <= 'Z' && random() % 2)) return mutated_leaf(std::string(bytes), random);
+  if (fields.empty() || (bytes[0] >= 'A' && bytes[0] <= 'Z' && random() % 2))
+    return mutated_leaf(std::string(bytes), random);
   const Field &one = fields[random() % fields.size()], &other = fields[random() % fields.size()];
   const Field& field = one.whole.size() > other.whole.size() && random() % 2 ? one : other;
 

@@ -14,8 +14,6 @@ namespace {
 
 // Below this, reading beats mapping, above all with several threads, since each unmapping stops them all.
 constexpr int64_t kMapFrom = 256 << 10;
-// A model may have thousands of data files. Only large ones are worth a descriptor.
-constexpr int64_t kKeepOpenFrom = 64 << 20;
 
 struct Descriptor {
   int number;
@@ -44,11 +42,10 @@ std::shared_ptr<const Blob> open_file(const fs::path& path) {
   if (file.number < 0 || fstat(file.number, &status) != 0) throw io_error("read", path);
   if (!S_ISREG(status.st_mode)) throw Error("io", text("cannot read ", path.native(), ": it is not a regular file"));
   if (status.st_size >= kMapFrom) {
-    const bool keep_open = status.st_size >= kKeepOpenFrom;
-    auto blob = Blob::map(file.number, status.st_size, keep_open);
+    auto blob = Blob::map(file.number, status.st_size);
     if (!blob && errno == ENOMEM) throw std::bad_alloc();
     if (!blob) throw io_error("map", path);
-    if (keep_open) file.number = -1;
+
     return blob;
   }
   auto blob = Blob::allocate(status.st_size);
@@ -95,19 +92,6 @@ void PendingFile::write(int64_t offset, std::string_view bytes) const {
     bytes.remove_prefix(written);
     offset += written;
   }
-}
-
-void PendingFile::copy(int64_t offset, const Span& bytes) const {
-  int64_t done = 0;
-#ifdef __linux__
-  off64_t from = bytes.data - bytes.blob->data(), to = offset;
-  while (bytes.blob->descriptor() >= 0 && done < bytes.size) {
-    const ssize_t copied = copy_file_range(bytes.blob->descriptor(), &from, descriptor_, &to, bytes.size - done, 0);
-    if (copied <= 0) break;  // across file systems, for one; a real error comes again below
-    done += copied;
-  }
-#endif
-  if (done < bytes.size) write(offset + done, Lease({bytes.blob, bytes.data + done, bytes.size - done}).view());
 }
 
 void PendingFile::flush_to_disk() const {

@@ -29,7 +29,6 @@ class PendingFile {
   // Threads may write to different ranges at once.
   void reserve(int64_t size) const;
   void write(int64_t offset, std::string_view bytes) const;
-  void copy(int64_t offset, const Span& bytes) const;
 
   void flush_to_disk() const;
   // Takes the place of whatever has the target's name. A symlink is replaced, not followed.

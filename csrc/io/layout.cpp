@@ -50,9 +50,10 @@ void run_pieces(const Layout& layout, const Runtime& runtime, bool copies_in_par
 
 void Layout::write_to(const PendingFile& file, const Runtime& runtime) const {
   file.reserve(size);
+  // Writing from the mapping measures faster than copy_file_range, as the two ranges are seldom aligned alike.
   // File systems let one thread at a time write to a file, so only computing gains from more.
   run_pieces(
-      *this, runtime, false, [&](int64_t offset, const Span& bytes) { file.copy(offset, bytes); },
+      *this, runtime, false, [&](int64_t offset, const Span& bytes) { file.write(offset, Lease(bytes).view()); },
       [&](int64_t offset, const Tensor& tensor, int threads) {
         tensor.stream(threads, [&](int64_t within, std::string_view bytes) { file.write(offset + within, bytes); });
       });

@@ -40,21 +40,20 @@ std::shared_ptr<Blob> Blob::borrow(std::string_view bytes) {
   return blob;
 }
 
-std::shared_ptr<Blob> Blob::map(int descriptor, int64_t size, bool keep_open) {
+std::shared_ptr<Blob> Blob::map(int descriptor, int64_t size) {
   auto blob = std::make_shared<Blob>();
   void* pages = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, descriptor, 0);
   if (pages == MAP_FAILED) return nullptr;
   blob->data_ = static_cast<std::byte*>(pages);
   blob->size_ = size;
   blob->kind_ = Kind::kFile;
-  if (keep_open) blob->descriptor_ = descriptor;
+
   return blob;
 }
 
 Blob::~Blob() {
   if (kind_ == Kind::kHeap) delete[] data_;
   if (kind_ == Kind::kPages || kind_ == Kind::kFile) munmap(data_, size_);
-  if (descriptor_ >= 0) close(descriptor_);
 }
 
 void Blob::release(const std::byte* begin, int64_t size) const {

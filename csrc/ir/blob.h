@@ -12,8 +12,7 @@ class Blob {
  public:
   static std::shared_ptr<Blob> allocate(int64_t size);  // not zeroed
   static std::shared_ptr<Blob> borrow(std::string_view bytes);
-  // With `keep_open` the blob owns the descriptor, so that the kernel can copy from it. Null if mapping fails.
-  static std::shared_ptr<Blob> map(int descriptor, int64_t size, bool keep_open);
+  static std::shared_ptr<Blob> map(int descriptor, int64_t size);  // null if that fails
 
   Blob() = default;
   Blob(const Blob&) = delete;
@@ -23,7 +22,6 @@ class Blob {
   std::byte* data() const { return data_; }
   int64_t size() const { return size_; }
   std::string_view view() const { return {reinterpret_cast<const char*>(data_), size_t(size_)}; }
-  int descriptor() const { return descriptor_; }
 
   // Lets go of a mapped file's pages in that range. They come back if they are read again.
   void release(const std::byte* begin, int64_t size) const;
@@ -33,7 +31,6 @@ class Blob {
   Kind kind_ = Kind::kBorrowed;
   std::byte* data_ = nullptr;
   int64_t size_ = 0;
-  int descriptor_ = -1;
 };
 
 // A range of a blob, which it keeps alive.

@@ -8,6 +8,7 @@ namespace {
 
 constexpr int64_t kMostElements = int64_t{1} << 58;  // times the widest element, still an int64
 constexpr int64_t kChunkBytes = 256 << 10;           // stays in cache between being computed and being written
+constexpr int64_t kPagedChunkBytes = 4 << 20;        // two threads in one fresh huge page would both clear it
 constexpr int64_t kKeptBytes = 256 << 10;
 
 std::string_view string_at(const Span& span, int64_t index) { return load<std::string_view>(span.data, index); }
@@ -39,6 +40,10 @@ struct Tensor::Storage {
 class Tensor::OpenRecipe {
  public:
   OpenRecipe(const Tensor& tensor, int threads) : tensor_(tensor), recipe_(*tensor.storage_->recipe) {
+    if (recipe_.is_pointwise && recipe_.inputs[0]->is_chunked()) {
+      streamed_ = std::make_unique<OpenRecipe>(*recipe_.inputs[0], threads);
+      return;
+    }
     for (const TensorPtr& input : recipe_.inputs) inputs_.push_back(leases_.emplace_back(input->compute(threads)).data);
     Runtime& runtime = *tensor.storage_->runtime;
     if (!recipe_.kernel_form.empty()) {
@@ -48,17 +53,23 @@ class Tensor::OpenRecipe {
   }
 
   void fill(int64_t begin, int64_t end, std::byte* out, int threads = 1) const {
-    recipe_.fill({inputs_, begin, end, out, kernel_, threads});
+    if (!recipe_.is_pointwise) return recipe_.fill({inputs_, begin, end, out, kernel_, threads});
+    const Tensor& input = *recipe_.inputs[0];
+    const auto chunk = streamed_ ? Blob::allocate((end - begin) * width(input.type_)) : nullptr;
+    if (chunk) streamed_->fill(input.first_ + begin, input.first_ + end, chunk->data());
+    const std::byte* const first[] = {chunk ? chunk->data() : inputs_[0] + begin * width(input.type_)};
+    recipe_.fill({first, begin, end, out, nullptr, 1});
   }
 
-  int64_t chunk_elements() const {
-    return ceil_divide(kChunkBytes / width(tensor_.type_), recipe_.grain) * recipe_.grain;
+  int64_t chunk_elements(int64_t bytes) const {
+    if (streamed_) return streamed_->chunk_elements(bytes);
+    return ceil_divide(bytes / width(tensor_.type_), recipe_.grain) * recipe_.grain;
   }
 
   // Calls visit(first, count, worker) for chunks of the tensor's own elements.
   template <class Visit>
-  void for_chunks(int threads, Visit visit) const {
-    const int64_t chunk = chunk_elements(), count = tensor_.count_;
+  void for_chunks(int threads, int64_t chunk, Visit visit) const {
+    const int64_t count = tensor_.count_;
     if (count <= chunk) return visit(0, count, 0);
     parallel_for(*tensor_.storage_->runtime, threads, ceil_divide(count, chunk), [&](int64_t index, int worker) {
       visit(index * chunk, std::min(chunk, count - index * chunk), worker);
@@ -71,6 +82,7 @@ class Tensor::OpenRecipe {
   std::vector<Lease> leases_;
   std::vector<const std::byte*> inputs_;
   Kernel kernel_ = nullptr;
+  std::unique_ptr<OpenRecipe> streamed_;
 };
 
 Tensor::Tensor(ElemType type, Ints shape)
@@ -115,6 +127,7 @@ TensorPtr Tensor::view_as(ElemType type, Ints shape, int64_t first) const {
 }
 
 bool Tensor::is_computed() const { return !storage_->recipe; }
+bool Tensor::is_chunked() const { return storage_->recipe && storage_->recipe->grain != Recipe::kWhole; }
 bool Tensor::needs_kernel() const { return storage_->needs_kernel; }
 int64_t Tensor::work() const { return storage_->work; }
 int Tensor::depth() const { return storage_->depth; }
@@ -130,8 +143,14 @@ void Tensor::settle() const {
   storage_->bytes = std::move(bytes);
 }
 
+// A result is kept if it is small, or if it is much smaller than the work of computing it again.
+bool Tensor::is_worth_keeping() const {
+  const int64_t size = storage_->count * width(type_);
+  return size <= kKeptBytes || (size <= 16 * kKeptBytes && work() / 8 > size);
+}
+
 Lease Tensor::read() const {
-  if (!is_computed() && storage_->count * width(type_) <= kKeptBytes) settle();
+  if (is_worth_keeping()) settle();
   if (is_computed()) return Lease(compute(1));
   storage_->runtime->charge(work());
   return Lease(compute(storage_->runtime->threads));
@@ -139,7 +158,7 @@ Lease Tensor::read() const {
 
 Lease Tensor::read_head(int64_t elements) const {
   const TensorPtr head = view({std::min(elements, count_)});
-  if (is_computed() || storage_->recipe->grain == Recipe::kWhole) return head->read();
+  if (!is_chunked() || (depth() > 1 && is_worth_keeping())) return head->read();
   for (const TensorPtr& input : storage_->recipe->inputs) storage_->runtime->charge(input->work());
   storage_->runtime->charge(head->bytes());
   return Lease(head->compute(storage_->runtime->threads));
@@ -160,24 +179,26 @@ Span Tensor::compute(int threads) const {
 
 void Tensor::compute_into(std::byte* target, int threads) const {
   if (count_ == 0) return;
-  if (is_computed() || storage_->recipe->grain == Recipe::kWhole) {
+  if (!is_chunked()) {
     std::memcpy(target, Lease(compute(threads)).data, bytes());
     return;
   }
   const OpenRecipe recipe(*this, threads);
-  recipe.for_chunks(threads, [&](int64_t first, int64_t count, int) {
+  const int64_t chunk = recipe.chunk_elements(bytes() > kPagedChunkBytes ? kPagedChunkBytes : kChunkBytes);
+  recipe.for_chunks(threads, chunk, [&](int64_t first, int64_t count, int) {
     recipe.fill(first_ + first, first_ + first + count, target + first * width(type_));
   });
 }
 
 void Tensor::stream(int threads, const std::function<void(int64_t, std::string_view)>& consume) const {
   if (count_ == 0) return;
-  if (is_computed() || storage_->recipe->grain == Recipe::kWhole) return consume(0, Lease(compute(threads)).view());
+  if (!is_chunked()) return consume(0, Lease(compute(threads)).view());
   const OpenRecipe recipe(*this, threads);
   std::vector<std::shared_ptr<Blob>> buffers(threads);
-  recipe.for_chunks(threads, [&](int64_t first, int64_t count, int worker) {
+  const int64_t chunk = recipe.chunk_elements(kChunkBytes);
+  recipe.for_chunks(threads, chunk, [&](int64_t first, int64_t count, int worker) {
     auto& buffer = buffers[worker];
-    if (!buffer) buffer = Blob::allocate(std::min(recipe.chunk_elements(), count_) * width(type_));
+    if (!buffer) buffer = Blob::allocate(std::min(chunk, count_) * width(type_));
     recipe.fill(first_ + first, first_ + first + count, buffer->data());
     consume(first * width(type_), buffer->view().substr(0, count * width(type_)));
   });

@@ -40,6 +40,13 @@ struct Recipe {
   int64_t grain = 1;       // any range may be asked for, but multiples of this are fastest; or kWhole
   int64_t extra_work = 0;  // beyond writing the result
   std::string kernel_form = {}, kernel_node = {};
+  // Element i needs only element i of the one input, and a Fill's input starts at its `begin`. So a chain of such
+  // recipes runs a chunk at a time.
+  bool is_pointwise = false;
+
+  static Recipe pointwise(TensorPtr input, std::function<void(const Fill&)> fill) {
+    return {{std::move(input)}, std::move(fill), 1, 0, {}, {}, true};
+  }
 };
 
 // How a file held a tensor, so that an untouched one can be copied.
@@ -116,6 +123,9 @@ class Tensor {
  private:
   struct Storage;
   class OpenRecipe;
+
+  bool is_chunked() const;
+  bool is_worth_keeping() const;
 
   ElemType type_;
   Ints shape_;

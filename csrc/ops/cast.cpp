@@ -118,17 +118,17 @@ void evaluate_bit_cast(Op& op) {
 TensorPtr converted(const Op& op, const TensorPtr& source, ElemType to, bool saturate) {
   const ElemType from = source->type();
   check_defined(op, *source, to, saturate);
-  return op.lazily(to, source->shape(), {{source}, [=](const Fill& fill) {
-                                           with_wide_type(from, [&]<class Wide>(Wide) {
-                                             Wide block[kBlock];
-                                             for (int64_t at = fill.begin; at < fill.end; at += kBlock) {
-                                               const int64_t count = std::min(kBlock, fill.end - at);
-                                               widen(from, fill.inputs[0] + at * width(from), count, block);
-                                               narrow(to, block, count, fill.out + (at - fill.begin) * width(to),
-                                                      saturate);
-                                             }
-                                           });
-                                         }});
+  const auto convert = [=](const Fill& fill) {
+    with_wide_type(from, [&]<class Wide>(Wide) {
+      Wide block[kBlock];
+      for (int64_t done = 0; done < fill.end - fill.begin; done += kBlock) {
+        const int64_t count = std::min(kBlock, fill.end - fill.begin - done);
+        widen(from, fill.inputs[0] + done * width(from), count, block);
+        narrow(to, block, count, fill.out + done * width(to), saturate);
+      }
+    });
+  };
+  return op.lazily(to, source->shape(), Recipe::pointwise(source, convert));
 }
 
 bool holds_all_of(ElemType to, ElemType from) {

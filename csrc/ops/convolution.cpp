@@ -30,6 +30,10 @@ struct Window {
     if (is_same()) return ceil_div(size, strides[axis]);
     const Dim room = size + padding_of(axis) - reach(axis, kernel);
     if (bounds(room).high < 0) return {};
+    // Runtimes let a pool's window overhang a small input, because their division truncates.
+    if (!ceil_mode && is_pool && !prove_at_most(reach(axis, kernel), padding_of(axis) + 1) && strides[axis] > 1) {
+      return floor_div(max(room, 0), strides[axis]) - floor_div(max(room * -1, 0), strides[axis]) + 1;
+    }
     if (!ceil_mode) return floor_div(room, strides[axis]) + 1;
     // They also differ on a last window that starts in the padding.
     const Dim last = ceil_div(room, strides[axis]);

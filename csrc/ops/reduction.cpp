@@ -29,7 +29,8 @@ using Wrapping = std::conditional_t<std::is_integral_v<T>, uint64_t, T>;
 template <class T>
 void prepare(Accumulate how, T* values, int64_t count) {
   for (int64_t i = 0; how == Accumulate::kAbsSum && i < count; ++i) {
-    if constexpr (std::is_signed_v<T>) values[i] = values[i] < 0 ? T(0 - Wrapping<T>(values[i])) : values[i];
+    if constexpr (std::is_same_v<T, double>) values[i] = std::fabs(values[i]);
+    if constexpr (std::is_same_v<T, int64_t>) values[i] = values[i] < 0 ? T(0 - uint64_t(values[i])) : values[i];
   }
   for (int64_t i = 0; how == Accumulate::kSquareSum && i < count; ++i)
     values[i] = T(Wrapping<T>(values[i]) * Wrapping<T>(values[i]));

@@ -18,15 +18,35 @@ void copy_run(const std::byte* source, int64_t stride, int64_t count, std::byte*
   }
 }
 
+using Quad [[gnu::vector_size(16)]] = uint32_t;
+
+// Four vectors of four. Compilers do not find these shuffles by themselves.
+void transpose_quads(const std::byte* source, int64_t source_stride, std::byte* out, int64_t out_stride) {
+  const auto a = load<Quad>(source), b = load<Quad>(source + source_stride);
+  const auto c = load<Quad>(source + 2 * source_stride), d = load<Quad>(source + 3 * source_stride);
+  const Quad ab_low = __builtin_shufflevector(a, b, 0, 4, 1, 5), ab_high = __builtin_shufflevector(a, b, 2, 6, 3, 7);
+  const Quad cd_low = __builtin_shufflevector(c, d, 0, 4, 1, 5), cd_high = __builtin_shufflevector(c, d, 2, 6, 3, 7);
+  store<Quad>(out, 0, __builtin_shufflevector(ab_low, cd_low, 0, 1, 4, 5));
+  store<Quad>(out + out_stride, 0, __builtin_shufflevector(ab_low, cd_low, 2, 3, 6, 7));
+  store<Quad>(out + 2 * out_stride, 0, __builtin_shufflevector(ab_high, cd_high, 0, 1, 4, 5));
+  store<Quad>(out + 3 * out_stride, 0, __builtin_shufflevector(ab_high, cd_high, 2, 3, 6, 7));
+}
+
 // Through a local square, so that strides of a power of two do not evict lines that are half used.
 template <class T>
 void transpose_tile(const std::byte* source, int64_t source_stride, std::byte* out, int64_t out_stride) {
-  T tile[kTile][kTile], turned[kTile][kTile];
-  for (int64_t j = 0; j < kTile; ++j) std::memcpy(tile[j], source + j * source_stride, sizeof tile[j]);
-  for (int64_t i = 0; i < kTile; ++i) {
-    for (int64_t j = 0; j < kTile; ++j) turned[i][j] = tile[j][i];
+  constexpr int64_t kStep = sizeof(T) == 4 ? 4 : 1, kRow = kTile * sizeof(T);
+  std::byte turned[kTile * kRow];
+  for (int64_t j = 0; j < kTile; j += kStep) {
+    for (int64_t i = 0; i < kTile; i += kStep) {
+      if constexpr (kStep == 4) {
+        transpose_quads(source + j * source_stride + i * 4, source_stride, turned + i * kRow + j * 4, kRow);
+      } else {
+        store(turned + i * kRow, j, load<T>(source + j * source_stride, i));
+      }
+    }
   }
-  for (int64_t i = 0; i < kTile; ++i) std::memcpy(out + i * out_stride, turned[i], sizeof turned[i]);
+  for (int64_t i = 0; i < kTile; ++i) std::memcpy(out + i * out_stride, turned + i * kRow, kRow);
 }
 
 // out[i][j] = source[i + j stride], for a number of rows that is a multiple of the tile.
@@ -145,7 +165,7 @@ TensorPtr rearranged(const Op& op, const TensorPtr& source, const Strided& any_f
                     return fill.kernel(fill.inputs[0], nullptr, fill.out, parameters.data(), fill.begin, fill.end);
                   form.copy(fill.inputs[0], size, fill.begin, fill.end, fill.out);
                 }};
-  if (is_transposition(form)) recipe.grain = form.shape.back() * (form.shape.back() > (8 << 10) ? kTile : kTileRows);
+  if (is_transposition(form)) recipe.grain = form.shape.back() * (form.shape.back() > (64 << 10) ? kTile : kTileRows);
   if (is_slice && size <= 8) op.offer_to_kernel(recipe, text("slice/", size), 2 * size * *element_count(shape));
   return op.lazily(source->type(), std::move(shape), std::move(recipe));
 }

@@ -6,7 +6,7 @@
 namespace ofn {
 namespace {
 
-constexpr int64_t kBlock = 512, kTaskElements = 1 << 18;
+constexpr int64_t kBlock = 512;
 
 // The largest finite value, and the largest that rounds to zero.
 std::pair<double, double> float_range(ElemType type) {
@@ -18,7 +18,7 @@ std::pair<double, double> float_range(ElemType type) {
   }
 }
 
-// Calls visit(first, count, weights, factors) on blocks of the elements [begin, end).
+// Calls visit(first, count, weights, factors) on blocks of the elements [begin, end), which start at `data`.
 template <class Visit>
 void for_blocks(ElemType type, const std::byte* data, const ChannelLayout& layout,
                 const std::vector<double>& by_channel, int64_t begin, int64_t end, Visit visit) {
@@ -26,7 +26,7 @@ void for_blocks(ElemType type, const std::byte* data, const ChannelLayout& layou
   double weights[kBlock], factors[kBlock];
   for (int64_t first = begin; first < end; first += kBlock) {
     const int64_t count = std::min(kBlock, end - first);
-    widen(type, data + first * width(type), count, weights);
+    widen(type, data + (first - begin) * width(type), count, weights);
     for (int64_t done = 0; done < count;) {
       const int64_t at = first + done, place = at / inner % length;
       const double* factor = &by_channel[at / inner / length / (outer / layout.groups) * length + place];
@@ -49,21 +49,31 @@ TensorPtr scaled_by_channel(const TensorPtr& weight, const ChannelLayout& layout
                             Runtime& runtime) {
   const ElemType type = weight->type();
   const auto [largest, vanishing] = float_range(type);
-  runtime.charge(weight->bytes());
-  const Lease lease = weight->read();
   std::atomic<bool> lost = false;
-  parallel_for(runtime, runtime.threads, ceil_divide(weight->count(), kTaskElements), [&](int64_t task, int) {
-    const int64_t begin = task * kTaskElements, end = std::min(begin + kTaskElements, weight->count());
-    for_blocks(type, lease.data, layout, factors, begin, end,
-               [&](int64_t, int64_t count, const double* old, const double* by) {
-                 double fault = 0;
-                 for (int64_t i = 0; i < count; ++i) {
-                   const double size = std::fabs(old[i] * by[i]);
-                   fault = (size <= largest) & ((size > vanishing) | (old[i] == 0) | (by[i] == 0)) ? fault : 1;
-                 }
-                 if (fault != 0) lost = true;
-               });
-  });
+  const auto check = [&](int64_t, int64_t count, const double* old, const double* by) {
+    // The two extremes of a block nearly always settle it, and need no branch for each element.
+    constexpr int64_t kLanes = 4;
+    double most[kLanes] = {}, least[kLanes] = {largest, largest, largest, largest};
+    const int64_t whole = count - count % kLanes;
+    for (int64_t i = 0; i < whole; i += kLanes) {
+      for (int64_t lane = 0; lane < kLanes; ++lane) {
+        const double size = std::fabs(old[i + lane] * by[i + lane]);
+        most[lane] += size;  // a sum, unlike a maximum, keeps NaN
+        least[lane] = size < least[lane] ? size : least[lane];
+      }
+    }
+    const bool settled = most[0] + most[1] + most[2] + most[3] <= largest && std::ranges::min(least) > vanishing;
+    for (int64_t i = settled ? whole : 0; i < count; ++i) {
+      if (!survives_in(type, old[i] * by[i], old[i] == 0 || by[i] == 0)) lost = true;
+    }
+  };
+  // A recipe of our own shares the check out among the threads. What it writes is not read.
+  runtime.charge(capped_add(weight->bytes(), weight->work()));
+  const auto scan = [&](const Fill& fill) {
+    for_blocks(type, fill.inputs[0], layout, factors, fill.begin, fill.end, check);
+  };
+  Tensor(type, weight->shape(), Recipe::pointwise(weight, scan), runtime)
+      .stream(runtime.threads, [](int64_t, std::string_view) {});
   if (lost) return nullptr;
   const auto scale = [=, factors = std::move(factors)](const Fill& fill) {
     for_blocks(type, fill.inputs[0], layout, factors, fill.begin, fill.end,
@@ -72,7 +82,7 @@ TensorPtr scaled_by_channel(const TensorPtr& weight, const ChannelLayout& layout
                  narrow(type, values, count, fill.out + (first - fill.begin) * width(type));
                });
   };
-  auto scaled = std::make_shared<Tensor>(type, weight->shape(), Recipe{{weight}, scale}, runtime);
+  auto scaled = std::make_shared<Tensor>(type, weight->shape(), Recipe::pointwise(weight, scale), runtime);
   if (scaled->depth() > 4) scaled->settle();
   return scaled;
 }

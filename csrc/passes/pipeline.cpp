@@ -44,8 +44,10 @@ std::vector<LoadRisk> run_passes(Session& session, bool interface_changed) {
     if (edits > 0) drop_dead_code(model);
     if (auto risks = find_load_risks(model); !risks.empty()) return risks;
     if (!edits_graph) break;
-    edits += replace_folded_nodes(session);
-    drop_dead_code(model);
+    if (const int64_t stored = replace_folded_nodes(session); stored > 0) {
+      edits += stored;
+      drop_dead_code(model);
+    }
     // A walk without edits saw the final graph, as a second fold would, so both derive the same types.
     if (edits == 0) break;
     edited = true;

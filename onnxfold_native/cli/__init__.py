@@ -96,7 +96,7 @@ def _show(result: Result, arguments: argparse.Namespace, is_batch: bool) -> None
         )
     details = display.differences(report) if report and not arguments.quiet else []
     if report and arguments.explain and report.status != "skipped":
-        details += report.explain().splitlines() or ["No Shape, no If and no node with constant inputs is left."]
+        details += report.explain().splitlines() or ["There is nothing to explain."]
     if is_batch and details and not lines:
         lines.append(printable(f"{result.source}:"))
     for line in [*lines, *(f"  {line}" if is_batch else line for line in details)]:

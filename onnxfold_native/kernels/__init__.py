@@ -43,7 +43,7 @@ def _compile(form: str) -> Any:
     function = _BUILDERS[family](*details)
     # numba names cache files after the function. Forms that shared one could be mixed up by concurrent processes.
     function.__name__ = function.__qualname__ = form.replace("/", "_")
-    options = {"error_model": "numpy", "fastmath": {"reassoc"}}
+    options: dict[str, Any] = {"error_model": "numpy", "fastmath": {"reassoc"}}
     try:
         return cfunc(_SIGNATURE, cache=True, **options)(function)
     except Exception:  # no folder is writable, or the cache is damaged

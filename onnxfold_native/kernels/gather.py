@@ -7,7 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from onnxfold_native.kernels.intrinsics import UNSIGNED_OF_WIDTH, copy_bytes, load, store
+from onnxfold_native.kernels.intrinsics import UNSIGNED_OF_WIDTH, copy_bytes, load, prefetch, store
+
+_PREFETCHED_BYTES = 1024
 
 
 def build(width: str) -> Callable[..., None]:
@@ -31,6 +33,10 @@ def build(width: str) -> Callable[..., None]:
             else:
                 run = min(inner - within, total - done)
                 start = (outer * length + load(np.int64, indices, which)) * inner + within
+                if which + 1 < count:  # the processor cannot guess where the next row is
+                    ahead = (outer * length + load(np.int64, indices, which + 1)) * inner * size
+                    for line in range(0, min(inner * size, _PREFETCHED_BYTES), 64):
+                        prefetch(source, ahead + line)
                 copy_bytes(target, done * size, source, start * size, run * size)
                 which += 1
             done += run

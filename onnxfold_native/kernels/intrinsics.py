@@ -1,4 +1,4 @@
-"""The few operations that numba lacks: unaligned access through a raw pointer, and a maximum that keeps NaN."""
+"""The few operations that numba lacks: unaligned access through a raw pointer, prefetching, and a maximum that keeps NaN."""
 
 from __future__ import annotations
 
@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic
+
+intrinsic: Any = extending.intrinsic  # its own annotations count the typing context as an argument
 
 UNSIGNED_OF_WIDTH = {"1": np.uint8, "2": np.uint16, "4": np.uint32, "8": np.uint64}
 
@@ -45,6 +46,21 @@ def copy_bytes(_: Any, target: Any, to: Any, source: Any, start: Any, count: Any
         )
 
     return types.void(target, types.int64, source, types.int64, types.int64), generate
+
+
+@intrinsic
+def prefetch(_: Any, pointer: Any, offset: Any) -> Any:
+    """A hint, so the address need not be valid."""
+
+    def generate(_: Any, builder: Any, __: Any, arguments: Any) -> Any:
+        address, int32 = builder.gep(arguments[0], [arguments[1]]), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, int32, int32, int32])
+        builder.call(
+            cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0"),
+            [address, int32(0), int32(3), int32(1)],
+        )
+
+    return types.void(pointer, types.int64), generate
 
 
 def _extreme(of_floats: str, of_integers: str) -> Any:

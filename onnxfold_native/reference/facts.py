@@ -71,7 +71,7 @@ def join(a: onnx.TypeProto, b: onnx.TypeProto) -> onnx.TypeProto:
         "optional_type": onnx.helper.make_optional_type_proto,
     }
     for kind, make in containers.items():
-        if a.HasField(kind) and b.HasField(kind):  # type: ignore[arg-type]
+        if a.HasField(kind) and b.HasField(kind):
             element = join(getattr(a, kind).elem_type, getattr(b, kind).elem_type)
             return make(element) if element.WhichOneof("value") else element
     elements = {a.tensor_type.elem_type, b.tensor_type.elem_type} - {0}

@@ -37,7 +37,7 @@ class Walk:
             if self.model.ir_version < 4 or tensor.name not in facts.maps[0]:
                 facts[tensor.name] = Fact.of(tensor)
         declared = {info.name: info.type for info in [*graph.value_info, *graph.output]}
-        pending, nodes, foldable, failing = deque(graphs.in_order(graph)), [], set(), set()
+        pending, nodes, foldable, failing = deque(graphs.in_order(graph)), [], set[str](), set[str]()
         while pending:
             node = pending.popleft()
             known = {name: facts.get(name) or Fact() for name in node.input if name}
