@@ -74,10 +74,8 @@ def main() -> None:
         ]
         nodes = sum(theirs.nodes or 0 for theirs, _ in pairs)
         print(
-
-                f"{tool}: {geometric_mean(calls):.2f} x native's call, {geometric_mean(whole):.1f} x its process, "
-                f"{nodes} nodes, {len(calls)} models"
-
+            f"{tool}: {geometric_mean(calls):.2f} x native's call, {geometric_mean(whole):.1f} x its process, "
+            f"{nodes} nodes, {len(calls)} models"
         )
     memory = in_memory(arguments.folder / "bert_script_dynamic.onnx")
     commands = whole_commands(arguments.folder / "silero_vad.onnx")

@@ -57,7 +57,7 @@ Session Job::start(unsigned passes) {
   session.reference_work_left = 4 * limits::kReferenceWork;
   session.body_visits_left = limits::body_visits(std::ssize(model_->all_nodes()));
   if (run_reference_) session.reference = std::bind_front(&Job::evaluate_in_reference, this);
-  freeze(*model_, frozen_);
+
   change_interface(session, options_.interface);
   return session;
 }
@@ -66,7 +66,7 @@ void Job::attempt(unsigned passes, std::optional<int64_t> growth, int64_t baseli
   for (int restarts = 0;; ++restarts) {
     Session session = start(restarts < kMostRestarts ? passes : 0);
     session.growth.left = growth.value_or(allowance());
-    const std::vector<LoadRisk> risks = run_passes(session, options_.interface.changes_anything());
+    const std::vector<LoadRisk> risks = run_passes(session, options_.interface.changes_anything(), frozen_);
     if (!risks.empty() && restarts <= kMostRestarts) {
       frozen_.insert(frozen_.end(), risks.begin(), risks.end());
       continue;

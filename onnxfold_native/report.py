@@ -54,7 +54,8 @@ class Report:
 
     def to_dict(self) -> dict[str, Any]:
         """One entry of `--report-json`."""
-        entry = asdict(self) | {"error": None, "nodes_before": self.nodes_before, "nodes_after": self.nodes_after}
+        entry: dict[str, Any] = asdict(self)
+        entry |= {"error": None, "nodes_before": self.nodes_before, "nodes_after": self.nodes_after}
         for written, explanation in zip(entry["explanations"], self.explanations, strict=True):
             written["message"] = str(explanation)
         for difference in entry["differences"]:  # JSON has no infinity

@@ -158,9 +158,9 @@ def fold_as_promised(proto, **options):
     if not is_valid(folded) and is_valid(proto):
         onnx.checker.check_model(folded, full_check=True)
     assert folded.ByteSize() <= proto.ByteSize() + options.get("max_growth", proto.ByteSize() // 100 + 2**16)
-    assert ofn.fold(proto, **options | {"threads": 3}) == folded
+    assert ofn.fold(proto, **options | {"threads": 3}) == folded, "another run gives other bytes"
     if not report.budget_ran_out:
-        assert ofn.fold(folded, **options).SerializeToString() == folded.SerializeToString()
+        assert ofn.fold(folded, **options).SerializeToString() == folded.SerializeToString(), "it folds further"
     return folded, report
 
 

@@ -88,6 +88,25 @@ def test_a_branch_that_would_fail_does_not_stop_the_model_loading(failing):
     assert stored(folded, "k") == -0.5
 
 
+def test_a_failing_branch_inside_a_function_does_not_stop_the_model_loading():
+    inner = choice("a = Squeeze(v,axis)", "b = Identity(v)", result="r")
+    text = f"""(float[6] x) => (float y) {{ s = Abs(n) m = Reshape(x,s) y = local.F(m) }}
+        <domain: "local", opset_import: ["": 18]> F (v) => (o) {{ axis = Constant<value_ints=[1]>()
+        d = Shape<start=1>(v) c = Equal(d,axis) {inner} o = ReduceSum<keepdims=0>(r) }}"""
+    check(model(text, n=[-2, -3]))
+
+
+def test_branches_keep_what_hides_their_shapes_before_opset_11():
+    branches = choice("s = Abs(n) a = Reshape(x,s)", "b = Flatten<axis=0>(x)")
+    check(model(f"(float[6] x, bool c) => (float[?,?] y) {{ {branches} }}", opset=10, n=[-2, -3]))
+
+
+def test_a_failing_node_that_folding_removes_protects_nothing():
+    branches = choice("a = Neg(r)", "q = Squeeze(r,axis) b = Neg(r)", result="u")
+    text = f"(float[6] x, bool c) => (int64[2] y) {{ s = Abs(n) r = Reshape(x,s) {branches} y = Shape(u) }}"
+    check(model(text, n=[-2, -3], axis=[1]), "", [{"x": normal(6), "c": True}])
+
+
 def test_a_fact_learnt_in_a_branch_stays_there():
     text = f"""(float[N] x, bool c) => (float[?] y, bool[1] long) {{ {choice("a = Pad(x,crop)", "b = Neg(x)")}
         s = Shape(x) long = Greater(s,one) }}"""

@@ -194,10 +194,8 @@ def test_random_forms_agree_with_onnx_runtime(op_type):
                 assert_same(got, wanted, 1e-4, 1e-4)
             except AssertionError as error:
                 error.add_note(
-
-                        f"opset {opset}, {attributes}, "
-                        f"{[np.shape(value) if value is not None else None for value in inputs]}"
-
+                    f"opset {opset}, {attributes}, "
+                    f"{[np.shape(value) if value is not None else None for value in inputs]}"
                 )
                 raise
             folded_forms += 1

@@ -86,6 +86,11 @@ def test_dimensions_without_a_real_name_differ(declared):
     check_unchanged(model(text), [{"a": normal(1), "b": normal(size)} for size in (1, 2)])
 
 
+def test_placeholder_names_go_when_the_graph_is_edited():
+    folded = check('(float["?","?",N] x) => (float["?","?",N] y) { a = Identity(x) y = Neg(a) }', "Neg")
+    assert dims(folded.graph.input[0]) == dims(folded.graph.output[0]) == [None, None, "N"]
+
+
 def test_dimensions_with_one_name_are_equal():
     folded = check("(float[N] a, float[N] b) => (bool[1] y) { s = Shape(a) t = Shape(b) y = Equal(s,t) }", "")
     assert stored(folded, "y").tolist() == [True]
@@ -114,6 +119,11 @@ def test_a_stale_annotation_is_replaced():
     assert dims(annotation(folded, "r")) == dims(annotation(folded, "y")) == ["N", 4]
 
 
+def test_a_false_name_is_removed():
+    folded = check("(float[N] x) => (float[N] y) { c = Concat<axis=0>(x,x) y = Neg(c) }")
+    assert dims(folded.graph.output[0]) == [None]
+
+
 def test_derived_dimensions_are_written_without_a_name():
     folded = check("(float[N,4] x) => (float[twice,4] y) { c = Concat<axis=0>(x,x) y = Neg(c) }")
     assert (dims(annotation(folded, "c")), dims(annotation(folded, "y"))) == ([None, 4], ["twice", 4])
@@ -136,7 +146,14 @@ DYNAMIC = model(
 )
 
 
-@pytest.mark.parametrize("pins", [{"input_shapes": {"x:0": [2, 3, 8]}}, {"dims": {"B": 2, "S": 3}}, {"dims": {"B": 2}, "input_shapes": {"mask": [None, 3]}}])  # fmt: skip
+@pytest.mark.parametrize(
+    "pins",
+    [
+        {"input_shapes": {"x:0": [2, 3, 8]}},
+        {"dims": {"B": 2, "S": 3}},
+        {"dims": {"B": 2}, "input_shapes": {"mask": [None, 3]}},
+    ],
+)
 def test_a_pinned_model_has_literal_targets_and_concrete_shapes(pins):
     folded = check(DYNAMIC, feeds=[{"x:0": normal(2, 3, 8), "mask": normal(2, 3), "rate": 2}])
     pinned = ofn.fold(DYNAMIC, **pins)

@@ -195,10 +195,8 @@ EXAMPLES = {
     "constant_fold": graph("a = Neg(two) t = Mul(x,a)"),
     "fold_shapes": graph("s = Shape(x) n = Gather(s,i0) c = Concat<axis=0>(n,i1,i3) t = Reshape(x,c)", 3),
     "fold_if": graph(
-
-            "t = If(yes) <then_branch = a () => (float[] p) { p = Sin(x) }, else_branch = b () => (float[] q) "
-            "{ q = Cos(x) }>"
-
+        "t = If(yes) <then_branch = a () => (float[] p) { p = Sin(x) }, else_branch = b () => (float[] q) "
+        "{ q = Cos(x) }>"
     ),
     "simplify": graph("t = Identity(x)"),
     "deduplicate": graph("a = Sin(x) b = Sin(x) t = Add(a,b)"),

@@ -57,10 +57,8 @@ def test_what_cannot_be_verified_is_said_plainly(text, message):
 
 def test_a_cut_model_and_sequences_can_be_verified():
     original = model(
-
-            "(float[N] x) => (float[?] y) { a = Sin(x) b = Cos(a) s = SequenceConstruct(a,b) "
-            "y = ConcatFromSequence<axis=0>(s) }"
-
+        "(float[N] x) => (float[?] y) { a = Sin(x) b = Cos(a) s = SequenceConstruct(a,b) "
+        "y = ConcatFromSequence<axis=0>(s) }"
     )
     _, report = fold_with_report(original, inputs=["a"], outputs=["s", "b"], verify=True)
     assert [(one.output, one.agrees) for one in report.differences] == [("s", True), ("b", True)]

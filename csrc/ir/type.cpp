@@ -13,9 +13,10 @@ Type join(const Type& a, const Type& b) {
   // ONNX requires one kind and one element type of both, so either side may supply those.
   if (a.kind == TypeKind::kUnknown || b.kind == TypeKind::kUnknown)
     return without_shapes(a.kind == TypeKind::kUnknown ? b : a);
-  if (a.kind != b.kind) return {};
+  if (a.kind != b.kind || (a.elem != b.elem && is_known(a.elem) && is_known(b.elem)))
+    return {TypeKind::kOther, {}, {}, {}};
   if (a.element) return Type::container(a.kind, join(*a.element, *b.element));
-  if (a.elem != b.elem && is_known(a.elem) && is_known(b.elem)) return {};
+
   Type both{a.kind, is_known(a.elem) ? a.elem : b.elem, std::nullopt, nullptr};
   if (a.shape && b.shape && a.shape->size() == b.shape->size()) {
     both.shape = a.shape;

@@ -11,6 +11,7 @@
 
 namespace ofn {
 
+// kOther is a type that we do not follow: a map, say, or the join of two kinds. Unlike kUnknown, nothing refines it.
 enum class TypeKind { kUnknown, kTensor, kSequence, kOptional, kOther };
 
 struct DeclaredDim {

@@ -30,7 +30,7 @@ class Analysis {
   // Analyses a subgraph whose inputs have their facts.
   void enter(Graph& body, bool trial = false);
   bool is_general() const { return context_.visit == Visit::kGeneral; }
-  bool in_function() const { return context_.function; }
+  bool is_trial() const { return context_.visit == Visit::kTrial; }
   bool may_visit_more() const { return session.body_visits_left > 0; }
 
   int64_t opset() const { return context_.opset; }

@@ -120,6 +120,28 @@ void add_annotations(Model& model, Annotate which) {
   });
 }
 
+void unname_placeholder_dims(Model& model) {
+  const auto for_placeholders = [](const std::vector<Declaration*>& declarations, auto visit) {
+    for (Declaration* declaration : declarations) {
+      for (size_t axis = 0; declaration->type.shape && axis < declaration->type.shape->size(); ++axis) {
+        DeclaredDim& dim = (*declaration->type.shape)[axis];
+        if (!dim.name.empty() && !dim.has_real_name()) visit(*declaration, dim);
+      }
+    }
+  };
+  int64_t among_inputs = 0;
+  for_placeholders(model.graph->inputs, [&](Declaration&, DeclaredDim&) { ++among_inputs; });
+  if (among_inputs < 2) return;
+  for_each_graph(*model.graph, [&](Graph& graph) {
+    for (const auto* declarations : {&graph.inputs, &graph.outputs, &graph.annotations}) {
+      for_placeholders(*declarations, [](Declaration& declaration, DeclaredDim& dim) {
+        dim.name = {};
+        declaration.retyped = true;
+      });
+    }
+  });
+}
+
 void declare_initializers_as_inputs(Model& model) {
   for (Value* value : model.graph->initializers) {
     if (model.ir_version >= 4 || std::exchange(value->is_input, true)) continue;

@@ -17,6 +17,10 @@ void update_declarations(Model& model, bool refine);
 enum class Annotate { kAll, kControlFlow, kNone };
 void add_annotations(Model& model, Annotate which);
 
+// Exporters name unrelated dimensions "?". ONNX Runtime takes those as equal when it shares buffers, which an edited
+// graph may not survive as the original did.
+void unname_placeholder_dims(Model& model);
+
 // In IR 3, every initializer must be an input too.
 void declare_initializers_as_inputs(Model& model);
 

@@ -17,7 +17,7 @@ void analyse_if(Analysis& analysis, Op& op) {
   const auto result = [](const Graph& branch, size_t index) -> const Facts& {
     return resolve(branch.outputs[index]->value)->facts;
   };
-  if (live && !analysis.is_general()) {
+  if (live && analysis.is_trial()) {
     analysis.enter(*live);
     for (size_t index = 0; index < op.outputs.size(); ++index) op.outputs[index] = exported(result(*live, index));
     return;
@@ -32,7 +32,8 @@ void analyse_if(Analysis& analysis, Op& op) {
   for (Graph* branch : {first, second}) analysis.enter(*branch);
   for (size_t index = 0; index < op.outputs.size(); ++index) {
     const Facts &a = result(live ? *live : *first, index), &b = result(live ? *live : *second, index);
-    op.outputs[index] = facts_of(forget_since(join(a.type, b.type), mark), a, b);
+    op.outputs[index] =
+        live && !analysis.is_general() ? exported(a) : facts_of(forget_since(join(a.type, b.type), mark), a, b);
     const auto &one = result(*first, index).type.shape, &other = result(*second, index).type.shape;
     const auto may_be_equal = [](Dim x, Dim y) { return x == y || !x.is_constant() || !y.is_constant(); };
     require(op.opset >= 11 || !one || !other || std::ranges::equal(*one, *other, may_be_equal),

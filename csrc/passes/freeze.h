@@ -17,7 +17,7 @@ struct LoadRisk {
 // The failing nodes of the last walk that are not frozen yet.
 std::vector<LoadRisk> find_load_risks(const Model& model);
 
-// The model is as it was read.
+// No node has been rewritten yet.
 void freeze(Model& model, const std::vector<LoadRisk>& risks);
 
 }  // namespace ofn

@@ -32,17 +32,18 @@ void change_interface(Session& session, const InterfaceOptions& options) {
   pin_inputs(session.model, options, is_new_input);
 }
 
-std::vector<LoadRisk> run_passes(Session& session, bool interface_changed) {
+std::vector<LoadRisk> run_passes(Session& session, bool interface_changed, const std::vector<LoadRisk>& frozen) {
   if (session.passes == 0 && !interface_changed) return {};
   Model& model = session.model;
   const bool edits_graph = session.selects(kAllPasses & ~kInferTypes);
   bool edited = interface_changed;
   ConstantPrints prints;
   if (edits_graph) drop_dead_code(model);
+  freeze(model, frozen);
   for (int walk = 1;; ++walk) {
     int64_t edits = Driver(session, prints).walk_model();
     if (edits > 0) drop_dead_code(model);
-    if (auto risks = find_load_risks(model); !risks.empty()) return risks;
+
     if (!edits_graph) break;
     if (const int64_t stored = replace_folded_nodes(session); stored > 0) {
       edits += stored;
@@ -56,7 +57,9 @@ std::vector<LoadRisk> run_passes(Session& session, bool interface_changed) {
     analyse_only(session);
     break;
   }
+  if (auto risks = find_load_risks(model); !risks.empty()) return risks;
   if (edited) {
+    unname_placeholder_dims(model);
     make_names_unique(model);
     declare_initializers_as_inputs(model);
   }

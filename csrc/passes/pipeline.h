@@ -8,7 +8,7 @@ namespace ofn {
 
 void change_interface(Session& session, const InterfaceOptions& options);
 
-// Folds until nothing changes. Stops early, with the model of no further use, if it finds nodes to freeze.
-std::vector<LoadRisk> run_passes(Session& session, bool interface_changed);
+// Folds until nothing changes. If it answers with more nodes to freeze, the model is of no further use.
+std::vector<LoadRisk> run_passes(Session& session, bool interface_changed, const std::vector<LoadRisk>& frozen);
 
 }  // namespace ofn

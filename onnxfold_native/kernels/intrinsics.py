@@ -1,4 +1,4 @@
-"""The few operations that numba lacks: unaligned access through a raw pointer, prefetching, and a maximum that keeps NaN."""
+"""What numba lacks: unaligned access through a raw pointer, prefetching, and a maximum that keeps NaN."""
 
 from __future__ import annotations
 

@@ -93,6 +93,8 @@ class Walk:
     def control_flow(self, node: onnx.NodeProto, facts: Scope, edit: bool) -> list[Fact]:
         bodies = graphs.subgraphs(node)
         if node.op_type == "If" and not node.domain:
+            if self.opset < 11:
+                raise WouldFail  # these opsets want one shape of both branches, which folding might disprove
             first, second = (self.walk(branch, facts, [], edit) for branch in bodies)
             return [Fact(join(a, b)) for a, b in zip(first, second, strict=True)]
         if node.op_type not in ("Loop", "Scan") or node.domain or self.opset < 9:

@@ -15,9 +15,7 @@ for seed in range(first, first + count):
             *getattr(error, "__notes__", [seed]), type(error).__name__, " ".join(str(error).split())[:300], flush=True
         )
 print(
-
-        f"{tally.models} models, {tally.runs} runs compared, {tally.not_loaded} not loadable as generated, "
-        f"{failures} failures"
-
+    f"{tally.models} models, {tally.runs} runs compared, {tally.not_loaded} not loadable as generated, "
+    f"{failures} failures"
 )
 sys.exit(failures > 0)

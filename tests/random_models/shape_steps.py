@@ -205,5 +205,19 @@ def shape_of_noise(b):
     b.keep(b.add("Shape", b.add(b.draw.one_of("RandomUniformLike", "RandomNormalLike"), x)), INT64, [fixed(x.rank)])
 
 
-STEPS = [size_as_data, shape_as_data, comparison_as_data, reshape, reshape, reshape, there_and_back, expand, pad_as_pytorch_does,
-         computed_slice, arange, fill, count_nonzero, shape_of_noise]  # fmt: skip
+STEPS = [
+    size_as_data,
+    shape_as_data,
+    comparison_as_data,
+    reshape,
+    reshape,
+    reshape,
+    there_and_back,
+    expand,
+    pad_as_pytorch_does,
+    computed_slice,
+    arange,
+    fill,
+    count_nonzero,
+    shape_of_noise,
+]
