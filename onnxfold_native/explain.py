@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from onnxfold_native.errors import printable
 
 # For each cause that the core names: what is so of one node, of several, and the remedy.
-_WORDS = {
+CAUSES = {
     "named_dimension": ("depends", "depend", "on dimension '{subject}'", "pin it with --dim {flag_subject}=N"),
     "unnamed_dimension": (
         "depends",
@@ -61,10 +61,10 @@ class Explanation:
         """What would let them fold; empty if nothing would."""
         import shlex
 
-        return _WORDS[self.cause][3].format(flag_subject=shlex.quote(self.subject))
+        return CAUSES[self.cause][3].format(flag_subject=shlex.quote(self.subject))
 
     def __str__(self) -> str:
-        singular, plural, rest, _ = _WORDS[self.cause]
+        singular, plural, rest, _ = CAUSES[self.cause]
         counts = " and ".join(f"{count} {op_type}" for op_type, count in self.ops.items())
         verb = f"node {singular}" if len(self.nodes) == 1 else f"nodes {plural}"
         sentence = f"{counts} {verb} {rest.format(subject=self.subject)}"

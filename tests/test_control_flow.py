@@ -280,11 +280,12 @@ def test_an_inner_name_never_captures_an_outer_value():
     check(model(text, **NUMBERS), "Loop Identity Sub")
 
 
-def test_an_unknown_operators_subgraph_keeps_what_it_reads():
-    text = (
-        "(float x) => (float y) { k = Neg(half) y = custom.Map(x) <body = b (float v) => (float w) { w = Add(v,k) }> }"
-    )
-    assert stored(ofn.fold(model(text, **NUMBERS)), "k") == -0.5
+def test_an_unknown_operators_subgraph_stays_as_written_with_what_it_reads():
+    text = """(float x) => (float y) { k = Identity(x) n = Neg(half)
+        y = custom.Search(n) <decoder = b (float x) => (float w) { i = Identity(x) w = Add(i,k) }> }"""
+    original = model(text, **NUMBERS)
+    folded = ofn.fold(original)
+    assert (stored(folded, "n"), list(folded.graph.node)) == (-0.5, [original.graph.node[0], original.graph.node[2]])
 
 
 def test_an_overridable_condition_stays():

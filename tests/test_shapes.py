@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support import annotation, check, check_unchanged, dims, model, normal, ops, stored
+from support import annotation, check, check_unchanged, dims, model, normal, ops, session, stored
 
 import onnxfold_native as ofn
 
@@ -117,6 +117,11 @@ def test_a_stale_annotation_is_replaced():
         "(float[N,4] x) => (float[1,?] y, int64[2] s) <float[1,4] r> { r = Relu(x) s = Shape(r) y = Neg(r) }"
     )
     assert dims(annotation(folded, "r")) == dims(annotation(folded, "y")) == ["N", 4]
+
+
+def test_a_sliced_dimension_does_not_pass_for_the_whole_at_opset_10():
+    folded = check(model("(float[N] x) => (float[?] y) { s = Slice(x,i1,i2) y = Neg(s) }", opset=10, **INDICES))
+    assert session(folded).get_outputs()[0].shape == ["s_size_0"]
 
 
 def test_a_false_name_is_removed():

@@ -13,10 +13,17 @@ constexpr int kCallNesting = 64;
 constexpr size_t kRank = 64;
 constexpr int64_t kProtobufBytes = (int64_t{1} << 31) - 1;
 
+// The fuzzer reaches the same code with less, and so tries many more inputs.
+#ifdef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION
+constexpr int64_t kScale = 1;
+#else
+constexpr int64_t kScale = 256;
+#endif
+
 // A fold past one of these is left. Each grows with the model, so that a small file cannot ask for much.
-constexpr int64_t value_bytes(int64_t model_bytes) { return (int64_t{256} << 20) + 4 * model_bytes; }
-constexpr int64_t work(int64_t model_bytes) { return (int64_t{512} << 20) + 64 * model_bytes; }
-constexpr int64_t body_visits(int64_t nodes) { return 400'000 + 64 * nodes; }
+constexpr int64_t value_bytes(int64_t model_bytes) { return (kScale << 20) + 4 * model_bytes; }
+constexpr int64_t work(int64_t model_bytes) { return (2 * kScale << 20) + 64 * model_bytes; }
+constexpr int64_t body_visits(int64_t nodes) { return 1'600 * kScale + 64 * nodes; }
 constexpr int64_t kLoopIterations = 10'000;
 constexpr int64_t kReferenceElements = 1 << 16;
 constexpr int64_t kReferenceWork = 1 << 20;

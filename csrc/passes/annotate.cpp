@@ -105,8 +105,9 @@ void update_declarations(Model& model, bool refine) {
 
 void add_annotations(Model& model, Annotate which) {
   for_each_graph(*model.graph, [&](Graph& graph) {
-    std::erase_if(graph.annotations,
-                  [](const Declaration* annotation) { return annotation->value && annotation->source.empty(); });
+    std::erase_if(graph.annotations, [](const Declaration* annotation) {
+      return annotation->value && annotation->source.empty() && annotation->value->declaration != annotation;
+    });
     if (!graph.walked || which == Annotate::kNone) return;
     for (const Node* node : graph.nodes) {
       if (node->is("Constant") || (which == Annotate::kControlFlow && !node->has_subgraphs)) continue;
@@ -138,6 +139,30 @@ void unname_placeholder_dims(Model& model) {
         dim.name = {};
         declaration.retyped = true;
       });
+    }
+  });
+}
+
+void name_sliced_dims(Model& model) {
+  if (default_opset(model.opsets) != 10) return;
+  for_each_node(*model.graph, [&](const Node& node) {
+    Value* sliced = node.is("Slice") ? node.output() : nullptr;
+    if (!sliced || !node.input(0) || !sliced->facts.type.shape || !is_known(sliced->facts.type.elem)) return;
+    const Shape &before = *node.input(0)->facts.type.shape, &after = *sliced->facts.type.shape;
+    for (size_t axis = 0; axis < after.size(); ++axis) {
+      if (before[axis].is_constant() || before[axis] == after[axis]) continue;
+      if (!sliced->declaration)
+        sliced->graph->annotations.push_back(sliced->declaration =
+                                                 &declare_anew(model, *sliced, declare(sliced->facts.type)));
+      auto& declared = sliced->declaration->type.shape;
+      if (!declared || declared->size() != after.size()) return;
+      DeclaredDim& dim = (*declared)[axis];
+      const Dim size = after[axis];
+      if (size.is_constant() ? dim.is_fixed() : dim.has_real_name() && !size.expr()->pool->has_name(dim.name)) continue;
+      dim = size.is_constant()
+                ? DeclaredDim{size.value(), {}, dim.denotation}
+                : DeclaredDim{std::nullopt, model.keep(text(sliced->name, "_size_", axis)), dim.denotation};
+      sliced->declaration->retyped = true;
     }
   });
 }

@@ -21,6 +21,10 @@ void add_annotations(Model& model, Annotate which);
 // graph may not survive as the original did.
 void unname_placeholder_dims(Model& model);
 
+// At opset 10, ONNX's inference lets a sliced dimension keep its old name, with the same danger. Only a declared name
+// overrides that, so these are the one kind of derived dimension that gets a name.
+void name_sliced_dims(Model& model);
+
 // In IR 3, every initializer must be an input too.
 void declare_initializers_as_inputs(Model& model);
 

@@ -132,6 +132,7 @@ bool Driver::replace(Node& node, std::string_view rule, Value* value) {
 
 Node& Driver::new_node(std::string_view op_type, std::vector<Value*> inputs, std::vector<Attribute> attributes,
                        size_t outputs) {
+  ++edits_;
   Node& node = session.model.new_node();
   node.op_type = op_type;
   node.inputs = std::move(inputs);

@@ -48,7 +48,7 @@ void blame_condition(const Node& node, Causes& causes) {
     } else if (value->is_input && value->graph->role == Graph::Role::kMain && (is_small || next == 0)) {
       causes.emplace(value->initializer ? "overridable" : "input_value", value->initializer ? "" : value->name);
     } else if (producer && producer->rule && !producer->has_subgraphs && !producer->rule->has(kRandom) &&
-               traced.size() < kMostTraced) {
+               traced.size() + producer->inputs.size() <= kMostTraced) {
       for (const Value* input : producer->inputs) {
         if (std::ranges::count(traced, input) == 0) traced.push_back(input);
       }

@@ -3,6 +3,8 @@
 #include <memory_resource>
 #include <unordered_map>
 
+#include "ops/registry.h"
+
 namespace ofn {
 namespace {
 
@@ -12,12 +14,12 @@ class Names {
   explicit Names(Model& model) : model_(model) {}
 
   void reserve(size_t count) { entries_.reserve(count); }
-  void note(std::string_view name) { entries_.try_emplace(name); }
+  void note(std::string_view name, bool reserved = false) { entries_[name].reserved |= reserved; }
 
-  void claim(std::string_view& name, std::string_view stem) {
+  void claim(std::string_view& name, std::string_view stem, bool moved = true) {
     if (!name.empty()) stem = name;
     Entry* entry = &entries_[stem];
-    if (name.empty() || entry->taken) {
+    if (name.empty() || entry->taken || (moved && entry->reserved)) {
       std::string fresh;
       do fresh = text(stem, "_", ++entry->suffix);
       while (entries_.contains(fresh));
@@ -35,7 +37,7 @@ class Names {
 
  private:
   struct Entry {
-    bool taken = false;
+    bool taken = false, reserved = false;
     int64_t suffix = 0;
   };
 
@@ -49,7 +51,8 @@ void name_values(Graph& graph, Names& names) {
   const size_t mark = names.mark();
   for (const bool moved : {false, true}) {
     for_each_value(graph, [&](Value& value) {
-      if (value.moved == moved) names.claim(value.name, value.producer ? value.producer->op_type : "const");
+      if (value.moved != moved || (value.keeps_name && !graph.walked)) return;
+      names.claim(value.name, value.producer ? value.producer->op_type : "const", moved);
     });
   }
   for (const Node* node : graph.nodes) node->for_each_subgraph([&](Graph& body) { name_values(body, names); });
@@ -71,12 +74,32 @@ void name_nodes(const Graph& graph, Model& model) {
 
 }  // namespace
 
+void keep_names_in_unknown_bodies(Model& model) {
+  const auto keep_names = [](Graph& graph) {
+    for_each_value(graph, [](Value& value) { value.keeps_name = true; });
+    for (const Declaration* output : graph.outputs) output->value->keeps_name = true;
+    for (const Node* node : graph.nodes) {
+      for (Value* input : node->inputs) {
+        if (input) input->keeps_name = true;
+      }
+    }
+  };
+  const auto search = [&](Graph& root, const Opsets& opsets) {
+    for_each_node(root, [&](const Node& node) {
+      if (node.has_subgraphs && !find_rule(node, opsets))
+        node.for_each_subgraph([&](Graph& body) { for_each_graph(body, keep_names); });
+    });
+  };
+  search(*model.graph, model.opsets);
+  for (const Function* function : model.functions) search(*function->body, function->opsets);
+}
+
 void make_names_unique(Model& model) {
   model.for_each_root([&](Graph& root) {
     Names names(model);
     names.reserve(root.nodes.size() + root.initializers.size());
     for_each_graph(root, [&](Graph& graph) {
-      for_each_value(graph, [&](const Value& value) { names.note(value.name); });
+      for_each_value(graph, [&](const Value& value) { names.note(value.name, value.keeps_name && !graph.walked); });
       name_nodes(graph, model);
     });
     name_values(root, names);

@@ -38,6 +38,7 @@ std::vector<LoadRisk> run_passes(Session& session, bool interface_changed, const
   const bool edits_graph = session.selects(kAllPasses & ~kInferTypes);
   bool edited = interface_changed;
   ConstantPrints prints;
+  keep_names_in_unknown_bodies(model);
   if (edits_graph) drop_dead_code(model);
   freeze(model, frozen);
   for (int walk = 1;; ++walk) {
@@ -63,8 +64,10 @@ std::vector<LoadRisk> run_passes(Session& session, bool interface_changed, const
     make_names_unique(model);
     declare_initializers_as_inputs(model);
   }
-  if (edited || session.selects(kInferTypes))
+  if (edited || session.selects(kInferTypes)) {
     update_declarations(model, session.selects(kInferTypes) || interface_changed);
+    name_sliced_dims(model);
+  }
   return {};
 }
 

@@ -41,6 +41,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (FoldError, OSError) as error:
         print(f"onnxfold: {printable(str(error))}", file=sys.stderr)
         return 1
+    except Exception as error:
+        print(f"onnxfold: unexpected {type(error).__name__}: {printable(str(error))}", file=sys.stderr)
+        return 1
 
 
 def _run(arguments: argparse.Namespace, stack: ExitStack) -> int:

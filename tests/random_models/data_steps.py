@@ -146,8 +146,6 @@ def constant_slice(b):
         for step in steps
     ]
     for axis, *arguments in zip(axes, starts, ends, steps, strict=True):
-        # ONNX's own inference takes this for a whole reversal, and ONNX Runtime then shares the wrong buffers.
-        need(arguments[1:] != [INT64_MIN, -2] or is_fixed(shape[axis]))
         shape[axis] = each(slice_length, shape[axis], *map(fixed, arguments))
     if b.opset < 10:
         b.keep(b.add("Slice", x, starts=starts, ends=ends, axes=axes), x, shape)
