@@ -147,7 +147,8 @@ void name_sliced_dims(Model& model) {
   if (default_opset(model.opsets) != 10) return;
   for_each_node(*model.graph, [&](const Node& node) {
     Value* sliced = node.is("Slice") ? node.output() : nullptr;
-    if (!sliced || !node.input(0) || !sliced->facts.type.shape || !is_known(sliced->facts.type.elem)) return;
+    if (!sliced || sliced->frozen || !node.input(0) || !sliced->facts.type.shape || !is_known(sliced->facts.type.elem))
+      return;
     const Shape &before = *node.input(0)->facts.type.shape, &after = *sliced->facts.type.shape;
     for (size_t axis = 0; axis < after.size(); ++axis) {
       if (before[axis].is_constant() || before[axis] == after[axis]) continue;
