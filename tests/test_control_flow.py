@@ -191,6 +191,15 @@ def test_the_types_of_a_scan():
     assert [dims(info) for info in check(text).graph.output] == [[3], [3, "T"]]
 
 
+def test_the_results_of_a_scan_always_have_a_shape():
+    text = """(float[N,M] h, float[T,3] x) => (float[?] last, float[?,?] all) { i = Identity(h) s = Squeeze(i)
+        last, all = Scan(s,x) <num_scan_inputs=1, body = b (float[] v, float[] e) => (float[?] w, float[] o)
+        { w = Add(v,e) o = Neg(e) }> }"""
+    for skip in ([], ["infer_types"]):
+        folded = check(text, feeds=[{"h": normal(1, 3), "x": normal(2, 3)}], skip=skip)
+        assert [dims(info) for info in folded.graph.node[-1].attribute[1].g.output] == [[None], [3]]
+
+
 def test_a_constant_loop_is_run():
     step = "f = Cast<to=1>(i) w = Add(v,f) o = Neg(w)"
     folded = check(

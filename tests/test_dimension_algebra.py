@@ -68,6 +68,7 @@ def test_whatever_is_proved_holds_for_every_size(seed):
         ("a = Div(n,two) y = Greater(a,n)", False),
         ("a = Mul(n,m) y = Less(a,zero)", False),
         ("y = Greater(n,zero)", None),
+        ("a = Sub(n,one) b = Div(a,two) c = Add(b,one) d = Add(n,one) e = Div(d,two) y = Equal(c,e)", None),
         ("a = Sub(n,one) b = Div(a,two) y = Less(b,zero)", None),
     ],
 )

@@ -43,6 +43,11 @@ def any_size(b, depth=2):
     name, size = any_size(b, depth - 1)
     if b.draw.chance(0.3):
         divisor = b.draw.one_of(2, 3, 4, -2)
+        if b.draw.chance(0.3):  # (n - d) / d + 1 is n / d only where n - d is not negative
+            plain, shifted = b.add("Div", name, divisor), b.add("Div", b.add("Sub", name, divisor), divisor)
+            return b.add("Sub", plain, shifted), each(
+                lambda n: math.trunc(n / divisor) - math.trunc(n / divisor - 1), size
+            )
         if b.opset >= 10 and b.draw.chance(0.4):
             return b.add("Mod", name, divisor), each(lambda n: n % divisor, size)
         return b.add("Div", name, divisor), each(lambda n: math.trunc(n / divisor), size)
