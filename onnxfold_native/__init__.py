@@ -1,5 +1,10 @@
 """Constant folding and graph simplification for ONNX models."""
 
+import pkgutil
+
+# In a clone, Python finds this folder before the installed one, which alone has the compiled core.
+__path__ = pkgutil.extend_path(__path__, __name__)
+
 from onnxfold_native import passes, reference
 from onnxfold_native.api import fold, fold_file
 from onnxfold_native.batch import fold_many

@@ -6,7 +6,7 @@ import os
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Unpack, overload
+from typing import TYPE_CHECKING, Any, Unpack, overload
 
 from onnxfold_native import _core, text_formats
 from onnxfold_native.errors import FoldError, OptionError, bad_option
@@ -30,17 +30,20 @@ def fold(model: onnx.ModelProto | bytes, **options: Unpack[Options]) -> onnx.Mod
     settings = Settings(options)
     if settings.external_data == "always":
         raise bad_option("a model in memory has no folder for external data; use fold_file")
-    is_bytes = isinstance(model, bytes | bytearray | memoryview)
+    if isinstance(model, bytes | bytearray | memoryview):
+        return bytes(_fold_in_memory(bytes(model), settings))
+    # The input's bytes are gone by the time that the result is parsed.
+    result: Any = _fold_in_memory(_serialized(model), settings)
+    return type(model).FromString(result)
+
+
+def _fold_in_memory(data: bytes, settings: Settings) -> memoryview:
     with _failures_of(None, None):
-        job = _Job(
-            bytes(model) if isinstance(model, bytes | bytearray | memoryview) else _serialized(model), None, settings
-        )
+        job = _Job(data, None, settings)
         core = job.fold(None)
         if settings.forbid_ops or settings.verify:
             job.check(core, _report(core, None, None))
-        result = memoryview(core.serialize())
-    del job, core  # so that the input's bytes are gone before the result is parsed
-    return bytes(result) if is_bytes else type(model).FromString(result)  # type: ignore[union-attr, arg-type]
+        return memoryview(core.serialize())
 
 
 def fold_file(source: StrPath, target: StrPath, **options: Unpack[Options]) -> Report:

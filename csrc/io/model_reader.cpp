@@ -5,6 +5,7 @@
 
 #include "io/external_data.h"
 #include "io/schema.h"
+#include "io/type_reader.h"
 #include "io/wire.h"
 #include "ir/limits.h"
 #include "ir/ordering.h"
@@ -24,50 +25,6 @@ void read_opset(std::string_view message, Opsets& opsets) {
   // Runtimes disagree on which of two versions counts, so then we know none.
   const auto [known, is_first] = opsets.emplace(domain, version);
   if (!is_first && known->second != version) known->second = 0;
-}
-
-std::vector<DeclaredDim> read_shape(std::string_view message) {
-  std::vector<DeclaredDim> shape;
-  for (const Field& entry : Fields(message)) {
-    if (entry.number != schema::type::kDim) continue;
-    DeclaredDim& dim = shape.emplace_back();
-    check_rank(shape.size());
-    for (const Field& item : Fields(entry.bytes())) {
-      if (item.number == schema::dim::kValue) dim = {item.integer(), {}, dim.denotation};
-      if (item.number == schema::dim::kName) dim = {std::nullopt, item.bytes(), dim.denotation};
-      if (item.number == schema::dim::kDenotation) dim.denotation = item.bytes();
-    }
-  }
-  return shape;
-}
-
-DeclaredType read_type(std::string_view message, int depth = 1) {
-  namespace field = schema::type;
-  if (depth > limits::kTypeNesting) throw Error("limit", text("types are nested over ", limits::kTypeNesting, " deep"));
-  DeclaredType type;
-  for (const Field& item : Fields(message)) {
-    switch (item.number) {
-      case field::kTensor:
-        type.kind = TypeKind::kTensor;
-        for (const Field& part : Fields(item.bytes())) {
-          if (part.number == field::kElement) type.elem = ElemType(int32_t(part.integer()));
-          if (part.number == field::kShape) type.shape = read_shape(part.bytes());
-        }
-        break;
-      case field::kSequence:
-      case field::kOptional:
-        type.kind = item.number == field::kSequence ? TypeKind::kSequence : TypeKind::kOptional;
-        for (const Field& part : Fields(item.bytes())) {
-          if (part.number == field::kElement) type.element = {read_type(part.bytes(), depth + 1)};
-        }
-        break;
-      case field::kMap:
-      case field::kOpaque:
-      case field::kSparseTensor: type.kind = TypeKind::kOther; break;
-      case field::kDenotation: type.denotation = item.bytes(); break;
-    }
-  }
-  return type;
 }
 
 class ModelReader {

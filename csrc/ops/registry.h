@@ -52,6 +52,7 @@ void add_axis_ops(OpRules& rules);
 void add_cast_ops(OpRules& rules);
 void add_concat_ops(OpRules& rules);
 void add_contrib_ops(OpRules& rules);
+void add_control_flow_ops(OpRules& rules);
 void add_convolution_ops(OpRules& rules);
 void add_float_function_ops(OpRules& rules);
 void add_gather_ops(OpRules& rules);

@@ -188,15 +188,6 @@ void add_sequence_ops(OpRules& rules) {
   rules.push_back({"Optional", 15, "type", infer_optional, {}, kKnownFromFacts});
   rules.push_back({"OptionalHasElement", 15, "", infer_has_element, {}, kKnownFromFacts});
   rules.push_back({"OptionalGetElement", 15, "", infer_get_element, {}, kKnownFromFacts});
-  rules.push_back({"SequenceMap", 17, "body", {}, {}, kControlFlow});
-  rules.push_back({"If", 1, "then_branch else_branch", {}, {}, kControlFlow});
-  rules.push_back({"Loop", 1, "body", {}, {}, kControlFlow});
-  rules.push_back({"Scan",
-                   9,
-                   "body num_scan_inputs scan_input_axes scan_input_directions scan_output_axes scan_output_directions",
-                   {},
-                   {},
-                   kControlFlow});
 }
 
 }  // namespace ofn

@@ -4,6 +4,7 @@
 #include "passes/constant_fold.h"
 #include "passes/dead_code.h"
 #include "passes/driver.h"
+#include "passes/loader_needs.h"
 #include "passes/naming.h"
 
 namespace ofn {

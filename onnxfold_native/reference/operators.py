@@ -12,6 +12,8 @@ from onnx.reference import ReferenceEvaluator
 from onnxfold_native.reference.facts import Fact, join
 
 _NEVER_CONSTANT = ("Random", "Bernoulli", "Multinomial", "QuantizeLinear", "Dequantize", "DynamicQuantizeLinear")
+# onnx.reference gets some forms of these wrong, and exports seldom hold them as constants.
+_NOT_TRUSTED = ("Normalization", "Pool", "Conv", "ConvTranspose", "LRN", "RNN", "GRU", "LSTM", "Resize", "Upsample")
 _MOVES_SIZES = ("Gather", "Slice", "Concat", "Squeeze", "Unsqueeze", "Identity")
 _LARGEST_VALUE = 2**30
 _LARGEST_ARGUMENT = 1024
@@ -68,7 +70,7 @@ def _infer(node: onnx.NodeProto, inputs: dict[str, Fact], opset: int) -> list[Fa
 
 
 def _may_evaluate(node: onnx.NodeProto, inputs: dict[str, Fact], outputs: list[Fact], opset: int) -> bool:
-    if node.op_type.startswith(_NEVER_CONSTANT) or "" in node.output:
+    if node.op_type.startswith(_NEVER_CONSTANT) or node.op_type.endswith(_NOT_TRUSTED) or "" in node.output:
         return False
     if node.op_type == "Dropout" and node.input[2:] and node.input[2] and inputs[node.input[2]].array.any():
         return False

@@ -49,7 +49,6 @@ class Value:
     dtype: np.dtype
     shape: tuple
     bits: int = 3  # a bound on its significant bits; while they are few, arithmetic on it is exact
-    constant: bool = False
 
     @property
     def rank(self):
@@ -141,7 +140,7 @@ class Builder:
 
     def weight(self, dtype, *shape):
         contents = self.draw.whole_numbers(dtype, *shape)
-        return Value(self.name_of(contents), contents.dtype, tuple(map(fixed, shape)), constant=True)
+        return Value(self.name_of(contents), contents.dtype, tuple(map(fixed, shape)))
 
     def graph(self, inputs, outputs):
         return onnx.helper.make_graph(self.nodes, "graph", inputs, outputs, self.initializers)

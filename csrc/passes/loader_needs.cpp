@@ -1,0 +1,61 @@
+#include "passes/loader_needs.h"
+
+#include "passes/annotate.h"
+
+namespace ofn {
+
+void unname_placeholder_dims(Model& model) {
+  const auto for_placeholders = [](const std::vector<Declaration*>& declarations, auto visit) {
+    for (Declaration* declaration : declarations) {
+      for (size_t axis = 0; declaration->type.shape && axis < declaration->type.shape->size(); ++axis) {
+        DeclaredDim& dim = (*declaration->type.shape)[axis];
+        if (!dim.name.empty() && !dim.has_real_name()) visit(*declaration, dim);
+      }
+    }
+  };
+  int64_t among_inputs = 0;
+  for_placeholders(model.graph->inputs, [&](Declaration&, DeclaredDim&) { ++among_inputs; });
+  if (among_inputs < 2) return;
+  for_each_graph(*model.graph, [&](Graph& graph) {
+    for (const auto* declarations : {&graph.inputs, &graph.outputs, &graph.annotations}) {
+      for_placeholders(*declarations, [](Declaration& declaration, DeclaredDim& dim) {
+        dim.name = {};
+        declaration.retyped = true;
+      });
+    }
+  });
+}
+
+void name_sliced_dims(Model& model) {
+  if (default_opset(model.opsets) != 10) return;
+  for_each_node(*model.graph, [&](const Node& node) {
+    Value* sliced = node.is("Slice") ? node.output() : nullptr;
+    if (!sliced || sliced->frozen || !node.input(0) || !sliced->facts.type.shape || !is_known(sliced->facts.type.elem))
+      return;
+    const Shape &before = *node.input(0)->facts.type.shape, &after = *sliced->facts.type.shape;
+    for (size_t axis = 0; axis < after.size(); ++axis) {
+      if (before[axis].is_constant() || before[axis] == after[axis]) continue;
+      if (!sliced->declaration)
+        sliced->graph->annotations.push_back(sliced->declaration =
+                                                 &declare_anew(model, *sliced, declare(sliced->facts.type)));
+      auto& declared = sliced->declaration->type.shape;
+      if (!declared || declared->size() != after.size()) return;
+      DeclaredDim& dim = (*declared)[axis];
+      const Dim size = after[axis];
+      if (size.is_constant() ? dim.is_fixed() : dim.has_real_name() && !size.expr()->pool->has_name(dim.name)) continue;
+      dim = size.is_constant()
+                ? DeclaredDim{size.value(), {}, dim.denotation}
+                : DeclaredDim{std::nullopt, model.keep(text(sliced->name, "_size_", axis)), dim.denotation};
+      sliced->declaration->retyped = true;
+    }
+  });
+}
+
+void declare_initializers_as_inputs(Model& model) {
+  for (Value* value : model.graph->initializers) {
+    if (model.ir_version >= 4 || std::exchange(value->is_input, true)) continue;
+    model.graph->inputs.push_back(&declare_anew(model, *value, declare(Facts::of(value->initializer).type)));
+  }
+}
+
+}  // namespace ofn
