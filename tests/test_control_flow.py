@@ -101,6 +101,12 @@ def test_branches_keep_what_hides_their_shapes_before_opset_11():
     check(model(f"(float[6] x, bool c) => (float[?,?] y) {{ {branches} }}", opset=10, n=[-2, -3]))
 
 
+def test_a_size_that_only_one_branch_fixes_is_not_revealed_before_opset_11():
+    branches = choice("s = Abs(n) a = Reshape(x,s)", "b = Neg(z)", result="r")
+    text = f"(float[6] x, float[N,3] z, bool c) => (float[?,?] y) {{ {branches} y = Neg(r) }}"
+    assert dims(check(model(text, opset=10, n=[-2, -3])).graph.output[0]) == [None, None]
+
+
 def test_a_failing_node_that_folding_removes_protects_nothing():
     branches = choice("a = Neg(r)", "q = Squeeze(r,axis) b = Neg(r)", result="u")
     text = f"(float[6] x, bool c) => (int64[2] y) {{ s = Abs(n) r = Reshape(x,s) {branches} y = Shape(u) }}"

@@ -35,9 +35,10 @@ void analyse_if(Analysis& analysis, Op& op) {
     op.outputs[index] =
         live && !analysis.is_general() ? exported(a) : facts_of(forget_since(join(a.type, b.type), mark), a, b);
     const auto &one = result(*first, index).type.shape, &other = result(*second, index).type.shape;
-    const auto may_be_equal = [](Dim x, Dim y) { return x == y || !x.is_constant() || !y.is_constant(); };
+    // At those opsets a loader takes a size that one branch fixes for the size of both.
+    const auto may_be_equal = [](Dim x, Dim y) { return x == y || (!x.is_constant() && !y.is_constant()); };
     require(op.opset >= 11 || !one || !other || std::ranges::equal(*one, *other, may_be_equal),
-            "its branches differ in shape, which opsets before 11 forbid");
+            "its branches may differ in shape, which opsets before 11 forbid");
   }
 }
 
