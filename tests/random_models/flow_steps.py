@@ -34,6 +34,7 @@ def choose(b):
     yes, no = b.inner(), b.inner()
     first = body_result(yes, lambda value: True)
     second = body_result(no, lambda value: (value.dtype, value.rank) == (first.dtype, first.rank))
+    need(b.opset >= 11 or first.shape == second.shape)  # the specification demands it
     declare = b.draw.one_of(lambda value: value.info(), lambda value: unranked(value.name, value.dtype))
     name = b.add(
         "If", condition, then_branch=yes.graph([], [declare(first)]), else_branch=no.graph([], [declare(second)])
