@@ -206,6 +206,13 @@ def test_the_results_of_a_scan_always_have_a_shape():
         assert [dims(info) for info in folded.graph.node[-1].attribute[1].g.output] == [[None], [3]]
 
 
+def test_a_scan_that_would_fail_does_not_stop_the_model_loading():
+    scan = """s = Abs(n) h = Reshape(x,s) l = Scan(h,z) <num_scan_inputs=1,
+        body = g (float[] v, float[] e) => (float[?,?] w) { w = Add(v,e) }> b = ReduceSum<keepdims=0>(l)"""
+    text = f"(float[6] x, float[1,5] z, bool c) => (float y) {{ {choice('a = ReduceSum<keepdims=0>(x)', scan)} }}"
+    check(model(text, n=[-2, -3]), feeds=[{"x": normal(6), "z": normal(1, 5), "c": True}])
+
+
 def test_a_constant_loop_is_run():
     step = "f = Cast<to=1>(i) w = Add(v,f) o = Neg(w)"
     folded = check(

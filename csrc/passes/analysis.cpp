@@ -133,6 +133,7 @@ void Analysis::analyse(Node& written) {
     derive(node, op);
   } catch (const WouldFail& failure) {
     leftover = {Leftover::Cause::kWouldFail, failure.why, failure.cause};
+    load_failures += failure.cause != WouldFail::Cause::kValues;
     if (context_.visit == Visit::kCall && failure.cause != WouldFail::Cause::kValues) failure_in_call_ = failure;
     for (Facts& output : op.outputs) {
       if (failure.cause == WouldFail::Cause::kShapes) output = Facts::of(without_shapes(output.type));

@@ -38,6 +38,7 @@ class Analysis {
 
   Session& session;
   DimPool& dims;
+  int64_t load_failures = 0;  // nodes met so far, in any visit, that a loader would refuse
 
  private:
   struct Context {

@@ -124,7 +124,9 @@ void analyse_loop(Analysis& analysis, Node& node, Op& op) {
   }
   if (values && !analysis.is_general()) return void(op.outputs = std::move(*values));
 
+  const int64_t earlier_failures = analysis.load_failures;
   const std::vector<Facts> carried = carried_types(analysis, op, parts);
+  const bool a_guess_failed = analysis.load_failures > earlier_failures;
   const size_t mark = analysis.dims.mark();
   Dim length = assign_body_inputs(analysis, op, parts, carried);
   analysis.enter(parts.body);
@@ -140,6 +142,8 @@ void analyse_loop(Analysis& analysis, Node& node, Op& op) {
     op.set(parts.carried + index, result.type.elem, std::move(shape));
     op.outputs[parts.carried + index].past_unknown_op = result.past_unknown_op;
   }
+  // A loader checks the body of a Scan with the first shapes of its state, not with what holds for all.
+  require(!parts.is_scan || !a_guess_failed, "its body does not fit the shapes of its inputs");
   if (past_limit) throw *past_limit;
 }
 
