@@ -77,6 +77,7 @@ def test_a_branch_folds_with_outer_constants_and_returns_outer_values_through_an
         "z = Sub(two,two) q = Div(one,z) b = Cast<to=1>(q)",
         "z = Identity(zero) q = Mod(one,z) b = Cast<to=1>(q)",
         "q = Squeeze(r,axis) b = ReduceSum<keepdims=0>(q)",
+        "f = NonZero(x) t = Transpose(f) p = Abs(halves) u = Mul(p,signs) q = Reshape(t,u) c2 = Cast<to=1>(q) b = ReduceSum<keepdims=0>(c2)",
         "q = MatMul(r,r) b = ReduceSum<keepdims=0>(q)",
         "q = Add(r,x) b = ReduceSum<keepdims=0>(q)",
     ],
@@ -84,7 +85,10 @@ def test_a_branch_folds_with_outer_constants_and_returns_outer_values_through_an
 def test_a_branch_that_would_fail_does_not_stop_the_model_loading(failing):
     text = f"""(float[6] x, bool c) => (float y, float k) {{ s = Abs(n) r = Reshape(x,s) k = Neg(half)
         {choice("a = ReduceSum<keepdims=0>(r)", failing)} }}"""
-    folded = check(model(text, **NUMBERS, n=[-2, -3], axis=[1]), feeds=[{"x": normal(6), "c": True}])
+    folded = check(
+        model(text, **NUMBERS, n=[-2, -3], axis=[1], halves=[0, -2, -1], signs=[1, 1, -1]),
+        feeds=[{"x": normal(6), "c": True}],
+    )
     assert stored(folded, "k") == -0.5
 
 

@@ -1,10 +1,8 @@
-import os
-
 from random_models import Tally, judge
 
 from onnxfold_native import _core
 
-MODELS = int(os.environ.get("ONNXFOLD_RANDOM_MODELS", "4000"))
+MODELS = 4000
 NO_OPS = (
     "Identity Cast CastLike Dropout Reshape Flatten Expand Tile Slice Pad Transpose Concat Split Add Sub Mul "
     "Div Where SequenceAt OptionalGetElement"

@@ -36,7 +36,12 @@ void infer_reshape(Op& op) {
       shape[axis] = target_dim((*target)[axis], axis, input, allow_zero);
     }
   }
-  const Dim total = input ? product(*input) : Dim(), given = product(shape);
+  // Sizes that are copied say nothing of -1, and a loader checks the rest without them.
+  Shape own = input ? *input : Shape(1), others = shape;
+  for (size_t axis = 0; rest && axis < std::min(own.size(), others.size()); ++axis) {
+    if (own[axis].expr() && own[axis] == others[axis]) own[axis] = others[axis] = 1;
+  }
+  const Dim total = product(own), given = product(others);
   if (total.is_constant() && given.is_constant()) {
     require(rest ? !given.is(0) && total.value() % given.value() == 0 : total == given,
             "its target has another size than its input");
