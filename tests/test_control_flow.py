@@ -77,7 +77,10 @@ def test_a_branch_folds_with_outer_constants_and_returns_outer_values_through_an
         "z = Sub(two,two) q = Div(one,z) b = Cast<to=1>(q)",
         "z = Identity(zero) q = Mod(one,z) b = Cast<to=1>(q)",
         "q = Squeeze(r,axis) b = ReduceSum<keepdims=0>(q)",
-        "f = NonZero(x) t = Transpose(f) p = Abs(halves) u = Mul(p,signs) q = Reshape(t,u) c2 = Cast<to=1>(q) b = ReduceSum<keepdims=0>(c2)",
+        (
+            "f = NonZero(x) t = Transpose(f) p = Abs(halves) u = Mul(p,signs) q = Reshape(t,u) c2 = Cast<to=1>(q) "
+            "b = ReduceSum<keepdims=0>(c2)"
+        ),
         "q = MatMul(r,r) b = ReduceSum<keepdims=0>(q)",
         "q = Add(r,x) b = ReduceSum<keepdims=0>(q)",
     ],
