@@ -1,4 +1,4 @@
-"""python benchmarks/kernels.py: the numba kernels against NumPy, the core's plain loops, and the speed of memory.
+"""python benchmarks/kernel_speed.py: the numba kernels against NumPy, the plain loops, and memory itself.
 
 Every contender reads the same bytes and allocates its own result. The core's time is a whole fold in memory.
 """
