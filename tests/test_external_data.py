@@ -119,6 +119,13 @@ def test_a_data_file_that_another_model_reads_is_never_changed(tmp_path, other):
     assert_whole(source)
 
 
+def test_what_a_kill_left_behind_holds_no_data_file(tmp_path):
+    source = save(tmp_path / "in.onnx")
+    shutil.copyfile(source, tmp_path / ".onnxfold-1-2.tmp")
+    assert ofn.fold_file(source, source).data_file == "in.onnx.data"
+    assert_whole(source)
+
+
 def test_the_sources_data_is_safe_when_it_has_the_targets_name(tmp_path):
     source = save(tmp_path / "in.onnx", "out.onnx.data")
     ofn.fold_file(source, tmp_path / "out.onnx")

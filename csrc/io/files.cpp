@@ -26,7 +26,7 @@ fs::path folder_of(const fs::path& path) { return path.has_parent_path() ? path.
 
 fs::path temporary_name(const fs::path& target) {
   std::random_device random;
-  return folder_of(target) / text(".onnxfold-", random(), "-", random(), ".tmp");
+  return folder_of(target) / text(kTemporaryPrefix, random(), "-", random(), ".tmp");
 }
 
 }  // namespace

@@ -18,6 +18,9 @@ Error io_error(std::string_view action, const fs::path& path);
 // Maps a regular file, or reads it if that is cheaper.
 std::shared_ptr<const Blob> open_file(const fs::path& path);
 
+// Starts the name of a file between its writing and its renaming.
+constexpr std::string_view kTemporaryPrefix = ".onnxfold-";
+
 // A file that has no name until it is whole. Where the system allows, not even a kill leaves any of it behind.
 class PendingFile {
  public:

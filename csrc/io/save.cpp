@@ -78,6 +78,7 @@ class DataNames {
   void note_claims(const fs::path& other) {
     std::error_code gone;
     if (other == target_ || !fs::is_regular_file(other, gone)) return;
+    if (other.filename().native().starts_with(kTemporaryPrefix)) return;  // left by a kill, and read by nobody
     const auto claim = [&](const fs::path& location) {
       claimed_->insert(in_real_folder(other.parent_path() / location));
     };
