@@ -93,8 +93,12 @@ Options make_options(unsigned passes, std::optional<int64_t> max_growth, int ext
 
 py::list explanations(const Job& job) {
   py::list rows;
-  for (const Explanation& row : job.explanations)
-    rows.append(py::make_tuple(row.cause, decoded(row.subject), decoded(row.op_type), decoded(row.node)));
+  std::map<std::pair<const char*, size_t>, py::object> subjects;  // many nodes may blame one long name
+  for (const Explanation& row : job.explanations) {
+    py::object& subject = subjects[{row.subject.data(), row.subject.size()}];
+    if (!subject) subject = decoded(row.subject);
+    rows.append(py::make_tuple(row.cause, subject, decoded(row.op_type), decoded(row.node)));
+  }
   return rows;
 }
 
@@ -167,6 +171,7 @@ PYBIND11_MODULE(_core, module) {
   module.attr("OPSETS") = py::make_tuple(kOldestOpset, kNewestOpset);
   module.def("operators", operators);
   module.def("rewrites", rewrites);
+  module.def("is_lfs_pointer", is_lfs_pointer);
 
   py::class_<StopFlag, std::shared_ptr<StopFlag>>(module, "StopFlag").def(py::init<>()).def("set", [](StopFlag& flag) {
     flag.is_set = true;

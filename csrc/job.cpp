@@ -77,7 +77,7 @@ void Job::attempt(unsigned passes, std::optional<int64_t> growth, int64_t baseli
     // New annotations get the room that is left.
     for (const Annotate which : {Annotate::kAll, Annotate::kControlFlow, Annotate::kNone}) {
       if (session.selects(kInferTypes)) add_annotations(*model_, which);
-      layout_ = lay_out_for(target_);
+      layout_ = lay_out_for(target_, session.passes == 0 ? INT64_MAX : largest_result(baseline));
       if (!session.selects(kInferTypes) || excess(baseline) <= 0) break;
       budget_ran_out = true;
     }
@@ -87,9 +87,11 @@ void Job::attempt(unsigned passes, std::optional<int64_t> growth, int64_t baseli
 
 int64_t Job::allowance() const { return options_.max_growth.value_or(bytes_before / 100 + (64 << 10)); }
 
-int64_t Job::excess(int64_t baseline) const {
-  return layout_->size() - capped_add(std::max(baseline, bytes_before), allowance());
+int64_t Job::largest_result(int64_t baseline) const {
+  return capped_add(std::max(baseline, bytes_before), allowance());
 }
+
+int64_t Job::excess(int64_t baseline) const { return layout_->size() - largest_result(baseline); }
 
 void Job::fold(const fs::path& target) {
   target_ = target;
@@ -99,17 +101,19 @@ void Job::fold(const fs::path& target) {
     attempt(0, 0, 0);
     const int64_t unedited = layout_->size();  // more than the input, if pins or the data's new place add to it
     attempt(options_.passes, std::nullopt, unedited);
-    if (const int64_t over = excess(unedited); over > 0)
+    if (const int64_t over = excess(unedited); over > 0) {
+      budget_ran_out = true;
       attempt(options_.passes, std::max<int64_t>(0, allowance() - 2 * over), unedited);
+    }
     if (excess(unedited) > 0) attempt(0, 0, unedited);
   }
   ops_after = count_ops(*model_);
   bytes_after = layout_->size();
 }
 
-ModelLayout Job::lay_out_for(const fs::path& target) {
+ModelLayout Job::lay_out_for(const fs::path& target, int64_t largest) {
   return lay_out(*model_, target.empty() ? ExternalData::kInline : options_.external_data, usual_data_name(target),
-                 runtime);
+                 runtime, largest);
 }
 
 Saved Job::save(const fs::path& target) {

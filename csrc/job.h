@@ -46,9 +46,10 @@ class Job {
   Session start(unsigned passes);
   void attempt(unsigned passes, std::optional<int64_t> growth, int64_t baseline);
   int64_t allowance() const;
+  int64_t largest_result(int64_t baseline) const;
   int64_t excess(int64_t baseline) const;
   std::vector<TensorPtr> evaluate_in_reference(const Node& node, int64_t opset, const std::vector<TensorPtr>& inputs);
-  ModelLayout lay_out_for(const fs::path& target);
+  ModelLayout lay_out_for(const fs::path& target, int64_t largest = INT64_MAX);
 
   std::shared_ptr<const Blob> input_;
   fs::path source_, target_;

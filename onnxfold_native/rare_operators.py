@@ -46,15 +46,32 @@ class _Call:
         """Whether these attributes are absent or 0."""
         return not any(self.attributes.get(name) for name in attributes)
 
+    def largest(self, *attributes: str) -> int:
+        """Of the numbers in these lists, and 1."""
+        return int(max([1, *(number for name in attributes for number in self.attributes.get(name, []))]))
+
     def is_finite(self) -> bool:
         return all(np.isfinite(array).all() for array in self.arrays.values())
 
 
 def _window(call: _Call) -> bool:
     """Huge pads or strides would make a huge intermediate of a tiny input."""
-    reach = max([1, *(size for name in ("pads", "strides", "dilations") for size in call.attributes.get(name, []))])
+    reach = call.largest("pads", "strides", "dilations")
     padded = math.prod(size + 2 * reach for size in call.input(0).shape[2:]) * math.prod(call.input(0).shape[:2])
     return padded <= _MOST_WORK and reach <= 64 and call.is_finite()
+
+
+def _average_pool(call: _Call) -> bool:
+    """With ceil_mode, the reference shifts the windows if the last one overhangs by more than 1."""
+    rounds_well = call.lacks("count_include_pad") and call.largest("strides") <= 2
+    return _window(call) and (call.lacks("ceil_mode") or rounds_well)
+
+
+def _max_pool(call: _Call) -> bool:
+    """With strides or dilations, the reference pads SAME_LOWER on the wrong side."""
+    pads_well = call.attributes.get("auto_pad") != b"SAME_LOWER" or call.largest("strides", "dilations") == 1
+    rounds_well = call.lacks("ceil_mode") or call.lacks("pads")
+    return _window(call) and len(call.node.output) == 1 and pads_well and rounds_well
 
 
 def _recurrent(call: _Call) -> bool:
@@ -74,7 +91,7 @@ def _loss(call: _Call) -> bool:
 
 _TRUSTED_IF: dict[str, Callable[[_Call], bool]] = {
     "AffineGrid": lambda call: call.input(1)[2:].min() > 1,
-    "AveragePool": lambda call: _window(call) and (call.lacks("ceil_mode") or call.lacks("count_include_pad")),
+    "AveragePool": _average_pool,
     "BatchNormalization": lambda call: call.opset >= 14 and call.lacks("training_mode"),
     "Col2Im": _window,
     "Conv": _window,
@@ -89,9 +106,7 @@ _TRUSTED_IF: dict[str, Callable[[_Call], bool]] = {
     "GridSample": _grid_sample,
     "GRU": _recurrent,
     "LSTM": _recurrent,
-    "MaxPool": lambda call: (
-        _window(call) and len(call.node.output) == 1 and (call.lacks("ceil_mode") or call.lacks("pads"))
-    ),
+    "MaxPool": _max_pool,
     "NegativeLogLikelihoodLoss": _loss,
     "RNN": _recurrent,
     "SoftmaxCrossEntropyLoss": _loss,

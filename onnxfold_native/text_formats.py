@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from typing import TYPE_CHECKING
 
+from onnxfold_native import _core
 from onnxfold_native.errors import FoldError
 
 if TYPE_CHECKING:
@@ -33,7 +34,7 @@ def read(path: str) -> bytes:
         text = file.read()
     if not text.strip():
         raise FoldError("empty", "the file is empty")
-    if text.startswith(b"version https://git-lfs"):
+    if _core.is_lfs_pointer(text):
         return text  # the core has the words for it
     try:
         with warnings.catch_warnings(action="ignore"):

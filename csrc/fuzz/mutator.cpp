@@ -1,7 +1,7 @@
 // Most changes to the bytes of a protobuf message only break its lengths. This changes one field, and mends them.
 #include <random>
 
-#include "io/layout.h"
+#include "io/encoder.h"
 #include "ops/registry.h"
 
 extern "C" size_t LLVMFuzzerMutate(uint8_t* data, size_t size, size_t capacity);

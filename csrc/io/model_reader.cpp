@@ -27,6 +27,11 @@ void read_opset(std::string_view message, Opsets& opsets) {
   if (!is_first && known->second != version) known->second = 0;
 }
 
+void check_attribute_count(size_t count, std::string_view owner) {
+  if (count <= limits::kAttributes) return;
+  throw Error("limit", text("'", owner, "' has ", count, " attributes; the limit is ", limits::kAttributes));
+}
+
 class ModelReader {
  public:
   ModelReader(Model& model, const FindData& find_data, Runtime& runtime) : model_(model), runtime_(runtime) {
@@ -196,6 +201,7 @@ class ModelReader {
           break;
       }
     }
+    check_attribute_count(attributes, node.name.empty() ? node.op_type : node.name);
     node.inputs.reserve(inputs);
     node.attributes.reserve(attributes);
     return node;
@@ -307,6 +313,7 @@ class ModelReader {
         case field::kValueInfo: annotations.push_back(item.bytes()); break;
       }
     }
+    check_attribute_count(function.defaults.size(), function.name);
     add_nodes(nodes);
     for (const std::string_view annotation : annotations) {
       const auto [name, declaration] = read_declaration(annotation);

@@ -6,12 +6,10 @@
 namespace ofn {
 namespace {
 
-bool is_sparse(const Tensor& tensor) { return tensor.source && tensor.source->sparse_values; }
-
 class ModelWriter {
  public:
-  ModelWriter(std::shared_ptr<const Blob> input, const Placement& placement, Runtime& runtime)
-      : tensors(out, placement, runtime), input_(std::move(input)) {}
+  ModelWriter(std::shared_ptr<const Blob> input, const Placement& placement, Runtime& runtime, int64_t largest)
+      : out(largest), tensors(out, placement, runtime), input_(std::move(input)) {}
 
   void write_model(const Model& model) {
     namespace field = schema::model;
@@ -56,7 +54,7 @@ class ModelWriter {
     if (attribute.kind == Attribute::Kind::kInt) out.integer(field::kInt, attribute.integer);
     for (const int64_t value : attribute.ints) out.integer(field::kInts, value);
     for (const TensorPtr& tensor : attribute.tensors) {
-      out.message(is_sparse(*tensor) ? field::kSparseTensor : field::kTensor, [&] { tensors.write(tensor); });
+      out.message(tensor->is_sparse() ? field::kSparseTensor : field::kTensor, [&] { tensors.write(tensor); });
     }
     out.integer(field::kKind, int64_t(attribute.kind));
   }
@@ -118,7 +116,7 @@ class ModelWriter {
 
   void write_initializers(uint32_t number, const Graph& graph, bool sparse) {
     for (const Value* value : graph.initializers) {
-      if (is_sparse(*value->initializer) != sparse) continue;
+      if (value->initializer->is_sparse() != sparse) continue;
       out.message(number, [&] { tensors.write(value->initializer, value->name); });
     }
   }
@@ -161,10 +159,10 @@ class ModelWriter {
 
 }  // namespace
 
-ModelLayout lay_out(const Model& model, ExternalData mode, std::string location, Runtime& runtime) {
+ModelLayout lay_out(const Model& model, ExternalData mode, std::string location, Runtime& runtime, int64_t largest) {
   Placement placement{mode, model.has_external_data, std::move(location)};
   while (true) {
-    ModelWriter writer(model.input, placement, runtime);
+    ModelWriter writer(model.input, placement, runtime, largest);
     writer.write_model(model);
     const auto& data = writer.tensors.data;
     if (writer.out.size() > limits::kProtobufBytes && placement.mode == ExternalData::kKeep) {
@@ -179,7 +177,7 @@ ModelLayout lay_out(const Model& model, ExternalData mode, std::string location,
 
 Layout lay_out_call(const Node& node, int64_t opset, const std::vector<TensorPtr>& inputs, Runtime& runtime) {
   const Placement inside;
-  ModelWriter writer(nullptr, inside, runtime);
+  ModelWriter writer(nullptr, inside, runtime, INT64_MAX);
   Encoder& out = writer.out;
   out.message(schema::model::kGraph, [&] {
     out.message(schema::graph::kNode, [&] {

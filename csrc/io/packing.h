@@ -1,14 +1,9 @@
 // Types of under 8 bits are a stream of bits in a file, lowest first, and one element to a byte in memory.
 #pragma once
 
-#include "ir/checked.h"
 #include "ir/tensor.h"
 
 namespace ofn {
-
-inline int64_t raw_size(ElemType type, int64_t count) {
-  return is_packed(type) ? ceil_divide(count * info(type).bits, 8) : count * width(type);
-}
 
 // Unit i of the result is bits [i to, (i + 1) to) of a stream that `source` holds `from` bits to a byte.
 inline Recipe regroup_bits(TensorPtr source, int from, int to) {

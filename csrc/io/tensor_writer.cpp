@@ -33,7 +33,7 @@ Payload TensorWriter::raw_bytes(const TensorPtr& tensor) const {
 
 void TensorWriter::write(const TensorPtr& tensor, std::optional<std::string_view> name) {
   const auto& source = tensor->source;
-  if (source && source->sparse_values) return write_sparse(*source, name);
+  if (tensor->is_sparse()) return write_sparse(*source, name);
   const bool was_outside = source && source->external, unloaded = was_outside && !source->external->blob;
   const bool outside = !unloaded && goes_outside(*tensor);
   const uint32_t old_name = name ? uint32_t{field::kName} : 0;

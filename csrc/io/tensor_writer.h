@@ -1,7 +1,7 @@
 // TensorProto and SparseTensorProto, and the choice of where their bytes go.
 #pragma once
 
-#include "io/layout.h"
+#include "io/encoder.h"
 
 namespace ofn {
 

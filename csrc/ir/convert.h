@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstring>
+#include <type_traits>
 
 #include "ir/elem_type.h"
 
@@ -32,6 +33,10 @@ void narrow(ElemType type, const Wide* from, int64_t count, std::byte* to, bool 
 
 // `value` as the float type `type` would hold it.
 double rounded(ElemType type, double value);
+
+// The type in which integers wrap, as they do in their own.
+template <class Wide>
+using Wrapping = std::conditional_t<std::is_integral_v<Wide>, uint64_t, Wide>;
 
 // Calls `visit` with a zero of the type that holds every value of `type`.
 template <class Visit>

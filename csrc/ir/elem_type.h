@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <string_view>
 
+#include "ir/checked.h"
+
 namespace ofn {
 
 // clang-format off
@@ -49,6 +51,11 @@ inline bool is_float(ElemType type) { return info(type).kind == ElemClass::kFloa
 inline bool is_signed(ElemType type) { return info(type).kind == ElemClass::kSigned; }
 inline bool is_integer(ElemType type) { return is_signed(type) || info(type).kind == ElemClass::kUnsigned; }
 inline bool is_real(ElemType type) { return is_float(type) || is_integer(type) || type == ElemType::kBool; }
+
+// Of that many numbers, in a file.
+inline int64_t raw_size(ElemType type, int64_t count) {
+  return is_packed(type) ? ceil_divide(count * info(type).bits, 8) : count * width(type);
+}
 
 // The 8-bit floats and the packed types: for storage, with no arithmetic of their own.
 inline bool is_narrow(ElemType type) { return type > ElemType::kBfloat16; }

@@ -39,9 +39,10 @@ struct Cancelled {};
 // One node is proved to fail whenever it runs. It stays, since it may sit in a branch that never does.
 struct WouldFail {
   enum class Cause {
-    kShapes,   // a loader that learns the shapes would refuse the model
-    kDivisor,  // a loader that sees the second input as a constant would refuse it
-    kValues,   // only running the node shows it
+    kShapes,    // a loader that learns the shapes would refuse the model
+    kDivisor,   // a loader that sees the second input as a constant would refuse it
+    kValues,    // only running the node shows it
+    kDisputed,  // it runs, but a loader infers another shape than it computes, and may refuse its readers
   };
   const char* why;
   Cause cause = Cause::kShapes;
@@ -55,6 +56,10 @@ struct Declined {
 
 inline void require(bool holds, const char* why, WouldFail::Cause cause = WouldFail::Cause::kShapes) {
   if (!holds) throw WouldFail{why, cause};
+}
+
+inline void require_undisputed(bool holds) {
+  require(holds, "runtimes differ on the shape of its result", WouldFail::Cause::kDisputed);
 }
 
 inline void decline_unless(bool holds, const char* why) {

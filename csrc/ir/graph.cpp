@@ -25,8 +25,7 @@ Attribute Attribute::of_ints(std::string_view name, Ints values) {
 }
 
 Attribute Attribute::of_tensor(std::string_view name, TensorPtr tensor) {
-  Attribute attribute =
-      named(name, tensor->source && tensor->source->sparse_values ? Kind::kSparseTensor : Kind::kTensor);
+  Attribute attribute = named(name, tensor->is_sparse() ? Kind::kSparseTensor : Kind::kTensor);
   attribute.tensors.push_back(std::move(tensor));
   return attribute;
 }
@@ -93,6 +92,13 @@ Value& Model::new_value(Graph& owner, std::string_view name) {
   value.graph = &owner;
   value.name = name;
   return value;
+}
+
+Value* Model::new_output(Graph& owner, Node& producer) {
+  Value& output = new_value(owner, {});
+  output.producer = &producer;
+  output.moved = true;
+  return &output;
 }
 
 }  // namespace ofn

@@ -68,6 +68,8 @@ struct Value {
   int64_t uses = 0;  // exact after dead nodes are dropped; during a walk it may be too high
 };
 
+inline bool is_read(const Value* value) { return value && value->uses > 0; }
+
 // The value that stands for `value` after all replacements.
 inline Value* resolve(Value* value) {
   Value* last = value;
@@ -95,6 +97,8 @@ struct Attribute {
   std::vector<TensorPtr> tensors;
   std::vector<Graph*> graphs;
   const DeclaredType* type = nullptr;
+
+  int64_t list_size() const { return int64_t(ints.size() + floats.size() + strings.size()); }
 
   static Attribute of_int(std::string_view name, int64_t value);
   static Attribute of_ints(std::string_view name, Ints values);
@@ -130,6 +134,10 @@ struct Node {
   Value* input(size_t index) const { return index < inputs.size() ? inputs[index] : nullptr; }
   Value* output(size_t index = 0) const { return index < outputs.size() ? outputs[index] : nullptr; }
   std::string label() const;
+  bool will_fold() const { return foldable && !too_large; }
+  bool keeps_a_name() const {
+    return std::ranges::any_of(outputs, [](const Value* output) { return output && output->keeps_name; });
+  }
 
   // These throw Declined on an attribute of another kind.
   const Attribute* find(std::string_view attribute) const;
@@ -160,6 +168,8 @@ struct Graph {
   std::vector<Value*> initializers;
   std::vector<Declaration*> inputs, outputs, annotations;
   bool walked = false;  // so the facts of its values hold for every run
+
+  const Facts& result(size_t index) const { return resolve(outputs[index]->value)->facts; }
 };
 
 using Opsets = std::map<std::string_view, int64_t>;
@@ -187,6 +197,8 @@ class Model {
   Declaration& new_declaration() { return declarations_.emplace_back(); }
   Node& new_node();
   Value& new_value(Graph& graph, std::string_view name);
+  // Has no name yet. The caller puts it among the producer's outputs.
+  Value* new_output(Graph& graph, Node& producer);
   std::string_view keep(std::string name) { return names_.emplace_back(std::move(name)); }
 
   // Every node ever made, by its place in the order of creation.

@@ -11,6 +11,7 @@ constexpr int kGraphNesting = 64;
 constexpr int kTypeNesting = 32;
 constexpr int kCallNesting = 64;
 constexpr size_t kRank = 64;
+constexpr size_t kAttributes = 1024;
 constexpr int64_t kProtobufBytes = (int64_t{1} << 31) - 1;
 
 // The fuzzer reaches the same code with less, and so tries many more inputs.

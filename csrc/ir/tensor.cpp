@@ -212,9 +212,7 @@ int64_t stored_size(const Tensor& tensor) {
     return source->message.size + outside(&tensor) + outside(source->sparse_values.get()) +
            outside(source->sparse_indices.get());
   }
-  if (tensor.type() != ElemType::kString) {
-    return is_packed(tensor.type()) ? ceil_divide(tensor.count() * info(tensor.type()).bits, 8) : tensor.bytes();
-  }
+  if (tensor.type() != ElemType::kString) return raw_size(tensor.type(), tensor.count());
   constexpr int64_t kTagAndLength = 3;
   const Lease strings = tensor.read();
   int64_t size = 0;

@@ -82,10 +82,11 @@ class Tensor {
   int64_t count() const { return count_; }
   int64_t bytes() const { return count_ * width(type_); }
   bool has_value() const { return storage_ != nullptr; }
-  bool is_computed() const;   // the bytes exist, in memory or in a file
-  bool needs_kernel() const;  // here or in an input
-  int64_t work() const;       // to compute it, inputs included
-  int depth() const;          // of recipes within recipes
+  bool is_sparse() const { return source && source->sparse_values; }  // in its file; to us it is dense
+  bool is_computed() const;                                           // the bytes exist, in memory or in a file
+  bool needs_kernel() const;                                          // here or in an input
+  int64_t work() const;                                               // to compute it, inputs included
+  int depth() const;                                                  // of recipes within recipes
 
   // These charge the work to the job, and may throw Declined.
   Lease read() const;
@@ -98,14 +99,15 @@ class Tensor {
     widen(type_, lease.data, count_, all.data());
     return all;
   }
-  // Whether `test` holds for every element, as a Wide.
+  // Whether `test` holds for every element, as a Wide. Many nodes may ask this of one weight, so each pays.
   template <class Wide, class Test>
-  bool all_of(Test test) const {
+  bool all_of(Runtime& runtime, Test test) const {
     constexpr int64_t kBlock = 256;
     const Lease lease = read();
     Wide block[kBlock];
     for (int64_t done = 0; done < count_; done += kBlock) {
       const int64_t count = std::min(kBlock, count_ - done);
+      runtime.charge(count * width(type_));
       widen(type_, lease.data + done * width(type_), count, block);
       if (!std::all_of(block, block + count, test)) return false;
     }

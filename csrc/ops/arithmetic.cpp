@@ -61,8 +61,8 @@ Dim remainder(Dim a, Dim b) {
 void infer_division(Op& op) {
   broadcasts(2)(op);
   if (!op.constant(1) || !is_integer(op.elem(1))) return;
-  require(op.constant(1)->all_of<int64_t>([](int64_t divisor) { return divisor != 0; }), "it divides an integer by 0",
-          WouldFail::Cause::kDivisor);
+  require(op.constant(1)->all_of<int64_t>(op.runtime, [](int64_t divisor) { return divisor != 0; }),
+          "it divides an integer by 0", WouldFail::Cause::kDivisor);
 }
 
 // Dividing the least integer by -1 traps, so that case is written apart.
@@ -101,9 +101,10 @@ void evaluate_pow(Op& op) {
   if (is_float(op.elem())) return op.produce(mapped(op, operands, op.elem(), op.elem(), real_power));
   // Runtimes take integer powers through double, or wrap. All agree on whole results that both types hold.
   const TensorPtr powers = mapped(op, operands, ElemType::kDouble, ElemType::kDouble, real_power);
-  decline_unless(is_integer(op.elem()) &&
-                     powers->all_of<double>([](double x) { return x == std::trunc(x) && std::fabs(x) < 0x1p53; }),
-                 "runtimes differ on such integer powers");
+  decline_unless(
+      is_integer(op.elem()) &&
+          powers->all_of<double>(op.runtime, [](double x) { return x == std::trunc(x) && std::fabs(x) < 0x1p53; }),
+      "runtimes differ on such integer powers");
   op.produce(converted(op, powers, op.elem()));
 }
 
@@ -128,9 +129,10 @@ void evaluate_clip(Op& op) {
       bound = Tensor::of(ElemType::kDouble, {}, std::vector<double>{op.node.float_or(name, 0)});
     }
     if (!bound) {
-      decline_unless(is_real(op.elem()) &&
-                         result->all_of<double>([=](double x) { return x != (side == 1 ? -INFINITY : INFINITY); }),
-                     "runtimes differ on infinity where a bound is left out");
+      decline_unless(
+          is_real(op.elem()) &&
+              result->all_of<double>(op.runtime, [=](double x) { return x != (side == 1 ? -INFINITY : INFINITY); }),
+          "runtimes differ on infinity where a bound is left out");
       continue;
     }
     decline_unless(bound->count() == 1 && is_real(bound->type()) && !std::isnan(bound->values<double>()[0]),
@@ -145,7 +147,7 @@ void evaluate_bit_shift(Op& op) {
   const std::string_view direction = op.node.string_or("direction", "");
   const uint64_t bits = info(op.elem()).bits;
   decline_unless((direction == "LEFT" || direction == "RIGHT") && is_integer(op.elem(1)), "it is no shift of integers");
-  decline_unless(op.opset >= 28 || op.constant(1)->all_of<uint64_t>([=](uint64_t by) { return by < bits; }),
+  decline_unless(op.opset >= 28 || op.constant(1)->all_of<uint64_t>(op.runtime, [=](uint64_t by) { return by < bits; }),
                  "this opset does not define so long a shift");
   if (direction == "LEFT") return apply(op, on_bits([](uint64_t a, uint64_t by) { return by < 64 ? a << by : 0; }));
   const auto right = []<class T>(T a, T by) { return uint64_t(by) < 64 ? a >> by : a >> 63 >> 1; };
@@ -163,8 +165,9 @@ void evaluate_equal(Op& op) {
                   }
                 }};
   for (const TensorPtr& operand : operands_of_one_type(op)) {
-    recipe.inputs.push_back(rearranged(op, operand, Strided::broadcast(operand->shape(), shape), shape));
+    recipe.inputs.push_back(expanded(op, operand, shape));
   }
+  recipe.extra_work = stored_size(*recipe.inputs[0]);
   op.produce(std::move(recipe));
 }
 

@@ -21,7 +21,7 @@ std::pair<int, int> float_reach(ElemType type) {
 }
 
 void check_defined(const Op& op, const Tensor& source, ElemType to, bool saturate) {
-  const auto check = [&](auto test, const char* why) { decline_unless(source.all_of<double>(test), why); };
+  const auto check = [&](auto test, const char* why) { decline_unless(source.all_of<double>(op.runtime, test), why); };
   if (is_float(source.type()) && is_integer(to)) {
     const double low = double(lowest(to)), past = std::ldexp(1, info(to).bits - is_signed(to));
     check([=](double x) { return std::trunc(x) >= low && x < past; }, "a value is outside the target type's range");
@@ -56,6 +56,7 @@ TensorPtr parsed(const Op& op, const Tensor& source, ElemType to) {
     std::vector<Wide> numbers(source.count());
     for (int64_t i = 0; Wide& number : numbers) {
       auto digits = load<std::string_view>(strings.data, i++);
+      op.runtime.charge(std::ssize(digits));
       if (digits.starts_with('+') && !digits.starts_with("+-")) digits.remove_prefix(1);
       const auto [end, error] = std::from_chars(digits.begin(), digits.end(), number);
       decline_unless(error == std::errc{} && end == digits.end(), "a string is not a plain number");

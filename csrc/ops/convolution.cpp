@@ -39,6 +39,16 @@ struct Window {
     const Dim last = ceil_div(room, strides[axis]);
     return prove_less(last * strides[axis], size + pads[axis]) ? last + 1 : Dim();
   }
+
+  // Whether ONNX's inference gives a pool another size than ONNX Runtime computes.
+  bool is_disputed_pool(size_t axis, Dim size, Dim kernel, bool ceil_mode, int64_t opset) const {
+    if (!size.is_constant()) return false;
+    const bool keeps_last_window = ceil_mode && opset < 22;  // even if it starts in the padding
+    if (is_same()) return reach(axis, kernel) != kernel || (keeps_last_window && prove_less(kernel, strides[axis]));
+    const Dim room = size + padding_of(axis) - reach(axis, kernel);
+    if (prove_less(room, 0)) return ceil_mode;
+    return keeps_last_window && prove_at_most(size + pads[axis], ceil_div(room, strides[axis]) * strides[axis]);
+  }
 };
 
 const Shape* image(const Op& op) {
@@ -92,6 +102,7 @@ void infer_conv_transpose(Op& op) {
     if (!stated.empty()) {
       shape.push_back(stated[axis]);
     } else if (window.is_same()) {
+      require_undisputed(extra[axis] == 0 || !x[axis + 2].is_constant());
       shape.push_back(extra[axis] == 0 && prove_at_most(stride, reach) ? x[axis + 2] * stride : Dim());
     } else {
       shape.push_back((x[axis + 2] - 1) * stride + extra[axis] + reach - window.padding_of(axis));
@@ -103,9 +114,11 @@ void infer_conv_transpose(Op& op) {
 void infer_pool(Op& op) {
   const Shape kernel = as_shape(op.node.ints_or("kernel_shape")), x = op.shape_of_rank(0, kernel.size() + 2);
   const Window window(op.node, kernel.size());
+  const bool ceil_mode = op.node.int_or("ceil_mode", 0) != 0;
   Shape shape = part(x, 0, 2);
   for (size_t axis = 0; axis < kernel.size(); ++axis) {
-    shape.push_back(window.positions(axis, x[axis + 2], kernel[axis], op.node.int_or("ceil_mode", 0) != 0, true));
+    require_undisputed(!window.is_disputed_pool(axis, x[axis + 2], kernel[axis], ceil_mode, op.opset));
+    shape.push_back(window.positions(axis, x[axis + 2], kernel[axis], ceil_mode, true));
   }
   op.set(0, op.elem(), shape);
   op.set(1, ElemType::kInt64, shape);

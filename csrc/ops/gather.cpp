@@ -99,7 +99,7 @@ Ints true_positions(const Op& op, const Tensor& tensor, int64_t bytes_for_each) 
   op.runtime.charge(capped_multiply(tensor.count(), bytes_for_each));
   Ints positions;
   int64_t next = 0;
-  tensor.all_of<double>([&](double value) {
+  tensor.all_of<double>(op.runtime, [&](double value) {
     if (value != 0) positions.push_back(next);
     return ++next > 0;
   });
@@ -118,15 +118,16 @@ void evaluate_compress(Op& op) {
 }
 
 void infer_non_zero(Op& op) {
+  op.set(0, ElemType::kInt64, Shape(2));
+  if (!op.shape()) return;
   // For a scalar, the specification gives no rows and ONNX Runtime one.
-  const Dim rank = op.shape() && !op.shape()->empty() ? Dim(int64_t(op.shape()->size())) : Dim();
-  op.set(0, ElemType::kInt64, Shape{rank, {}});
+  require_undisputed(!op.shape()->empty());
+  op.set(0, ElemType::kInt64, Shape{std::ssize(*op.shape()), {}});
 }
 
 void evaluate_non_zero(Op& op) {
   const Strided form = Strided::dense(op.constant()->shape());
   const auto rank = int64_t(form.shape.size());
-  decline_unless(rank > 0, "runtimes differ on a scalar input");
   const Ints positions = true_positions(op, *op.constant(), (2 * rank + 1) * int64_t{sizeof(int64_t)});
   Ints coordinates;
   for (int64_t axis = 0; axis < rank; ++axis) {

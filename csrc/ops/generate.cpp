@@ -21,6 +21,7 @@ void infer_constant(Op& op) {
   using enum Attribute::Kind;
   decline_unless(op.node.attributes.size() == 1, "it needs exactly one value");
   const Attribute& value = op.node.attributes[0];
+  op.runtime.charge(value.list_size() * int64_t{sizeof(int64_t)});  // a list is copied, for each call of its function
   const auto is = [&](std::string_view name, Attribute::Kind kind) { return value.name == name && value.kind == kind; };
   if ((is("value", kTensor) || is("sparse_value", kSparseTensor)) && value.tensors.size() == 1)
     return op.produce(value.tensors[0]);
@@ -45,7 +46,7 @@ void infer_constant_of_shape(Op& op) { op.set(0, fill_value(op)->type(), op.elem
 void evaluate_constant_of_shape(Op& op) {
   const Ints shape = op.out_shape();
   decline_unless(fill_value(op)->has_value(), "its value is not loaded");
-  op.produce(rearranged(op, fill_value(op), Strided::broadcast({}, shape), shape));
+  op.produce(expanded(op, fill_value(op)->view({}), shape));
 }
 
 Dim float_range_length(const Op& op) {

@@ -1,8 +1,7 @@
 // Operators that reorder or repeat all of a tensor.
 #include "ops/layout.h"
 
-#include <numeric>
-
+#include "ir/limits.h"
 #include "ops/registry.h"
 #include "ops/strided.h"
 
@@ -29,10 +28,7 @@ void infer_expand(Op& op) {
   if (const auto target = op.elements(1); input && target) op.set(0, op.elem(), broadcast(*input, *target));
 }
 
-void evaluate_expand(Op& op) {
-  const Ints shape = op.out_shape();
-  op.produce(rearranged(op, op.constant(), Strided::broadcast(op.constant()->shape(), shape), shape));
-}
+void evaluate_expand(Op& op) { op.produce(expanded(op, op.constant(), op.out_shape())); }
 
 void infer_tile(Op& op) {
   const Shape* input = op.keep_elem();
@@ -107,8 +103,9 @@ void evaluate_space_to_depth(Op& op) {
 }  // namespace
 
 Ints permutation(const Node& transpose, size_t rank) {
-  Ints reversed(rank);
-  std::iota(reversed.rbegin(), reversed.rend(), 0);
+  if (rank > limits::kRank) throw Declined{"its rank is past the limit", true};
+  Ints reversed = all_axes(rank);
+  std::ranges::reverse(reversed);
   const Ints order = transpose.ints_or("perm", reversed);
   require(order.size() == rank && std::ranges::is_permutation(order, reversed),
           "its permutation does not fit its input");

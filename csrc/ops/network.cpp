@@ -17,7 +17,7 @@ void evaluate_dropout(Op& op) {
   decline_unless(op.opset >= 12 || !op.node.output(1), "this opset does not define its mask");
   const Ints shape = op.out_shape();
   op.produce(op.constant());
-  op.produce(rearranged(op, Tensor::of(ElemType::kBool, {}, Ints{1}), Strided::broadcast({}, shape), shape), 1);
+  op.produce(expanded(op, Tensor::of(ElemType::kBool, {}, Ints{1}), shape), 1);
 }
 
 void infer_batch_normalization(Op& op) {

@@ -1,5 +1,7 @@
 #include "ops/op.h"
 
+#include <numeric>
+
 #include "ir/limits.h"
 
 namespace ofn {
@@ -33,6 +35,7 @@ std::optional<Ints> Op::ints(size_t input) const {
   const TensorPtr& tensor = constant(input);
   if (!tensor || tensor->count() > kLongestList) return std::nullopt;
   if (!is_integer(tensor->type()) && tensor->type() != ElemType::kBool) return std::nullopt;
+  if (tensor->count() > limits::kSymbolicElements) runtime.charge(tensor->count() * int64_t{sizeof(int64_t)});
   return tensor->values<int64_t>();
 }
 
@@ -110,6 +113,12 @@ void Op::offer_to_kernel(Recipe& recipe, std::string form, int64_t bytes_touched
   if (!runtime.find_kernel || bytes_touched < runtime.kernel_threshold) return;
   recipe.kernel_form = std::move(form);
   recipe.kernel_node = node.label();
+}
+
+Ints all_axes(size_t rank) {
+  Ints axes(rank);
+  std::iota(axes.begin(), axes.end(), 0);
+  return axes;
 }
 
 size_t checked_axis(int64_t axis, size_t rank) {

@@ -64,6 +64,7 @@ class Op {
 // An `Op` over the facts that the node's inputs have now.
 Op op_of(const Node& node, int64_t opset, Runtime& runtime);
 
+Ints all_axes(size_t rank);
 // Counts a negative axis from the end.
 size_t checked_axis(int64_t axis, size_t rank);
 // One flag for each axis. Runtimes differ on an axis that is named twice, so that is declined.
@@ -86,6 +87,11 @@ struct Around {
   Around(const Ints& shape, size_t begin, size_t end);
   Around(const Ints& shape, size_t axis) : Around(shape, axis, axis + 1) {}
 };
+
+// Each node holds its own list of a sequence's items, so the lists are paid for like any other memory.
+inline void charge_for_items(Runtime& runtime, const std::vector<Facts>& items) {
+  runtime.charge(int64_t(items.size() * 2 * sizeof(Facts)));
+}
 
 // The number of elements, where the shape is static.
 std::optional<int64_t> static_count(const Type& type);

@@ -1,8 +1,6 @@
 // Operators that keep some elements of a tensor and fill the rest.
 #include "ops/pad.h"
 
-#include <numeric>
-
 #include "ops/registry.h"
 #include "ops/strided.h"
 
@@ -76,9 +74,7 @@ void evaluate_trilu(Op& op) {
 void infer_center_crop_pad(Op& op) {
   const Shape* input = op.keep_elem();
   if (!input) return;
-  Ints all(input->size());
-  std::iota(all.begin(), all.end(), 0);
-  const Ints axes = op.node.ints_or("axes", all);
+  const Ints axes = op.node.ints_or("axes", all_axes(input->size()));
   const Shape sizes = op.elements(1).value_or(Shape(axes.size()));
   require(sizes.size() == axes.size(), "it needs one size for each axis");
   Shape shape = *input;
@@ -90,9 +86,7 @@ void infer_center_crop_pad(Op& op) {
 
 Shape pad_amounts(const Op& op) {
   const size_t rank = op.shape()->size();
-  Ints all(rank);
-  std::iota(all.begin(), all.end(), 0);
-  const auto axes = op.has(3) ? op.ints(3) : all;
+  const auto axes = op.has(3) ? op.ints(3) : all_axes(rank);
   if (!axes) return Shape(2 * rank);
   axis_flags(*axes, rank);
   const Shape given = op.elements({"pads", 1, 11}).value_or(Shape(2 * axes->size()));

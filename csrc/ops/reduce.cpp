@@ -66,7 +66,7 @@ TensorPtr of_nothing(const Op& op, Accumulate how, Finish finish) {
                             : type == ElemType::kUint64 ? -1
                                                         : highest(type)});
   }
-  return rearranged(op, value, Strided::broadcast({}, op.out_shape()), op.out_shape());
+  return expanded(op, value, op.out_shape());
 }
 
 // Runtimes wrap, saturate or go through floats when an integer total overflows, so such a total is left.
@@ -75,7 +75,7 @@ void check_total_fits(const Op& op, const TensorPtr& source, Around around, Accu
   const TensorPtr totals = reduced(op, converted(op, source, ElemType::kDouble), around, bound, Finish::kAsIs,
                                    ElemType::kDouble, op.out_shape());
   const double most = std::min(double(highest(op.elem())), finish == Finish::kAsIs ? 0x1p62 : 0x1p52);
-  decline_unless(totals->all_of<double>([=](double total) { return std::fabs(total) <= most; }),
+  decline_unless(totals->all_of<double>(op.runtime, [=](double total) { return std::fabs(total) <= most; }),
                  "its total may overflow");
 }
 

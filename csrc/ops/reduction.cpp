@@ -22,10 +22,6 @@ struct Items {
   int64_t first_output(int64_t group) const { return group / tiles * around.inner + group % tiles * tile; }
 };
 
-// Integers wrap, as they do in their own type.
-template <class T>
-using Wrapping = std::conditional_t<std::is_integral_v<T>, uint64_t, T>;
-
 template <class T>
 void prepare(Accumulate how, T* values, int64_t count) {
   for (int64_t i = 0; how == Accumulate::kAbsSum && i < count; ++i) {

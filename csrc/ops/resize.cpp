@@ -1,6 +1,5 @@
 // Resize and Upsample, one axis at a time.
 #include <cmath>
-#include <numeric>
 
 #include "ir/limits.h"
 #include "ops/lanes.h"
@@ -35,9 +34,7 @@ Dim scaled(Dim size, double scale) {
 
 std::vector<ResizedAxis> resized_axes(const Op& op) {
   const Shape& input = *op.shape();
-  Ints axes(input.size());
-  std::iota(axes.begin(), axes.end(), 0);
-  axes = op.node.ints_or("axes", axes);
+  const Ints axes = op.node.ints_or("axes", all_axes(input.size()));
   axis_flags(axes, input.size());
   std::vector<ResizedAxis> resized;
   for (const Dim size : input) resized.push_back({size});
@@ -146,8 +143,9 @@ void evaluate_resize(Op& op) {
   decline_unless(is_arithmetic(op.elem()) && op.constant()->count() > 0 && *element_count(op.out_shape()) > 0,
                  "it needs numbers to resize");
   if (count > 1) {
-    decline_unless(is_float(op.elem()) && op.constant()->all_of<double>([](double x) { return std::isfinite(x); }),
-                   "runtimes interpolate such values differently");
+    decline_unless(
+        is_float(op.elem()) && op.constant()->all_of<double>(op.runtime, [](double x) { return std::isfinite(x); }),
+        "runtimes interpolate such values differently");
   }
   const std::vector<ResizedAxis> axes = resized_axes(op);
   size_t left = std::ranges::count_if(axes, [](const ResizedAxis& axis) { return axis.scale != 1; });

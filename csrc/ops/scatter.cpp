@@ -18,9 +18,8 @@ Reduction reduction_of(const Op& op) {
 
 template <class Wide>
 Wide combine(Reduction reduction, Wide a, Wide b) {
-  using Wrapping = std::conditional_t<std::is_integral_v<Wide>, uint64_t, Wide>;
-  if (reduction == Reduction::kAdd) return Wide(Wrapping(a) + Wrapping(b));
-  if (reduction == Reduction::kMul) return Wide(Wrapping(a) * Wrapping(b));
+  if (reduction == Reduction::kAdd) return Wide(Wrapping<Wide>(a) + Wrapping<Wide>(b));
+  if (reduction == Reduction::kMul) return Wide(Wrapping<Wide>(a) * Wrapping<Wide>(b));
   if (std::isnan(b)) return b;
   return reduction == Reduction::kMax ? std::max(a, b) : std::min(a, b);
 }

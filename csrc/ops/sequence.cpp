@@ -20,13 +20,12 @@ Facts item_of(const Op& op, size_t input) {
 
 Type element_type(const Op& op) { return op.in(0).type.element ? *op.in(0).type.element : Type{}; }
 
-// Each node holds its own list, so the lists are paid for like any other memory.
 void set_items(Op& op, Items items, Type element) {
   if (!items.empty()) element = items[0].type;
   for (const Facts& item : items) element = join(element, item.type);
   op.outputs[0].type = Type::container(TypeKind::kSequence, std::move(element));
   if (items.size() > limits::kSequenceItems) return;
-  op.runtime.charge(int64_t(items.size() * 2 * sizeof(Facts)));
+  charge_for_items(op.runtime, items);
   op.outputs[0].items = std::make_shared<Items>(std::move(items));
 }
 
@@ -139,6 +138,7 @@ void infer_concat_from_sequence(Op& op) {
   op.set(0, element.elem, shape);
   if (!known || known->empty()) return;
 
+  charge_for_items(op.runtime, *known);
   std::vector<const Shape*> shapes;
   std::vector<TensorPtr> parts;
   for (const Facts& item : *known) {
@@ -153,9 +153,10 @@ void infer_concat_from_sequence(Op& op) {
 
 void infer_optional(Op& op) {
   const Attribute* declared = op.node.find("type", Attribute::Kind::kType);
-  const Type content = op.has(0) ? op.in(0).type : declared && declared->type ? believe(*declared->type, true) : Type{};
-  op.outputs[0].type = Type::container(TypeKind::kOptional, content);
-  op.outputs[0].items = std::make_shared<Items>(op.has(0) ? Items{item_of(op, 0)} : Items{});
+  const Items items = op.has(0) ? Items{item_of(op, 0)} : Items{};
+  const Type stated = declared && declared->type ? believe(*declared->type, true) : Type{};
+  op.outputs[0].type = Type::container(TypeKind::kOptional, items.empty() ? stated : items[0].type);
+  op.outputs[0].items = std::make_shared<Items>(items);
 }
 
 bool is_plain(const Type& type) { return type.kind == TypeKind::kTensor || type.kind == TypeKind::kSequence; }

@@ -26,6 +26,11 @@ struct Strided {
 // `source` rearranged into `shape`. A contiguous range is a view, and copies nothing.
 TensorPtr rearranged(const Op& op, const TensorPtr& source, const Strided& form, Ints shape, bool is_slice = false);
 
+// `source` broadcast to `shape`.
+inline TensorPtr expanded(const Op& op, const TensorPtr& source, const Ints& shape) {
+  return rearranged(op, source, Strided::broadcast(source->shape(), shape), shape);
+}
+
 // Element i of the result is the source's element position(i), or `filler` where that is negative.
 // Without a filler, that is zero.
 TensorPtr picked(const Op& op, TensorPtr source, Ints shape, std::function<int64_t(int64_t)> position,

@@ -10,10 +10,7 @@ void evaluate_string_concat(Op& op) {
   decline_unless(op.inputs.size() == 2 && op.elem(0) == ElemType::kString && op.elem(1) == ElemType::kString,
                  "it needs two strings");
   const Ints shape = op.out_shape();
-  const auto spread = [&](const TensorPtr& side) {
-    return rearranged(op, side, Strided::broadcast(side->shape(), shape), shape)->read();
-  };
-  const Lease left = spread(op.constant(0)), right = spread(op.constant(1));
+  const Lease left = expanded(op, op.constant(0), shape)->read(), right = expanded(op, op.constant(1), shape)->read();
   std::vector<std::string_view> strings;
   for (int64_t i = 0; i < left.size / width(ElemType::kString); ++i) {
     const auto a = load<std::string_view>(left.data, i), b = load<std::string_view>(right.data, i);

@@ -14,6 +14,13 @@ bool has_references(const Node& node) {
   return std::ranges::any_of(node.attributes, [](const Attribute& attribute) { return !attribute.reference.empty(); });
 }
 
+// What a very large node costs to analyse, beyond the one visit that any node does.
+int64_t extra_visits(const Node& node) {
+  auto size = int64_t(32 * (node.inputs.size() + node.outputs.size()));
+  for (const Attribute& attribute : node.attributes) size += 64 + attribute.list_size() + std::ssize(attribute.string);
+  return size / 512;
+}
+
 void check_sizes(const Op& op) {
   for (const Facts& output : op.outputs) {
     if (!output.type.shape) continue;
@@ -24,11 +31,12 @@ void check_sizes(const Op& op) {
 
 }  // namespace
 
-Facts exported(Facts facts) {
+Facts exported(const Op& op, Facts facts) {
   facts.held_by = nullptr;
   if (facts.items) {
+    charge_for_items(op.runtime, *facts.items);
     facts.items = std::make_shared<std::vector<Facts>>(*facts.items);
-    for (Facts& item : *facts.items) item = exported(std::move(item));
+    for (Facts& item : *facts.items) item = exported(op, std::move(item));
   }
   return facts;
 }
@@ -125,6 +133,7 @@ void Analysis::analyse(Node& written) {
   std::optional<Node> resolved;
   if (context_.call && has_references(written)) resolved = with_references_resolved(written);
   Node& node = resolved ? *resolved : written;
+  if (!is_general()) session.body_visits_left -= extra_visits(written) + (resolved ? extra_visits(node) : 0);
   Op op = this->op(node);
   op.outputs.resize(node.outputs.size());
 
@@ -179,10 +188,11 @@ void Analysis::analyse_call(const Node& call, Op& op) {
   }
   analyse_nodes(body);
   context_ = outer;
+  const auto failure = std::exchange(failure_in_call_, outer_failure);
   for (size_t index = 0; index < std::min(body.outputs.size(), op.outputs.size()); ++index) {
-    op.outputs[index] = exported(resolve(body.outputs[index]->value)->facts);
+    op.outputs[index] = exported(op, body.result(index));
   }
-  if (const auto failure = std::exchange(failure_in_call_, outer_failure)) throw WouldFail{failure->why};
+  if (failure) throw failure->cause == WouldFail::Cause::kDisputed ? *failure : WouldFail{failure->why};
 }
 
 void Analysis::enter(Graph& body, bool trial) {
@@ -195,7 +205,8 @@ void Analysis::enter(Graph& body, bool trial) {
 
 void Analysis::analyse_nodes(Graph& body) {
   session.runtime.poll();
-  session.body_visits_left -= int64_t(1 + body.nodes.size() + body.inputs.size() + body.initializers.size());
+  session.body_visits_left -=
+      int64_t(1 + body.nodes.size() + body.inputs.size() + body.outputs.size() / 8 + body.initializers.size());
   assign_initializers(body);
   for (Node* node : body.nodes) {
     for (Value*& input : node->inputs) input = resolve(input);

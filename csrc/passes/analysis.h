@@ -63,6 +63,6 @@ class Analysis {
 };
 
 // The facts of a body's result as its surroundings may know them: without pointers to the body's values.
-Facts exported(Facts facts);
+Facts exported(const Op& op, Facts facts);
 
 }  // namespace ofn

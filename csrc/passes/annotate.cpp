@@ -74,7 +74,7 @@ void update(Declaration& declaration, Keep least, bool refine) {
   const Value* value = declaration.value;
   if (!value || value->frozen || (!refine && !contradicts(declaration.type, value->facts.type))) return;
   // A sparse initializer is dense to us, and to its readers, but not to the checker.
-  if (value->initializer && value->initializer->source && value->initializer->source->sparse_values) return;
+  if (value->initializer && value->initializer->is_sparse()) return;
   const Keep keep = std::max(least, value->facts.past_unknown_op ? Keep::kUnproved : Keep::kNothing);
   DeclaredType type = refined(declaration.type, value->facts.type, keep);
   if (type == declaration.type) return;
@@ -91,30 +91,33 @@ Declaration& declare_anew(Model& model, Value& value, DeclaredType type) {
 }
 
 void update_declarations(Model& model, bool refine) {
+  // ONNX Runtime cannot run a Scan whose results have no shape, and after an edit it may fail to infer one.
+  // Where we cannot either, it may need any declaration that it had.
   std::unordered_set<const Graph*> scan_bodies;
+  Keep least = Keep::kNothing;
+  for_each_node(*model.graph, [&](const Node& node) {
+    if (!node.is("Scan")) return;
+    node.for_each_subgraph([&](const Graph& body) {
+      scan_bodies.insert(&body);
+      for (const Declaration* output : body.outputs) {
+        if (!output->type.shape && !output->value->facts.type.shape) least = Keep::kUnproved;
+      }
+    });
+  });
   for_each_graph(*model.graph, [&](Graph& graph) {
     if (!graph.walked) return;
-    for (const Node* node : graph.nodes) {
-      if (node->is("Scan")) node->for_each_subgraph([&](const Graph& body) { scan_bodies.insert(&body); });
-    }
     const bool is_main = graph.role == Graph::Role::kMain;
     for (Declaration* input : graph.inputs) {
-      if (!is_main) update(*input, Keep::kNothing, refine);
+      if (!is_main) update(*input, least, refine);
     }
-    // ONNX Runtime cannot run a Scan whose results have no shape, and after an edit it may fail to infer one.
     const bool needs_shapes = scan_bodies.contains(&graph);
     for (Declaration* output : graph.outputs) {
-      update(*output,
-             is_main        ? Keep::kInterface
-             : needs_shapes ? Keep::kUnproved
-                            : Keep::kNothing,
-             refine || needs_shapes);
+      update(*output, is_main ? Keep::kInterface : needs_shapes ? Keep::kUnproved : least, refine || needs_shapes);
     }
     for (Declaration* annotation : graph.annotations) {
       // One that repeats an input or an output of the model must go on saying the same.
       const Value* value = annotation->value;
-      update(*annotation, is_main && value && (value->is_input || value->is_output) ? Keep::kInterface : Keep::kNothing,
-             refine);
+      update(*annotation, is_main && value && (value->is_input || value->is_output) ? Keep::kInterface : least, refine);
     }
   });
 }

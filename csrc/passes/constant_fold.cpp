@@ -7,7 +7,7 @@
 
 #include <unordered_map>
 
-#include "ir/limits.h"
+#include "passes/rare_operators.h"
 #include "passes/storage_plan.h"
 
 namespace ofn {
@@ -34,52 +34,15 @@ void settle_small_results(Op& op) {
   for (Facts& output : op.outputs) {
     TensorPtr tensor = std::exchange(output.constant, nullptr);
     if (!tensor) continue;
+    if (tensor->type() == ElemType::kString) {
+      // Copies share their characters, but whatever compares, hashes or measures them goes through each.
+      op.runtime.charge(tensor->bytes());
+      op.runtime.charge(stored_size(*tensor));
+    }
     if ((tensor->bytes() <= kEagerBytes && tensor->work() <= kEagerWork) || tensor->depth() > kDeepestRecipe)
       tensor->settle();
     output.constant = std::move(tensor);
   }
-}
-
-// The reference is plain Python, and several of its operators take time in the product of two sizes.
-void charge_reference(Session& session, const Op& op) {
-  Ints counts{0, 0};
-  for (const Facts* input : op.inputs) counts.push_back(input ? input->constant->count() : 0);
-  for (size_t output = 0; output < op.outputs.size() && !op.node.rule->has(kSizedByValues); ++output) {
-    if (op.node.outputs[output]) counts.push_back(*element_count(op.out_shape(output)));
-  }
-  std::ranges::sort(counts, std::greater{});
-  const int64_t window = element_count(op.node.ints_or("kernel_shape")).value_or(INT64_MAX);
-  const int64_t work = capped_add(capped_multiply(counts[0], std::max<int64_t>(window, 2)), 1024);
-  if (counts[0] > limits::kReferenceElements || counts[0] * counts[1] > 4096 * limits::kReferenceElements ||
-      work > limits::kReferenceWork) {
-    throw Declined{"it is too large for the reference evaluator", true};
-  }
-  if (work > session.reference_work_left) {
-    session.runtime.work_ran_out = true;
-    throw Declined{"the reference evaluator's share of work is spent", true};
-  }
-  session.reference_work_left -= work;
-}
-
-void evaluate_in_reference(Analysis& analysis, Node& node, Op& op) {
-  constexpr const char* kNotTrusted = "the reference evaluator is not trusted with this form";
-  decline_unless(!node.gave_up, kNotTrusted);
-  charge_reference(analysis.session, op);
-  std::vector<TensorPtr> inputs;
-  for (const Facts* input : op.inputs) {
-    if (input) input->constant->read();  // pays for it
-    inputs.push_back(input ? input->constant->view(input->constant->shape()) : nullptr);
-  }
-  const std::vector<TensorPtr> results = analysis.session.reference(node, op.opset, inputs);
-  bool agrees = results.size() == op.outputs.size();
-  for (size_t index = 0; agrees && index < results.size(); ++index) {
-    if (!node.outputs[index]) continue;
-    agrees = results[index]->type() == op.out_elem(index) &&
-             (node.rule->has(kSizedByValues) || results[index]->shape() == op.out_shape(index));
-  }
-  if (!agrees && analysis.is_general()) node.gave_up = true;
-  decline_unless(agrees, kNotTrusted);
-  for (size_t index = 0; index < results.size(); ++index) op.produce(results[index], index);
 }
 
 Node& constant_node(Model& model, Value& output, TensorPtr tensor) {
@@ -100,11 +63,6 @@ Node& replace_uses(Model& model, Value& computed) {
   stored.moved = std::exchange(computed.moved, true);
   stored.facts = computed.facts;
   computed.replacement = &stored;
-  Node& producer = *computed.producer;
-  Value& unread = model.new_value(*computed.graph, {});
-  unread.producer = &producer;
-  unread.moved = true;
-  std::ranges::replace(producer.outputs, &computed, &unread);
   const TensorPtr& tensor = computed.facts.constant;
   return constant_node(model, stored, tensor->view(tensor->shape()));
 }
@@ -158,7 +116,7 @@ TensorPtr stored_constant(const Value& value) {
     return node->attributes[0].name == "value" ? node->attributes[0].tensors[0] : nullptr;
   }
   const TensorPtr& tensor = value.facts.constant;
-  if (!tensor || (node && !node->is("Constant")) || (tensor->source && tensor->source->sparse_values)) return nullptr;
+  if (!tensor || (node && !node->is("Constant")) || tensor->is_sparse()) return nullptr;
   return tensor;
 }
 
@@ -167,6 +125,16 @@ int64_t replace_folded_nodes(Session& session) {
   const std::vector<Value*> chosen = plan_storage(session);
   std::unordered_map<Graph*, std::vector<Node*>> constants;
   for (Value* value : chosen) constants[value->graph].push_back(&replace_uses(model, *value));
+  // Once for each producer, which may have very many outputs.
+  for (Value* value : chosen) {
+    Node* producer = value->producer;
+    if (!producer) continue;
+    for (Value*& output : producer->outputs) {
+      if (!output || !output->replacement) continue;
+      output->producer = nullptr;
+      output = model.new_output(*output->graph, *producer);
+    }
+  }
   for (const auto& [graph, nodes] : constants) graph->nodes.insert(graph->nodes.begin(), nodes.begin(), nodes.end());
 
   auto edits = int64_t(chosen.size());

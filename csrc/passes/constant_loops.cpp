@@ -52,7 +52,8 @@ std::optional<std::vector<Facts>> evaluate_loop(Analysis& analysis, const Op& op
     return std::nullopt;
   const int64_t count = trip_count(op, parts);
   std::vector<Facts> outputs;
-  for (size_t index = 0; index < parts.carried; ++index) outputs.push_back(exported(op.in(parts.first_input + index)));
+  for (size_t index = 0; index < parts.carried; ++index)
+    outputs.push_back(exported(op, op.in(parts.first_input + index)));
   std::vector<std::vector<TensorPtr>> collected(parts.collected);
   bool from_shapes = false;
 
@@ -70,15 +71,15 @@ std::optional<std::vector<Facts>> evaluate_loop(Analysis& analysis, const Op& op
     analysis.enter(parts.body, true);
 
     for (size_t index = 0; index < parts.body.outputs.size(); ++index) {
-      const Facts& result = parts.result(index);
+      const Facts& result = parts.body.result(index);
       from_shapes |= result.from_shapes;
       if (index < parts.first_result) continue;
       const size_t output = index - parts.first_result;
       if (output < parts.carried ? !result.is_known() : !result.constant) return std::nullopt;
-      output < parts.carried ? void(outputs[output] = exported(result))
+      output < parts.carried ? void(outputs[output] = exported(op, result))
                              : collected[output - parts.carried].push_back(result.constant);
     }
-    const auto goes_on = parts.is_scan ? true : truth(parts.result(0));
+    const auto goes_on = parts.is_scan ? true : truth(parts.body.result(0));
     if (!goes_on) return std::nullopt;
     if (*goes_on) continue;
     decline_unless(op.has(1) || iteration + 1 == count, "runtimes differ on whether its body's condition counts");

@@ -27,7 +27,6 @@ struct LoopParts {
   size_t carried, scanned = 0, collected;
 
   Value& body_input(size_t index) const { return *body.inputs[index]->value; }
-  const Facts& result(size_t index) const { return resolve(body.outputs[index]->value)->facts; }
   // One entry of an attribute of Scan that has one for each scanned input or collected output.
   int64_t setting(std::string_view attribute, size_t index) const;
 

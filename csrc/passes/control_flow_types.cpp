@@ -14,12 +14,9 @@ Facts facts_of(Type type, const Facts& a, const Facts& b) {
 
 void analyse_if(Analysis& analysis, Op& op) {
   Graph* live = live_branch(op);
-  const auto result = [](const Graph& branch, size_t index) -> const Facts& {
-    return resolve(branch.outputs[index]->value)->facts;
-  };
   if (live && analysis.is_trial()) {
     analysis.enter(*live);
-    for (size_t index = 0; index < op.outputs.size(); ++index) op.outputs[index] = exported(result(*live, index));
+    for (size_t index = 0; index < op.outputs.size(); ++index) op.outputs[index] = exported(op, live->result(index));
     return;
   }
   // An If that stays has both branches checked by whoever loads it, so both are walked.
@@ -31,10 +28,10 @@ void analyse_if(Analysis& analysis, Op& op) {
   }
   for (Graph* branch : {first, second}) analysis.enter(*branch);
   for (size_t index = 0; index < op.outputs.size(); ++index) {
-    const Facts &a = result(live ? *live : *first, index), &b = result(live ? *live : *second, index);
+    const Facts &a = (live ? live : first)->result(index), &b = (live ? live : second)->result(index);
     op.outputs[index] =
-        live && !analysis.is_general() ? exported(a) : facts_of(forget_since(join(a.type, b.type), mark), a, b);
-    const auto &one = result(*first, index).type.shape, &other = result(*second, index).type.shape;
+        live && !analysis.is_general() ? exported(op, a) : facts_of(forget_since(join(a.type, b.type), mark), a, b);
+    const auto &one = first->result(index).type.shape, &other = second->result(index).type.shape;
     // At those opsets a loader takes a size that one branch fixes for the size of both.
     const auto may_be_equal = [](Dim x, Dim y) { return x == y || (!x.is_constant() && !y.is_constant()); };
     require(op.opset >= 11 || !one || !other || std::ranges::equal(*one, *other, may_be_equal),
@@ -88,7 +85,7 @@ std::vector<Facts> carried_types(Analysis& analysis, const Op& op, const LoopPar
     analysis.enter(parts.body, true);
     bool settled = true;
     for (size_t index = 0; index < parts.carried; ++index) {
-      const Facts& result = parts.result(parts.first_result + index);
+      const Facts& result = parts.body.result(parts.first_result + index);
       Facts next = facts_of(join(carried[index].type, forget_since(result.type, mark)), carried[index], result);
       settled &= says_the_same(next.type, carried[index].type);
       carried[index] = std::move(next);
@@ -103,11 +100,12 @@ std::vector<Facts> carried_types(Analysis& analysis, const Op& op, const LoopPar
 Dim iterations(const Op& op, const LoopParts& parts) {
   if (!op.has(0) || (op.has(1) && op.integer(1) != 1)) return {};
   const Value* condition = resolve(parts.body.outputs[0]->value);
-  while (condition->producer && condition->producer->is("Identity") && condition->producer->input(0))
+  while (condition->graph == &parts.body && condition->producer && condition->producer->is("Identity") &&
+         condition->producer->input(0))
     condition = resolve(condition->producer->input(0));
   const TensorPtr& constant = condition->facts.constant;
-  const bool always =
-      constant && constant->type() == ElemType::kBool && constant->all_of<int64_t>([](int64_t go) { return go; });
+  const bool always = constant && constant->type() == ElemType::kBool &&
+                      constant->all_of<int64_t>(op.runtime, [](int64_t go) { return go; });
   return always || condition == &parts.body_input(1) ? max(op.element(0), 0) : Dim();
 }
 
@@ -135,7 +133,7 @@ void analyse_loop(Analysis& analysis, Node& node, Op& op) {
   if (!parts.is_scan) length = iterations(op, parts);
   std::ranges::copy(carried, op.outputs.begin());
   for (size_t index = 0; index < parts.collected; ++index) {
-    const Facts& result = parts.result(parts.first_result + parts.carried + index);
+    const Facts& result = parts.body.result(parts.first_result + parts.carried + index);
     std::optional<Shape> shape = forget_since(result.type, mark).shape;
     if (shape)
       shape->insert(shape->begin() + checked_axis(parts.setting("scan_output_axes", index), shape->size() + 1), length);
@@ -159,7 +157,7 @@ void analyse_sequence_map(Analysis& analysis, Op& op) {
   }
   analysis.enter(body);
   for (size_t index = 0; index < op.outputs.size(); ++index) {
-    const Facts& result = resolve(body.outputs[index]->value)->facts;
+    const Facts& result = body.result(index);
     if (!result.type.element)
       op.outputs[index] =
           facts_of(Type::container(TypeKind::kSequence, forget_since(result.type, mark)), result, result);

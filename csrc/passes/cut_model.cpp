@@ -41,10 +41,7 @@ Declaration* interface_entry(Model& model, Value& value, const std::vector<Decla
 
 void make_input(Model& model, Value& value) {
   if (Node* producer = std::exchange(value.producer, nullptr)) {
-    Value& unread = model.new_value(*model.graph, {});
-    unread.producer = producer;
-    unread.moved = true;
-    std::ranges::replace(producer->outputs, &value, &unread);
+    std::ranges::replace(producer->outputs, &value, model.new_output(*model.graph, *producer));
   }
   if (!value.is_input && std::exchange(value.initializer, nullptr)) std::erase(model.graph->initializers, &value);
   value.is_input = true;

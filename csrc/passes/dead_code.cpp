@@ -40,8 +40,7 @@ class Sweeper {
 
   // A node without outputs can only be there for its effects.
   static bool is_needed(const Node& node) {
-    const auto is_read = [](const Value* output) { return output && (output->uses > 0 || output->keeps_name); };
-    return node.outputs.empty() || std::ranges::any_of(node.outputs, is_read);
+    return node.outputs.empty() || std::ranges::any_of(node.outputs, is_read) || node.keeps_a_name();
   }
 
   void sweep_initializers(Graph& graph) const {

@@ -85,7 +85,7 @@ bool Driver::rewrite(Node& node) {
   if (!editable_ || node.frozen || node.leftover.cause == Leftover::Cause::kWouldFail ||
       rewrite_depth_ >= kDeepestRewrite)
     return false;
-  if (std::ranges::any_of(node.outputs, [](const Value* output) { return output && output->keeps_name; })) return false;
+  if (node.keeps_a_name()) return false;
   const Node* outer = std::exchange(rewriting_, &node);
   ++rewrite_depth_;
   bool replaced = false;
@@ -104,7 +104,6 @@ bool Driver::rewrite(Node& node) {
 }
 
 bool Driver::apply_rules(Node& node) {
-  const auto is_read = [](const Value* output) { return output && output->uses > 0; };
   Value* output = node.output();
   if (!node.rule || !output || node.leftover.cause != Leftover::Cause::kNone) return false;
   if (node.outputs.size() > 1 && (node.is_new || std::any_of(node.outputs.begin() + 1, node.outputs.end(), is_read)))
@@ -142,12 +141,7 @@ Node& Driver::new_node(std::string_view op_type, std::vector<Value*> inputs, std
   for (Value* input : node.inputs) {
     if (input) ++input->uses;
   }
-  while (node.outputs.size() < outputs) {
-    Value& output = session.model.new_value(*graph_, {});
-    output.producer = &node;
-    output.moved = true;
-    node.outputs.push_back(&output);
-  }
+  while (node.outputs.size() < outputs) node.outputs.push_back(session.model.new_output(*graph_, node));
   return node;
 }
 
@@ -195,7 +189,7 @@ void Driver::inline_branch(Node& node, Graph& branch) {
     if (value.declaration) graph_->annotations.push_back(value.declaration);
   });
   for (Value* value : branch.initializers) {
-    const bool sparse = value->initializer->source && value->initializer->source->sparse_values;
+    const bool sparse = value->initializer->is_sparse();
     Node& holder = new_node(
         "Constant", {}, {Attribute::of_tensor(sparse ? "sparse_value" : "value", std::move(value->initializer))}, 0);
     holder.outputs.push_back(value);

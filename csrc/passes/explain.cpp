@@ -9,7 +9,7 @@ namespace ofn {
 namespace {
 
 constexpr size_t kMostTraced = 64;
-using Causes = std::set<std::pair<std::string_view, std::string>>;
+using Causes = std::set<std::pair<std::string_view, std::string_view>>;
 
 // Whether the expressions hold a dimension. An element of a tensor says nothing of where it came from.
 bool blame_symbols(const Shape& dims, Causes& causes) {
@@ -87,13 +87,14 @@ Causes causes_of(const Node& node, const Session& session, bool in_function) {
   if (node.op_type == "Constant" || !node.output() || (!reads_shape && !is_if && !constant_inputs && !fails)) return {};
 
   constexpr std::string_view kLeftovers[] = {"", "too_large", "past_limit", "would_fail", "not_proved"};
+  if (fails && node.leftover.failure == WouldFail::Cause::kDisputed) return {{"not_proved", node.leftover.detail}};
   if (node.leftover.cause != Leftover::Cause::kNone)
     return {{kLeftovers[size_t(node.leftover.cause)], node.leftover.detail}};
   const Facts& result = is_if && node.input(0) ? node.input(0)->facts : node.output()->facts;
   if (result.is_known()) {
     const unsigned pass = is_if ? kFoldIf : result.from_shapes ? kFoldShapes : kConstantFold;
     if (session.selects(pass)) return {{"protected", ""}};
-    return {{"pass_skipped", std::string(kPassNames[std::countr_zero(pass)])}};
+    return {{"pass_skipped", kPassNames[std::countr_zero(pass)]}};
   }
   if (in_function && (reads_shape || is_if || !node.rule)) return {{"in_function", ""}};
   Causes causes;

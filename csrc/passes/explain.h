@@ -8,7 +8,7 @@ namespace ofn {
 // onnxfold_native/explain.py has the words for each cause.
 struct Explanation {
   std::string_view cause;
-  std::string subject;  // the dimension, input or operator that is to blame, or the reason in words
+  std::string_view subject;  // the dimension, input or operator that is to blame, or the reason in words
   std::string_view op_type;
   std::string node;
 };

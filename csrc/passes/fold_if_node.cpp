@@ -15,8 +15,7 @@ Graph* live_branch(const Op& op) {
 }
 
 bool fold_if_node(Driver& driver, Node& node) {
-  if (!node.has_subgraphs || !node.is("If") || !driver.may_edit(node, kFoldIf)) return false;
-  if (std::ranges::any_of(node.outputs, [](const Value* output) { return output && output->keeps_name; })) return false;
+  if (!node.has_subgraphs || !node.is("If") || !driver.may_edit(node, kFoldIf) || node.keeps_a_name()) return false;
   Graph* branch = nullptr;
   try {
     branch = live_branch(driver.op(node));

@@ -4,6 +4,22 @@
 #include <unordered_set>
 
 namespace ofn {
+namespace {
+
+// Adds to `found` the nodes of `graph` that follow from those in it, and answers whether it has any of the graph's.
+bool add_descendants(const Graph& graph, std::unordered_set<Node*>& found) {
+  const auto follows = [&](const Value* value) { return value && found.contains(value->producer); };
+  bool any = std::ranges::any_of(graph.outputs, follows, &Declaration::value);
+  for (Node* node : graph.nodes) {
+    bool reached = found.contains(node) || std::ranges::any_of(node->inputs, follows);
+    node->for_each_subgraph([&](const Graph& body) { reached |= add_descendants(body, found); });
+    if (reached) found.insert(node);
+    any |= reached;
+  }
+  return any;
+}
+
+}  // namespace
 
 std::vector<LoadRisk> find_load_risks(const Model& model) {
   std::vector<LoadRisk> risks;
@@ -29,12 +45,16 @@ void freeze(Model& model, const std::vector<LoadRisk>& risks) {
       if (output) output->frozen = true;
     }
   };
+  std::unordered_set<Node*> disputed;
   for (const LoadRisk& risk : risks) {
     Node& node = model.all_nodes()[risk.node_id];
     if (risk.cause == WouldFail::Cause::kShapes) nodes.push_back(&node);
+    if (risk.cause == WouldFail::Cause::kDisputed) disputed.insert(&node);
     freeze_alone(node);
     if (node.input(1) && node.input(1)->producer) freeze_alone(*node.input(1)->producer);
   }
+  model.for_each_root([&](const Graph& root) { add_descendants(root, disputed); });
+  nodes.insert(nodes.end(), disputed.begin(), disputed.end());
 
   const auto take_body = [&](Graph& body) {
     nodes.insert(nodes.end(), body.nodes.begin(), body.nodes.end());

@@ -159,8 +159,10 @@ Value* fuse(Driver& driver, const Node& node, const Layer& layer, const Affine& 
 Value* fuse_weights(Driver& driver, Node& node) {
   for (const size_t side : {0, 1}) {
     const auto layer = layer_behind(node.input(side));
-    if (const auto affine = layer ? affine_of(node, side, *layer) : std::nullopt)
-      return fuse(driver, node, *layer, *affine);
+    const Value* operand = node.input(1 - side);
+    if (!layer || !operand || !operand->facts.constant) continue;
+    driver.session.runtime.charge(layer->layout.channels() * int64_t{sizeof(double)} * 4);  // layers may share a weight
+    if (const auto affine = affine_of(node, side, *layer)) return fuse(driver, node, *layer, *affine);
   }
   return nullptr;
 }

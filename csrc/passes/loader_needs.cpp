@@ -51,6 +51,19 @@ void name_sliced_dims(Model& model) {
   });
 }
 
+void count_axes_from_front(Model& model) {
+  if (default_opset(model.opsets) >= 11) return;
+  for_each_node(*model.graph, [](Node& node) {
+    const Value* longer = node.is("Squeeze") ? node.input(0) : node.is("Unsqueeze") ? node.output() : nullptr;
+    const Attribute* given = longer && longer->facts.type.shape ? node.find("axes") : nullptr;
+    if (!given || node.leftover.cause == Leftover::Cause::kWouldFail) return;
+    Ints axes = given->ints;
+    for (int64_t& axis : axes) axis += axis < 0 ? std::ssize(*longer->facts.type.shape) : 0;
+    const bool in_range = std::ranges::all_of(axes, [](int64_t axis) { return axis >= 0; });
+    if (in_range && axes != given->ints) node.set(Attribute::of_ints("axes", std::move(axes)));
+  });
+}
+
 void declare_initializers_as_inputs(Model& model) {
   for (Value* value : model.graph->initializers) {
     if (model.ir_version >= 4 || std::exchange(value->is_input, true)) continue;

@@ -13,6 +13,9 @@ void unname_placeholder_dims(Model& model);
 // overrides that, so these are the one kind of derived dimension that gets a name.
 void name_sliced_dims(Model& model);
 
+// Before opset 11, runtimes take a negative axis of Squeeze and Unsqueeze, but ONNX's inference ignores it.
+void count_axes_from_front(Model& model);
+
 // In IR 3, every initializer must be an input too.
 void declare_initializers_as_inputs(Model& model);
 

@@ -68,6 +68,7 @@ std::vector<LoadRisk> run_passes(Session& session, bool interface_changed, const
   if (edited || session.selects(kInferTypes)) {
     update_declarations(model, session.selects(kInferTypes) || interface_changed);
     name_sliced_dims(model);
+    count_axes_from_front(model);
   }
   return {};
 }

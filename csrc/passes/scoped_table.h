@@ -30,11 +30,13 @@ class ScopedTable {
       entries_[unlinked].next = std::exchange(head(entries_[unlinked].key), unlinked);
   }
 
-  // The newest item under `key` that `matches`.
+  // The newest item under `key` that `matches`. Only a few are tried, so that a weak key costs no quadratic time.
   template <class Matches>
   std::optional<T> find(uint64_t key, Matches matches) {
-    for (size_t at = head(key); at != kNone; at = entries_[at].next) {
-      if (entries_[at].key == key && matches(entries_[at].item)) return entries_[at].item;
+    for (size_t at = head(key), tried = 0; at != kNone && tried < kMostTried; at = entries_[at].next) {
+      if (entries_[at].key != key) continue;
+      if (matches(entries_[at].item)) return entries_[at].item;
+      ++tried;
     }
     return std::nullopt;
   }
@@ -43,7 +45,7 @@ class ScopedTable {
   }
 
  private:
-  static constexpr size_t kNone = SIZE_MAX;
+  static constexpr size_t kNone = SIZE_MAX, kMostTried = 16;
   struct Entry {
     uint64_t key;
     T item;

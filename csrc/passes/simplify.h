@@ -29,7 +29,7 @@ Value* transpose_into_gemm(Driver& driver, Node& node);
 Value* add_into_gemm(Driver& driver, Node& node);
 
 // Whether every element of `value` is provably `number`.
-bool is_filled_with(const Value* value, double number);
+bool is_filled_with(Runtime& runtime, const Value* value, double number);
 // Whether a Transpose node leaves the elements in their order, because it moves only axes of size 1.
 bool keeps_order(const Node& transpose);
 

@@ -12,7 +12,7 @@ constexpr size_t kWidestConcat = 256;
 // The node of that type behind the first input, unless folding is about to remove it.
 const Node* inner_node(const Value* input, std::string_view op_type) {
   const Node* inner = producer_of(input, op_type);
-  return inner && (!inner->foldable || inner->too_large) ? inner : nullptr;
+  return inner && !inner->will_fold() ? inner : nullptr;
 }
 
 std::optional<std::vector<AxisSlice>> constant_slices(const Op& op) {

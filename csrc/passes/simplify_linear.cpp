@@ -30,7 +30,7 @@ Value* pad_into_conv(Driver& driver, Node& node) {
   if (!pad || !shape_of(pad->input(0)) || (padding != "NOTSET" && padding != "VALID")) return nullptr;
   if (pad->string_or("mode", "constant") != "constant" || pad->float_or("value", 0) != 0) return nullptr;
   const auto amounts = static_shape(pad_amounts(driver.op(*pad)));
-  if (!amounts || (pad->input(2) && !is_filled_with(pad->input(2), 0))) return nullptr;
+  if (!amounts || (pad->input(2) && !is_filled_with(driver.session.runtime, pad->input(2), 0))) return nullptr;
 
   const size_t rank = amounts->size() / 2;
   Ints pads = node.ints_or("pads", Ints(2 * (rank - 2), 0));
@@ -54,9 +54,7 @@ Value* transpose_into_gemm(Driver& driver, Node& node) {
   for (const size_t operand : {0, 1}) {
     const Node* transpose = producer_of(node.input(operand), "Transpose");
     // A weight that folding will transpose is left to it.
-    if (!transpose || (transpose->foldable && !transpose->too_large) ||
-        transpose->ints_or("perm", {1, 0}) != Ints{1, 0})
-      continue;
+    if (!transpose || transpose->will_fold() || transpose->ints_or("perm", {1, 0}) != Ints{1, 0}) continue;
     const std::string_view flag = operand == 0 ? "transA" : "transB";
     Node gemm = node;
     gemm.inputs[operand] = transpose->input(0);

@@ -20,7 +20,7 @@ bool broadcasts_nothing(const Node& node, const Value* kept) {
   return kept && (keeps_shape(node, kept) || std::ranges::all_of(node.inputs, is_scalar));
 }
 
-Value* without_neutral_operand(const Node& node) {
+Value* without_neutral_operand(Runtime& runtime, const Node& node) {
   struct Neutral {
     std::string_view op_type;
     double value;
@@ -31,13 +31,14 @@ Value* without_neutral_operand(const Node& node) {
   for (const Neutral& neutral : kNeutrals) {
     if (!node.is(neutral.op_type)) continue;
     for (size_t kept = 0; kept <= neutral.on_either_side; ++kept) {
-      if (broadcasts_nothing(node, node.input(kept)) && is_filled_with(node.input(1 - kept), neutral.value))
+      if (broadcasts_nothing(node, node.input(kept)) && is_filled_with(runtime, node.input(1 - kept), neutral.value))
         return node.input(kept);
     }
   }
   if (!node.is("Where")) return nullptr;
   for (const size_t kept : {1, 2}) {
-    if (broadcasts_nothing(node, node.input(kept)) && is_filled_with(node.input(0), kept == 1)) return node.input(kept);
+    if (broadcasts_nothing(node, node.input(kept)) && is_filled_with(runtime, node.input(0), kept == 1))
+      return node.input(kept);
   }
   return nullptr;
 }
@@ -69,7 +70,7 @@ bool passes_first_input_on(const Driver& driver, const Node& node) {
 
 }  // namespace
 
-bool is_filled_with(const Value* value, double number) {
+bool is_filled_with(Runtime& runtime, const Value* value, double number) {
   const Node* expand = value && !value->facts.constant ? producer_of(value, "Expand") : nullptr;
   TensorPtr tensor = expand ? expand->input(0)->facts.constant : value ? value->facts.constant : nullptr;
   if (const Node* filled = producer_of(value, "ConstantOfShape")) {
@@ -81,7 +82,7 @@ bool is_filled_with(const Value* value, double number) {
   const auto is_number = [=](double element) { return element == number; };
   double first;
   widen(tensor->type(), tensor->read_head(1).data, 1, &first);
-  return is_number(first) && tensor->all_of<double>(is_number);
+  return is_number(first) && tensor->all_of<double>(runtime, is_number);
 }
 
 bool keeps_order(const Node& transpose) {
@@ -96,7 +97,8 @@ Value* remove_no_op(Driver& driver, Node& node) {
   if (node.is("SequenceAt") || node.is("OptionalGetElement")) return node.output()->facts.held_by;
   if (passes_first_input_on(driver, node)) return node.input(0);
   // Folding a constant is no more work than reading its operands to see whether one is neutral.
-  return node.rule->has(kElementwise) && (!node.foldable || node.too_large) ? without_neutral_operand(node) : nullptr;
+  return node.rule->has(kElementwise) && !node.will_fold() ? without_neutral_operand(driver.session.runtime, node)
+                                                           : nullptr;
 }
 
 }  // namespace ofn

@@ -14,7 +14,7 @@ const Node* view_behind(const Value* value) {
   const Node* node = value->producer;
   if (!node || !node->rule || node->leftover.cause != Leftover::Cause::kNone || node->output() != value) return nullptr;
   // A constant is reshaped by folding, and runtimes lack some of these operators for the narrow types.
-  if ((node->foldable && !node->too_large) || is_narrow(value->facts.type.elem)) return nullptr;
+  if (node->will_fold() || is_narrow(value->facts.type.elem)) return nullptr;
   return node->rule->has(kView) || (node->is("Transpose") && keeps_order(*node)) ? node : nullptr;
 }
 
@@ -55,7 +55,8 @@ class Region {
     const Node* node = value->producer;
     if (!node || !node->rule || !node->rule->has(kElementwise) || node->frozen || node->outputs.size() != 1)
       return false;
-    if (node->leftover.cause != Leftover::Cause::kNone || value->keeps_name) return false;
+    if (node->leftover.cause != Leftover::Cause::kNone || value->keeps_name || node->inputs.size() > kLargestRegion)
+      return false;
     for (Value* input : node->inputs) {
       if (input && input->facts.constant) constants_.push_back(input->facts.constant);
       if (input && !input->facts.constant && reads_[input]++ == 0 && !grow_from(input)) return false;

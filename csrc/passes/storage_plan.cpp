@@ -100,10 +100,26 @@ class Planner {
     return total;
   }
 
-  void set_uses(Value* value, int64_t uses) { journal_.emplace_back(value, std::exchange(value->uses, uses)); }
+  // Counted, since a Split may have very many outputs.
+  int64_t& outputs_read(const Node& node) {
+    const auto [count, is_new] = outputs_read_.emplace(&node, 0);
+    if (is_new) count->second = std::ranges::count_if(node.outputs, is_read);
+    return count->second;
+  }
+
+  void assign_uses(Value* value, int64_t uses) {
+    if (value->producer && value->producer->outputs.size() > 1)
+      outputs_read(*value->producer) += (uses > 0) - is_read(value);
+    value->uses = uses;
+  }
+
+  void set_uses(Value* value, int64_t uses) {
+    journal_.emplace_back(value, value->uses);
+    assign_uses(value, uses);
+  }
 
   void undo() {
-    for (; !journal_.empty(); journal_.pop_back()) journal_.back().first->uses = journal_.back().second;
+    for (; !journal_.empty(); journal_.pop_back()) assign_uses(journal_.back().first, journal_.back().second);
   }
 
   // Takes the readers from `values`, and answers the bytes that this frees.
@@ -112,8 +128,7 @@ class Planner {
     std::vector<const Node*> dead;
     const auto fall_unused = [&](Value* value) {
       set_uses(value, 0);
-      const auto is_read = [](const Value* output) { return output && output->uses > 0; };
-      if (is_computed(value) && std::ranges::none_of(value->producer->outputs, is_read))
+      if (is_computed(value) && (value->producer->outputs.size() == 1 || outputs_read(*value->producer) == 0))
         dead.push_back(value->producer);
     };
     for (Value* value : values) {
@@ -165,11 +180,13 @@ class Planner {
     if (offer.values.size() > 1) return enqueue_each(offer.values);
 
     Node& stays = *offer.values[0]->producer;
+    const bool inputs_are_offered = stays.leftover.cause != Leftover::Cause::kNone;  // for another of its outputs
     stays.too_large = true;
     stays.leftover = !storable
                          ? Leftover{Leftover::Cause::kDeclined, "a file cannot hold its result as a tensor of its own"}
                      : affordable ? Leftover{Leftover::Cause::kTooLarge}
                                   : Leftover{Leftover::Cause::kPastLimit, "it needs more work than the limit allows"};
+    if (inputs_are_offered) return;
     for (Value* input : stays.inputs) {
       if (is_computed(input) && seen_.insert(input).second) enqueue({input}, price(*input), affordable ? credit : 0);
     }
@@ -181,6 +198,7 @@ class Planner {
   std::unordered_map<const void*, size_t> members_;
   std::vector<size_t> parents_;
   std::unordered_set<const Value*> seen_;
+  std::unordered_map<const Node*, int64_t> outputs_read_;
   std::vector<Value*> wanted_, chosen_;
   std::vector<std::pair<Value*, int64_t>> journal_;
   std::deque<Offer> offers_;
