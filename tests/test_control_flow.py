@@ -321,3 +321,18 @@ def test_an_overridable_condition_stays():
     text = f"(float x, bool c) => (float y) <bool c = {{1}}> {{ {choice('a = Sin(x)', 'b = Cos(x)')} }}"
     check_unchanged(model(text), [{"x": 1.0}, {"x": 1.0, "c": False}])
     assert ops(ofn.fold(model(text), freeze_initializers=True)) == {"Sin": 1}
+
+
+def test_declarations_stay_where_a_scan_needs_them_for_its_shapes():
+    original = model(
+        f"""(float x, bool c) => (float y) {{
+        empty = SequenceEmpty()
+        items = Loop(three,yes,empty) <body = l (int64 i, bool go, seq(float[]) old) => (bool on, seq(float[]) new) {{
+            on = Identity(go) new = SequenceInsert(old,x) }}>
+        v = ConcatFromSequence<axis=0, new_axis=1>(items)
+        {choice("a = Neg(v)", "b = Abs(v)", result="rows", kind="float[?]")}
+        y = Scan(x,rows) <num_scan_inputs=1, body = s (float[] sum, float[] row) => (float[] next) {{
+            next = Add(sum,row) }}> }}""",
+        **NUMBERS,
+    )
+    check(original)

@@ -62,8 +62,9 @@ def functions(count, body):
             model(f"(float[{','.join('1' * 65)}] x) => (float y) {{ y = ReduceSum(x) }}").SerializeToString(),
             "rank 65; the limit is 64",
         ),
+        (with_graph(field(1, field(4, b"Neg") + field(5, b"") * 1025)), "1025 attributes; the limit is 1024"),
     ],
-    ids=["graphs", "types", "calls", "recursion", "rank"],
+    ids=["graphs", "types", "calls", "recursion", "rank", "attributes"],
 )
 def test_a_file_past_a_limit_is_refused(serialized, message):
     with pytest.raises(ofn.FoldError, match=message):
@@ -137,9 +138,15 @@ def test_running_out_of_memory_is_an_error(tmp_path):
     assert (done.returncode, done.stderr.split(": ")[-1]) == (1, "out of memory\n")
 
 
-def graph_of(nodes, output):
-    original = model(f"(float x) => (float {output}) {{ }}", one=1.0)
+def graph_of(nodes, *outputs, x="float", body=(), opset=18, **initializers):
+    """`body` is that of the function F, from v to o."""
+    original = model(f"({x} x) => () {{ }}", opset, one=1.0, **initializers)
     original.graph.node.extend(nodes)
+    original.graph.output.extend(map(onnx.helper.make_empty_tensor_value_info, outputs))
+    original.opset_import.add(domain="local", version=1)
+    original.functions.append(
+        onnx.helper.make_function("local", "F", ["v"], ["o"] * bool(body), body, original.opset_import)
+    )
     return original
 
 
@@ -157,3 +164,68 @@ def test_one_value_with_a_hundred_thousand_readers():
     readers = [make_node("Identity", ["x"], ["same"]), *(make_node("Neg", ["same"], [name]) for name in names)]
     folded = ofn.fold(graph_of([*readers, make_node("Sum", names, ["y"])], "y"))
     assert (ops(folded), run(folded, {"x": 1.0})[0]) == ({"Neg": 1, "Sum": 1}, -100_000)
+
+
+def test_a_constant_that_is_split_in_two_hundred_thousand():
+    parts = [f"v{index}" for index in range(200_000)]
+    nodes = [make_node("Split", ["w"], parts, num_outputs=len(parts)), make_node("Sum", ["x", *parts], ["y"])]
+    folded = ofn.fold(graph_of(nodes, "y", w=np.arange(len(parts))), max_growth=2**30)
+    assert (ops(folded), stored(folded, parts[-1]).tolist()) == ({"Sum": 1}, [len(parts) - 1])
+
+
+MANY = 50_000
+NAMES = [f"v{index}" for index in range(MANY)]
+LONG = "n" * 10**6
+
+
+def in_a_row(op_type, *operands, first="x", **attributes):
+    pairs = zip([first, *NAMES], NAMES, strict=False)
+    return [make_node(op_type, [old, *operands], [new], **attributes) for old, new in pairs]
+
+
+def side_by_side(op_type, *inputs, **attributes):
+    return [make_node(op_type, inputs, [name], **attributes) for name in NAMES]
+
+
+def calls(body, *before, first="x", **initializers):
+    return graph_of([*before, *in_a_row("F", first=first, domain="local")], NAMES[-1], body=body, **initializers)
+
+
+def on_copies_of_a_long_string(op_type, count, *outputs, **attributes):
+    nodes = [make_node("Expand", ["s", "n"], ["e"]), make_node(op_type, ["e"], outputs, **attributes)]
+    return graph_of(nodes, *outputs, opset=20, s=np.array(["0" * 10**6], object), n=[count])
+
+
+# Files of a few megabytes in which many things each refer to one large thing.
+MULTIPLIED = {
+    "nested optionals": lambda: graph_of(in_a_row("Optional"), NAMES[-1]),
+    "a shared divisor": lambda: graph_of(in_a_row("Div", "w"), NAMES[-1], x="int32[N]", w=np.ones(4 * 10**6, np.int32)),
+    "a shared operand": lambda: graph_of(
+        in_a_row("Add", "w"), NAMES[-1], x="float[4000000]", w=np.float32(np.arange(4 * 10**6) == 4 * 10**6 - 1)
+    ),
+    "a shared input": lambda: graph_of(side_by_side("Cast", "w", to=6), *NAMES, w=np.ones(4 * 10**6, np.float32)),
+    "a long permutation": lambda: graph_of([make_node("Transpose", ["x"], ["y"], perm=range(10**6))], "y", x="float[]"),
+    "a long name": lambda: graph_of(
+        [make_node("Neg", ["x"], [LONG]), make_node("Identity", [LONG], ["a"]), *in_a_row("Add", "a")], NAMES[-1]
+    ),
+    "a long dimension": lambda: graph_of(in_a_row("Neg"), NAMES[-1], x=f"float[{LONG}]"),
+    "calls of a wide node": lambda: calls([make_node("Sum", ["v"] * 200_000, ["o"])]),
+    "calls of a long list": lambda: calls(
+        [make_node("Constant", [], ["c"], value_floats=[1.0] * 10**6), make_node("Add", ["v", "c"], ["o"])]
+    ),
+    "calls on a sequence": lambda: calls(
+        [make_node("Identity", ["v"], ["o"])], make_node("SplitToSequence", ["w"], ["s"]), first="s", w=np.arange(1000)
+    ),
+    "strings to parse": lambda: on_copies_of_a_long_string("Cast", 10**6, "y", to=1),
+    "strings to split": lambda: on_copies_of_a_long_string("StringSplit", 30_000, "y", "z"),
+}
+
+
+@needs_a_memory_cap
+@pytest.mark.parametrize("case", MULTIPLIED)
+def test_cost_is_not_the_product_of_two_sizes_in_a_file(case, tmp_path):
+    original = MULTIPLIED[case]()
+    onnx.save(original, tmp_path / "model.onnx")
+    done = fold_under_a_cap(tmp_path / "model.onnx", 2048)
+    assert (done.returncode, done.stderr) == (0, "")
+    assert (tmp_path / "model.onnx").stat().st_size <= 1.01 * original.ByteSize() + 2**16

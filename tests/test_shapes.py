@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support import annotation, check, check_unchanged, dims, model, normal, ops, session, stored
+from support import annotation, check, check_unchanged, dims, model, normal, ops, run, session, stored
 
 import onnxfold_native as ofn
 
@@ -198,3 +198,33 @@ def test_an_input_value_becomes_a_constant(value):
 def test_a_wrong_option_is_refused(pins, message):
     with pytest.raises(ofn.OptionError, match=message):
         ofn.fold(DYNAMIC, **pins)
+
+
+@pytest.mark.parametrize(
+    ("disputed", "opset"),
+    [
+        ("MaxPool<kernel_shape=[2], strides=[2], pads=[1,1], ceil_mode=1>(r)", 18),
+        ('MaxPool<kernel_shape=[2], strides=[2], dilations=[2], auto_pad="SAME_UPPER">(r)', 22),
+        ('ConvTranspose<strides=[2], output_padding=[1], auto_pad="SAME_LOWER">(r,w)', 18),
+        ("Slice(r,i1,last,i2,back)", 18),
+    ],
+)
+def test_a_loader_does_not_learn_a_shape_that_it_would_get_wrong(disputed, opset):
+    constants = INDICES | {"n": [-1, -1, -5], "w": normal(1, 1, 2), "last": [2**63 - 1], "back": [-1], "half": 0.5}
+    text = f"(float[5] x) => (float[?,?,?] d) {{ s = Abs(n) r = Reshape(x,s) d = {disputed} }}"
+    size = run(model(text, opset, **constants), {"x": normal(5)})[0].shape[2]
+    text = text.replace("?] d)", "?] y, float k)").replace("}", "y = MatMul(d,v) k = Neg(half) }")
+    assert stored(check(model(text, opset, **constants, v=normal(size, 2))), "k") == -0.5
+
+
+def test_what_reads_a_disputed_shape_stays_hidden_too():
+    text = "(float x) => (int64[?,?] y) { found = NonZero(x) s = Abs(n) y = Expand(found,s) }"
+    check_unchanged(model(text, n=[-2, -1]), feeds=[{"x": 1.0}])
+
+
+def test_a_negative_axis_before_opset_11_is_counted_from_the_front():
+    folded = check(
+        model("(float[N,2] x) => (float[?] y) { u = Unsqueeze<axes=[-1]>(x) y = Reshape(u,all) }", 10, all=[-1]),
+        passes=["infer_types"],
+    )
+    assert (dims(annotation(folded, "u")), folded.graph.node[0].attribute[0].ints) == (["N", 2, 1], [2])

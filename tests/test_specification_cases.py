@@ -106,7 +106,7 @@ def test_inferred_types_are_right_or_unknown(specification_cases, share_of_dynam
 
 
 def test_cases_with_random_constant_inputs_keep_the_promise(specification_cases):
-    """This takes the rare operators, which the random models do not reach, through all passes."""
+
     compared = 0
     for seed, case in enumerate(specification_cases):
         draw = Draw(seed)

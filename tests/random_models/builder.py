@@ -43,6 +43,10 @@ def product(sizes):
     return each(lambda *numbers: math.prod(numbers), fixed(1), *sizes)
 
 
+def declare(name, dtype=np.float32, shape=None):
+    return onnx.helper.make_tensor_value_info(name, onnx.helper.np_dtype_to_tensor_dtype(np.dtype(dtype)), shape)
+
+
 @dataclass(frozen=True)
 class Value:
     name: str
@@ -59,9 +63,7 @@ class Value:
         return self.bits < 20
 
     def info(self):
-        return onnx.helper.make_tensor_value_info(
-            self.name, onnx.helper.np_dtype_to_tensor_dtype(self.dtype), [None] * self.rank
-        )
+        return declare(self.name, self.dtype, [None] * self.rank)
 
 
 @dataclass
@@ -74,18 +76,30 @@ class Shared:
     numbers: object = field(default_factory=itertools.count)
     functions: list = field(default_factory=list)
     corners: set = field(default_factory=set)  # feeds on which the promise lets the shape of an empty result differ
+    inputs: dict = field(default_factory=dict)  # for each name, its declaration and its array in each feed
+    outputs: list = field(default_factory=list)  # values that no step may compute on
+
+    def opsets(self):
+        versions = {"": self.opset, "com.microsoft": 1, "local": 1}
+        return [onnx.helper.make_opsetid(*entry) for entry in versions.items()]
+
+    def new_input(self, arrays, dynamic):
+        """An input with these arrays in the feeds. Its axes that have a size among `dynamic` are declared so."""
+        name, sizes = f"x{len(self.inputs)}", zip(*(one.shape for one in arrays), strict=True)
+        declared = [self.draw.one_of(None, f"D{size}") if size[0] in dynamic else size[0] for size in sizes]
+        self.inputs[name] = declare(name, arrays[0].dtype, declared), arrays
+        return name
 
 
 class Builder:
-    def __init__(self, shared, values=(), depth=0, holds_initializers=True):
+    def __init__(self, shared, values=(), depth=0, in_function=False):
         self.shared, self.draw, self.opset = shared, shared.draw, shared.opset
-        self.values, self.depth, self.holds_initializers = list(values), depth, holds_initializers
+        self.values, self.depth, self.in_function = list(values), depth, in_function
+        self.holds_initializers = not in_function and (depth == 0 or shared.ir > 3)
         self.nodes, self.initializers, self.constants = [], [], {}
 
     def inner(self, *inputs):
-        return Builder(
-            self.shared, [*self.values, *inputs], self.depth + 1, self.holds_initializers and self.shared.ir > 3
-        )
+        return Builder(self.shared, [*self.values, *inputs], self.depth + 1, self.in_function)
 
     def name(self):
         return f"v{next(self.shared.numbers)}"
@@ -104,7 +118,7 @@ class Builder:
         if isinstance(given, Value):
             return given.name
         contents = np.asarray(given, np.int64) if isinstance(given, int | list) else np.asarray(given)
-        key = (contents.dtype, contents.shape, contents.tobytes())
+        key = tensor(contents).SerializeToString()
         if key not in self.constants or self.draw.chance(0.4):
             if self.holds_initializers and self.draw.chance(0.6):
                 self.initializers.append(tensor(contents, self.name()))
@@ -140,7 +154,13 @@ class Builder:
 
     def weight(self, dtype, *shape):
         contents = self.draw.whole_numbers(dtype, *shape)
-        return Value(self.name_of(contents), contents.dtype, tuple(map(fixed, shape)))
+        if self.depth == 0 and self.shared.ir > 3 and contents.dtype.kind == "f" and self.draw.chance(0.04):
+            # Only a default, since it is an input too.
+            name = self.shared.new_input([self.draw.whole_numbers(dtype, *shape) for _ in range(FEEDS)], ())
+            self.initializers.append(tensor(contents, name))
+        else:
+            name = self.name_of(contents)
+        return Value(name, contents.dtype, tuple(map(fixed, shape)))
 
     def graph(self, inputs, outputs):
         return onnx.helper.make_graph(self.nodes, "graph", inputs, outputs, self.initializers)
@@ -148,6 +168,7 @@ class Builder:
     def attempt(self, steps):
         """Takes one of `steps`, and undoes it if it turns out not to suit."""
         counts = len(self.nodes), len(self.initializers), len(self.values), dict(self.constants)
+        outputs = len(self.shared.outputs)
         state, step = self.draw.random.bit_generator.state, self.draw.one_of(*steps)
         try:
             step(self)
@@ -160,4 +181,5 @@ class Builder:
                 self.draw.random.bit_generator.state = after
         except Unsuitable:
             del self.nodes[counts[0] :], self.initializers[counts[1] :], self.values[counts[2] :]
+            del self.shared.outputs[outputs:]
             self.constants = counts[3]

@@ -267,7 +267,7 @@ def sequence(b):
 
 
 def optional(b):
-    need(b.opset >= 15)
+    need(15 <= b.opset < 28)  # ONNX Runtime has no kernels for the newer form
     x = b.pick_float()
     b.keep(b.add("OptionalGetElement", b.add("Optional", x)), x)
 

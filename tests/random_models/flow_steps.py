@@ -4,17 +4,18 @@ from dataclasses import replace
 
 import numpy as np
 import onnx
-from onnx.helper import make_tensor_value_info
 
 from random_models import data_steps, layer_steps, shape_steps
-from random_models.builder import FEEDS, INEXACT, Builder, each, fixed, need, product
+from random_models.builder import FEEDS, INEXACT, Builder, declare, each, fixed, need, product
 from random_models.data_steps import with_axis
+from random_models.operator_step import call_operator
 from random_models.shape_steps import INT64, any_size, comparison, read_size
 
 
 def grow(b, count):
+    steps = [*data_steps.STEPS, *shape_steps.STEPS, *layer_steps.STEPS, call_operator, *STEPS * (b.depth < 2)]
     for _ in range(count):
-        b.attempt(data_steps.STEPS + shape_steps.STEPS + layer_steps.STEPS + (STEPS if b.depth < 2 else []))
+        b.attempt(steps)
 
 
 def body_result(b, test):
@@ -25,8 +26,8 @@ def body_result(b, test):
     return value if is_own and b.draw.chance(0.7) else replace(value, name=b.add("Identity", value))
 
 
-def unranked(name, dtype=np.float32):
-    return make_tensor_value_info(name, onnx.helper.np_dtype_to_tensor_dtype(np.dtype(dtype)), None)
+def declare_sequence(name):
+    return onnx.helper.make_tensor_sequence_value_info(name, onnx.TensorProto.FLOAT, None)
 
 
 def choose(b):
@@ -35,9 +36,9 @@ def choose(b):
     first = body_result(yes, lambda value: True)
     second = body_result(no, lambda value: (value.dtype, value.rank) == (first.dtype, first.rank))
     need(b.opset >= 11 or first.shape == second.shape)  # the specification demands it
-    declare = b.draw.one_of(lambda value: value.info(), lambda value: unranked(value.name, value.dtype))
+    describe = b.draw.one_of(lambda value: value.info(), lambda value: declare(value.name, value.dtype))
     name = b.add(
-        "If", condition, then_branch=yes.graph([], [declare(first)]), else_branch=no.graph([], [declare(second)])
+        "If", condition, then_branch=yes.graph([], [describe(first)]), else_branch=no.graph([], [describe(second)])
     )
     shape = [
         each(lambda taken, a, c: a if taken else c, truth, a, c) for a, c in zip(first.shape, second.shape, strict=True)
@@ -56,8 +57,8 @@ def squeeze_if_one(b):
     if b.draw.chance(0.3):
         size = b.add("Cast", b.add("Cast", size, to=1), to=7)
     branches = {
-        "then_branch": yes.graph([], [unranked(results[0])]),
-        "else_branch": no.graph([], [unranked(results[1])]),
+        "then_branch": yes.graph([], [declare(results[0])]),
+        "else_branch": no.graph([], [declare(results[1])]),
     }
     name = b.add("If", b.add("Equal", size, 1), **branches)
     b.keep(b.add("Size", b.add("Shape", name)), INT64)
@@ -79,11 +80,11 @@ def loop(b):
     step = body_result(body, lambda value: (value.dtype, value.shape) == (x.dtype, x.shape))
     result = body.add("Concat", carried, step, axis=0) if grows else body.add("Add", carried, body.add("Tanh", step))
     collected = body.add("Size", carried) if grows else body.add("Neg", step)
-    inputs = [counter.info(), make_tensor_value_info(going, onnx.TensorProto.BOOL, []), carried.info()]
+    inputs = [counter.info(), declare(going, bool, []), carried.info()]
     outputs = [
-        unranked(body.add("Identity", going), bool),
-        unranked(result),
-        unranked(collected, np.int64 if grows else np.float32),
+        declare(body.add("Identity", going), bool),
+        declare(result),
+        declare(collected, np.int64 if grows else np.float32),
     ]
     last, all_steps = b.add("Loop", count, np.asarray(True), x, body=body.graph(inputs, outputs), outputs=2)
     b.keep(
@@ -97,6 +98,55 @@ def loop(b):
         b.keep(all_steps, INT64 if grows else step, [counts] if grows else [counts, *x.shape])
 
 
+def collect_while(b):
+    """A Loop that its condition ends, and that carries a sequence."""
+    need(b.opset >= 13)
+    x = b.pick_float()
+    limit, limits = any_size(b, 1) if b.draw.chance(0.6) else (2, fixed(2))
+    need(max(limits) <= 5)
+    counter, going, items = b.name(), b.name(), b.name()
+    body = b.inner()
+    item = body_result(body, lambda value: (value.dtype, value.shape) == (x.dtype, x.shape))
+    goes_on, longer = body.add("Less", counter, limit), body.add("SequenceInsert", items, item)
+    graph = body.graph(
+        [declare(counter, np.int64, []), declare(going, bool, []), declare_sequence(items)],
+        [declare(goes_on, bool), declare_sequence(longer)],
+    )
+    start = b.add("SequenceConstruct", x) if (held := b.draw.int(0, 1)) else b.add("SequenceEmpty")
+    name = b.add("Loop", b.draw.one_of(None, 9), np.asarray(True), start, body=graph)
+    length = each(lambda n: held + 1 + max(n, 0), limits)
+    b.keep(b.add("SequenceLength", name), INT64)
+    b.keep(b.add("ConcatFromSequence", name, axis=0, new_axis=1), x, [length, *x.shape], bits=max(x.bits, item.bits))
+
+
+def map_sequence(b):
+    need(b.opset >= 17 and not b.in_function)
+    x = b.pick_float()
+    other, item = b.pick_float(lambda value: value.shape == x.shape), b.name()
+    body = b.inner(replace(x, name=item, bits=max(x.bits, other.bits)))
+    result = body_result(body, lambda value: True)
+    graph = body.graph([declare(item)], [declare(result.name, result.dtype)])
+    mapped = b.add("SequenceMap", b.add("SequenceConstruct", x, other), body=graph)
+    b.keep(b.add("SequenceAt", mapped, b.draw.int(-2, 1)), result)
+
+
+def maybe(b):
+    """An If that gives an optional, which is empty in one branch."""
+    need(16 <= b.opset < 28)
+    x, (condition, _) = b.pick_float(), comparison(b)
+    yes, no = b.inner(), b.inner()
+    content = x.info().type
+    declared = onnx.helper.make_optional_type_proto(content)
+    full, empty = yes.add("Optional", x), no.add("Optional", type=content)
+    name = b.add(
+        "If",
+        condition,
+        then_branch=yes.graph([], [onnx.helper.make_value_info(full, declared)]),
+        else_branch=no.graph([], [onnx.helper.make_value_info(empty, declared)]),
+    )
+    b.keep(b.add("Cast", b.add("OptionalHasElement", name), to=7), INT64)
+
+
 def scan(b):
     x = b.pick_float(lambda value: value.rank > 0 and 0 not in value.shape[0])
     row = replace(x, name=b.name(), shape=x.shape[1:])
@@ -104,8 +154,8 @@ def scan(b):
     body = b.inner(row)
     collected = body_result(body, lambda value: True)
     graph = body.graph(
-        [unranked(state), unranked(row.name)],
-        [unranked(body.add("Add", state, row)), unranked(collected.name, collected.dtype)],
+        [declare(state), declare(row.name)],
+        [declare(body.add("Add", state, row)), declare(collected.name, collected.dtype)],
     )
     directions = b.draw.some(scan_input_directions=[1], scan_output_directions=[1])
     last, all_steps = b.add("Scan", start, x, body=graph, num_scan_inputs=1, outputs=2, **directions)
@@ -117,14 +167,13 @@ def call(b):
     need(b.shared.ir >= 8)
     x = b.pick_float()
     argument = replace(x, name=b.name())
-    body = Builder(b.shared, [argument], b.depth + 1, holds_initializers=False)
+    body = Builder(b.shared, [argument], b.depth + 1, in_function=True)
     scale = body.add("Constant")
     body.nodes[-1].attribute.add(name="value_float", type=onnx.AttributeProto.FLOAT, ref_attr_name="scale")
     body.keep(body.add("Mul", argument, body.add("Neg", scale)), x, bits=x.bits + 2)
     result = body_result(body, lambda value: True)
-    opsets = [onnx.helper.make_opsetid("", b.opset), onnx.helper.make_opsetid("local", 1)]
     function = onnx.helper.make_function(
-        "local", f"F{b.name()}", [argument.name], [result.name], body.nodes, opsets, ["scale"]
+        "local", f"F{b.name()}", [argument.name], [result.name], body.nodes, b.shared.opsets(), ["scale"]
     )
     b.shared.functions.append(function)
     for _ in range(b.draw.int(1, 2)):
@@ -132,4 +181,4 @@ def call(b):
         b.keep(b.add(function.name, other, domain="local", scale=float(b.draw.int(1, 3))), result)
 
 
-STEPS = [choose, choose, squeeze_if_one, loop, scan, call]
+STEPS = [choose, choose, squeeze_if_one, loop, collect_while, map_sequence, maybe, scan, call]

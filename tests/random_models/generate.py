@@ -1,63 +1,99 @@
 """A whole model, with its feeds."""
 
 import contextlib
+import itertools
+from functools import partial
 
 import numpy as np
 import onnx
 from draw import Draw
+from forms import OPERATORS
 
-from random_models.builder import FEEDS, Builder, Shared, Value, fixed
+from random_models.builder import FEEDS, Builder, Shared, Value, declare, fixed
 from random_models.flow_steps import grow
+from random_models.operator_step import call_operator
+
+OPSETS = [9, 10, 11, 12, 13, 14, 15, 17, 18, 18, 19, 20, 21, 23, 24, 26, 28]
 
 
-def generate(seed):
-    """The model, and the feeds on which the promise holds without exception."""
-    draw = Draw(seed)
-    opset = draw.one_of(9, 10, 11, 12, 13, 14, 15, 17, 18, 18, 20, 21, 23)
-    shared = Shared(draw, opset, draw.one_of(3, 4) if opset < 11 else 7 if opset < 13 else 10)
+def opsets_with(domain, op_type):
+    def exists(opset):
+        return onnx.defs.has(op_type, opset) and not onnx.defs.get_schema(op_type, opset).deprecated
+
+    return OPSETS if domain or not onnx.defs.has(op_type) else list(filter(exists, OPSETS))
+
+
+def first_inputs(shared):
+    draw = shared.draw
 
     def dynamic():
         return (*draw.ints(FEEDS - 2, 2, 4), draw.int(1, 2), draw.one_of(0, 1, 3, 5))
 
     named = {name: dynamic() for name in ("N", "M")}
-    inputs, values = [], []
     for index in range(draw.int(1, 3)):
         declared = [draw.one_of("N", "N", "M", None, "?", 1, 2, 3, 4, 6) for _ in range(draw.int(0, 4))]
-        unnamed = [draw.one_of(dynamic(), named["N"]) for _ in declared]
         shape = [
-            fixed(dim) if isinstance(dim, int) else named.get(dim, own)
-            for dim, own in zip(declared, unnamed, strict=True)
+            fixed(dim) if isinstance(dim, int) else named.get(dim, draw.one_of(dynamic(), named["N"]))
+            for dim in declared
         ]
-        values.append(
-            Value(f"x{index}", np.dtype(draw.one_of(np.float32, np.float32, np.float32, np.int64)), tuple(shape))
-        )
-        inputs.append(
-            onnx.helper.make_tensor_value_info(
-                f"x{index}", onnx.helper.np_dtype_to_tensor_dtype(values[-1].dtype), declared
-            )
-        )
+        value = Value(f"x{index}", np.dtype(draw.one_of(np.float32, np.float32, np.float32, np.int64)), tuple(shape))
+        arrays = [draw.whole_numbers(value.dtype, *(size[feed] for size in shape)) for feed in range(FEEDS)]
+        shared.inputs[value.name] = declare(value.name, value.dtype, declared), arrays
+        yield value
 
-    b = Builder(shared, values)
-    grow(b, draw.int(3, 22))
+
+def choose_outputs(b):
     read = {name for node in b.nodes for name in node.input}
     computed = {name for node in b.nodes for name in node.output}
-    results = {
-        value.name: value
-        for value in b.values
-        if value.name in computed and draw.chance(0.08 if value.name in read else 0.9)
-    }
-    outputs = [value.info() for value in results.values()] or [b.keep(b.add("Identity", values[0]), values[0]).info()]
+    chosen = [
+        value for value in b.values if value.name in computed and b.draw.chance(0.08 if value.name in read else 0.9)
+    ]
+    results = {value.name: value for value in chosen + b.shared.outputs}
+    return list(results.values()) or [b.keep(b.add("Identity", b.values[0]), b.values[0])]
+
+
+def reuse_names(graph, outer=None, depth=0):
+    """Gives sibling subgraphs the same names, as exporters do."""
+    names, numbers = dict(outer or {}), itertools.count()
+    own = [
+        *(one.name for one in [*graph.input, *graph.initializer]),
+        *(name for node in graph.node for name in node.output),
+    ]
+    names |= {name: f"s{depth}_{next(numbers)}" for name in own if depth}
+    for entry in [*graph.input, *graph.initializer, *graph.output]:
+        entry.name = names.get(entry.name, entry.name)
+    for node in graph.node:
+        for side in (node.input, node.output):
+            side[:] = [names.get(name, name) for name in side]
+        for attribute in node.attribute:
+            if attribute.HasField("g"):
+                reuse_names(attribute.g, names, depth + 1)
+
+
+def generate(seed):
+    """The model, and the feeds on which the promise holds without exception. Seeds take the operators in turn."""
+    draw, operator = Draw(seed), OPERATORS[seed % len(OPERATORS)]
+    opset = draw.one_of(*opsets_with(*operator))
+    shared = Shared(draw, opset, draw.one_of(3, 4) if opset < 11 else 7 if opset < 13 else 10)
+    b = Builder(shared, first_inputs(shared))
+    grow(b, draw.int(1, 10))
+    b.attempt([partial(call_operator, operator=operator)])
+    grow(b, draw.int(1, 12))
+
+    outputs = [value.info() for value in choose_outputs(b)]
+    inputs = [declaration for declaration, _ in shared.inputs.values()]
     if shared.ir < 4:
         inputs += [onnx.helper.make_tensor_value_info(one.name, one.data_type, one.dims) for one in b.initializers]
-    opsets = [onnx.helper.make_opsetid("", opset)] + [onnx.helper.make_opsetid("local", 1)] * bool(shared.functions)
     model = onnx.helper.make_model(
-        b.graph(inputs, outputs), opset_imports=opsets, ir_version=shared.ir, functions=shared.functions
+        b.graph(inputs, outputs), opset_imports=shared.opsets(), ir_version=shared.ir, functions=shared.functions
     )
+    if draw.chance(0.5):
+        reuse_names(model.graph)
     if draw.chance(0.2) and not shared.functions:
         with contextlib.suppress(onnx.shape_inference.InferenceError):
             model = onnx.shape_inference.infer_shapes(model, strict_mode=True)
     feeds = [
-        {value.name: draw.whole_numbers(value.dtype, *(size[feed] for size in value.shape)) for value in values}
+        {name: arrays[feed] for name, (_, arrays) in shared.inputs.items()}
         for feed in range(FEEDS)
         if feed not in shared.corners
     ]

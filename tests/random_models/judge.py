@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 from draw import Draw
-from support import assert_same, fold_as_promised, session
+from support import assert_same, fold_as_promised, fold_with_report, nodes, session
 
 import onnxfold_native as ofn
 from random_models.generate import generate
@@ -17,6 +17,7 @@ class Tally:
     not_loaded: int = 0
     runs: int = 0
     rules: Counter = field(default_factory=Counter)
+    operators: Counter = field(default_factory=Counter)  # in the models that ran
 
 
 def judge(seed, tally):
@@ -34,18 +35,29 @@ def judge(seed, tally):
         except Exception:  # the promise is about the inputs on which the original answers
             continue
 
+    if answers:
+        bodies = [model.graph, *model.functions]
+        tally.operators.update({(node.domain, node.op_type) for body in bodies for node in nodes(body)})
+
     draw = Draw([seed, 1])
-    for passes in (ofn.PASSES, [name for name in ofn.PASSES if draw.chance(0.5)]):
+    trials = [({}, answers), ({"passes": [name for name in ofn.PASSES if draw.chance(0.5)]}, answers)]
+    if answers and draw.chance(0.3):
+        feed, _ = answer = draw.one_of(*answers)
+        pins = {"input_shapes": {name: value.shape for name, value in feed.items()}}
+        # The pins themselves may make a branch illegal that cannot be removed, as in a function.
+        if all(one.cause != "would_fail" for one in fold_with_report(model, **pins)[1].explanations):
+            trials.append((pins, [answer]))
+    for options, cases in trials:
         try:
-            folded, report = fold_as_promised(model, passes=passes)
+            folded, report = fold_as_promised(model, **options)
             tally.rules.update((rule, op_type) for rule, counts in report.rules.items() for op_type in counts)
             result = session(folded)
-            for feed, wanted in answers:
+            for feed, wanted in cases:
                 tally.runs += 1
                 scale = max(
                     [1, *(np.abs(one[np.isfinite(one)]).max(initial=0) for one in wanted if one.dtype.kind == "f")]
                 )
                 assert_same(result.run(None, feed), wanted, 1e-3, 1e-4 * scale)
         except Exception as error:
-            error.add_note(f"seed {seed}, passes {list(passes)}")
+            error.add_note(f"seed {seed}, {options}")
             raise
