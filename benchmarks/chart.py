@@ -38,7 +38,7 @@ def draw(results: Mapping[str, Mapping[str, Measurement]], path: Path) -> None:
     time.bar_label(
         time.barh(labels, [geometric_mean(ratios[tool]) for tool in tools], color=colours), fmt="%.1f", padding=3
     )
-    time.set_title(f"Time, in copies of the file (mean of {len(models)} models)", fontsize=10, loc="left")
+    time.set_title(f"Time, in copies of the file (geometric mean of {len(models)})", fontsize=10, loc="left")
     # Where a tool fails, its user is left with the original.
     left = [sum(model[tool].nodes or model["copy"].nodes or 0 for model in models) for tool in tools]
     nodes.bar_label(nodes.barh(labels, left, color=colours), fmt="{:,.0f}", padding=3)

@@ -325,14 +325,27 @@ def test_an_overridable_condition_stays():
 
 def test_declarations_stay_where_a_scan_needs_them_for_its_shapes():
     original = model(
-        f"""(float x, bool c) => (float y) {{
-        empty = SequenceEmpty()
-        items = Loop(three,yes,empty) <body = l (int64 i, bool go, seq(float[]) old) => (bool on, seq(float[]) new) {{
-            on = Identity(go) new = SequenceInsert(old,x) }}>
-        v = ConcatFromSequence<axis=0, new_axis=1>(items)
+        f"""(float x, float[N,M] m, bool c) => (float y) {{ v = Squeeze(m)
         {choice("a = Neg(v)", "b = Abs(v)", result="rows", kind="float[?]")}
         y = Scan(x,rows) <num_scan_inputs=1, body = s (float[] sum, float[] row) => (float[] next) {{
             next = Add(sum,row) }}> }}""",
         **NUMBERS,
     )
-    check(original)
+    check(original, feeds=[{"x": 1.0, "m": normal(1, 3), "c": True}])
+
+
+@pytest.mark.parametrize(("item", "shape"), [("Neg(x)", [None, 2, 3]), ("Slice(x,from,to)", [None, None, 3])])
+def test_a_sequence_that_starts_empty_has_the_shape_of_what_a_loop_adds(item, shape):
+    text = f"""(float[2,3] x, int64 n) => (float[?] y) {{ empty = SequenceEmpty()
+        items = Loop(n,yes,empty) <body = l (int64 i, bool go, seq(float[]) old) => (bool on, seq(float[]) new) {{
+            on = Identity(go) count = SequenceLength(old) to = Add(count,first) item = {item}
+            new = SequenceInsert(old,item) }}>
+        all = ConcatFromSequence<axis=0, new_axis=1>(items) y = Reshape(all,flat) }}"""
+    original = model(text, **NUMBERS, first=[1], flat=[-1], **{"from": [0]})
+    assert dims(annotation(check(original, feeds=[{"x": normal(2, 3), "n": 1}]), "all")) == shape
+
+
+def test_a_squeeze_after_an_operator_that_only_the_runtime_can_type_does_not_stop_the_model_loading():
+    text = f"""(float[4] x, bool c) => (float[?] y) {{ s = Abs(n) r = Reshape(x,s) v = com.microsoft.Inverse(r)
+        {choice("a = Neg(v)", "b = Squeeze(v,axis)", result="z")} y = Reshape(z,flat) }}"""
+    check(model(text, n=[-2, -2], axis=[0], flat=[-1]), feeds=[{"x": normal(4), "c": True}])

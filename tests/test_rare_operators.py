@@ -50,7 +50,7 @@ def test_a_large_call_is_left():
     ("op_type", "attributes", "wanted"),
     [
         ("AveragePool", {"kernel_shape": [3], "strides": [3], "ceil_mode": 1}, [2, 4]),
-        ("MaxPool", {"kernel_shape": [2], "strides": [3], "auto_pad": "SAME_LOWER"}, [1, 4]),
+        ("MaxPool", {"kernel_shape": [3], "strides": [2], "auto_pad": "SAME_LOWER"}, [2, 4]),
     ],
 )
 def test_pools_that_the_reference_gets_wrong_keep_their_values(op_type, attributes, wanted):

@@ -228,3 +228,9 @@ def test_a_negative_axis_before_opset_11_is_counted_from_the_front():
         passes=["infer_types"],
     )
     assert (dims(annotation(folded, "u")), folded.graph.node[0].attribute[0].ints) == (["N", 2, 1], [2])
+
+
+def test_a_resize_with_scales_that_are_empty_only_at_run_time_still_loads():
+    text = """(float[4] x, float[0] scales, int64[2] sizes) => (float[?,?] y) {
+        s = Abs(n) r = Reshape(x,s) y = Resize(r,"",scales,sizes) }"""
+    check(model(text, 13, n=[-2, -2]), feeds=[{"x": normal(4), "scales": normal(0), "sizes": [2, 4]}])

@@ -41,6 +41,7 @@ struct WouldFail {
   enum class Cause {
     kShapes,    // a loader that learns the shapes would refuse the model
     kDivisor,   // a loader that sees the second input as a constant would refuse it
+    kUnseen,    // not proved, but a loader may know its shapes better than we do
     kValues,    // only running the node shows it
     kDisputed,  // it runs, but a loader infers another shape than it computes, and may refuse its readers
   };

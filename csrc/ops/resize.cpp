@@ -65,7 +65,14 @@ std::vector<ResizedAxis> resized_axes(const Op& op) {
 }
 
 void infer_resize(Op& op) {
-  if (!op.keep_elem()) return;
+  const Shape* input = op.keep_elem();
+  // One of the two may be empty, but only if a loader can see that.
+  const auto is_given = [&](size_t index) {
+    if (!op.has(index) || op.in(index).type.kind != TypeKind::kTensor) return false;
+    return static_count(op.in(index).type) != 0 || !(op.constant(index) || op.node.input(index)->initializer);
+  };
+  require(!is_given(2) || !is_given(3), "it has both scales and sizes");
+  if (!input) return;
   Shape shape;
   for (const ResizedAxis& axis : resized_axes(op)) shape.push_back(axis.size);
   op.set(0, op.elem(), std::move(shape));

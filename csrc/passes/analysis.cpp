@@ -159,6 +159,8 @@ void Analysis::analyse(Node& written) {
   for (size_t index = 0; index < node.outputs.size(); ++index) {
     Facts& facts = op.outputs[index];
     facts.from_shapes |= from_shapes && (facts.constant || facts.items);
+    met_runtime_op_ |=
+        facts.type.kind == TypeKind::kUnknown && (node.domain == "com.microsoft" || node.domain == "ai.onnx.ml");
     facts.past_unknown_op |= past_unknown_op || facts.type.kind == TypeKind::kUnknown;
     if (node.outputs[index]) assign(*node.outputs[index], std::move(facts), node.op_type);
   }
@@ -173,6 +175,10 @@ void Analysis::derive(Node& node, Op& op) {
   if (node.rule->has(kControlFlow)) return analyse_control_flow(*this, node, op);
   node.rule->infer(op);
   check_sizes(op);
+  // PyTorch guards a Squeeze with an If. ONNX Runtime infers through its own operators, and checks that branch too.
+  const bool is_guarded_squeeze = !context_.always_runs && node.is("Squeeze") && op.in(0).past_unknown_op;
+  require(!is_guarded_squeeze || !met_runtime_op_ || static_count(op.in(0).type),
+          "a loader may know that it cannot run", WouldFail::Cause::kUnseen);
   if (!evaluate_constants(*this, node, op)) evaluate_symbolically(*node.rule, op);
 }
 
@@ -192,7 +198,7 @@ void Analysis::analyse_call(const Node& call, Op& op) {
   for (size_t index = 0; index < std::min(body.outputs.size(), op.outputs.size()); ++index) {
     op.outputs[index] = exported(op, body.result(index));
   }
-  if (failure) throw failure->cause == WouldFail::Cause::kDisputed ? *failure : WouldFail{failure->why};
+  if (failure) throw failure->cause == WouldFail::Cause::kDivisor ? WouldFail{failure->why} : *failure;
 }
 
 void Analysis::enter(Graph& body, bool trial) {

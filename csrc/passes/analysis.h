@@ -59,6 +59,7 @@ class Analysis {
 
   std::function<void(Graph&)> walk_body_;
   Context context_;
+  bool met_runtime_op_ = false;  // one that ONNX Runtime can type and we cannot
   std::optional<WouldFail> failure_in_call_;
 };
 

@@ -78,6 +78,9 @@ std::vector<Facts> carried_types(Analysis& analysis, const Op& op, const LoopPar
   for (size_t index = 0; index < parts.carried; ++index) {
     const Facts& first = op.in(parts.first_input + index);
     carried.push_back(facts_of(first.type, first, first));
+    // Any shape is true of the items of an empty sequence, so the first guess takes the one that the body gives them.
+    if (first.type.kind == TypeKind::kSequence && first.items && first.items->empty())
+      carried.back().items = first.items;
   }
   for (int guess = 0; !carried.empty() && guess < kMostGuesses && analysis.may_visit_more(); ++guess) {
     const size_t mark = analysis.dims.mark();
@@ -86,13 +89,15 @@ std::vector<Facts> carried_types(Analysis& analysis, const Op& op, const LoopPar
     bool settled = true;
     for (size_t index = 0; index < parts.carried; ++index) {
       const Facts& result = parts.body.result(parts.first_result + index);
-      Facts next = facts_of(join(carried[index].type, forget_since(result.type, mark)), carried[index], result);
-      settled &= says_the_same(next.type, carried[index].type);
+      const Type after = forget_since(result.type, mark);
+      const bool was_empty = carried[index].items && after.kind == TypeKind::kSequence;
+      Facts next = facts_of(was_empty ? after : join(carried[index].type, after), carried[index], result);
+      settled &= !carried[index].items && says_the_same(next.type, carried[index].type);
       carried[index] = std::move(next);
     }
     if (settled) return carried;
   }
-  for (Facts& facts : carried) facts.type = without_shapes(facts.type);
+  for (Facts& facts : carried) facts = facts_of(without_shapes(facts.type), facts, facts);
   return carried;
 }
 

@@ -87,7 +87,9 @@ Causes causes_of(const Node& node, const Session& session, bool in_function) {
   if (node.op_type == "Constant" || !node.output() || (!reads_shape && !is_if && !constant_inputs && !fails)) return {};
 
   constexpr std::string_view kLeftovers[] = {"", "too_large", "past_limit", "would_fail", "not_proved"};
-  if (fails && node.leftover.failure == WouldFail::Cause::kDisputed) return {{"not_proved", node.leftover.detail}};
+  const WouldFail::Cause failure = node.leftover.failure;
+  if (fails && (failure == WouldFail::Cause::kDisputed || failure == WouldFail::Cause::kUnseen))
+    return {{"not_proved", node.leftover.detail}};
   if (node.leftover.cause != Leftover::Cause::kNone)
     return {{kLeftovers[size_t(node.leftover.cause)], node.leftover.detail}};
   const Facts& result = is_if && node.input(0) ? node.input(0)->facts : node.output()->facts;

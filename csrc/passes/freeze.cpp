@@ -48,7 +48,7 @@ void freeze(Model& model, const std::vector<LoadRisk>& risks) {
   std::unordered_set<Node*> disputed;
   for (const LoadRisk& risk : risks) {
     Node& node = model.all_nodes()[risk.node_id];
-    if (risk.cause == WouldFail::Cause::kShapes) nodes.push_back(&node);
+    if (risk.cause != WouldFail::Cause::kDivisor) nodes.push_back(&node);
     if (risk.cause == WouldFail::Cause::kDisputed) disputed.insert(&node);
     freeze_alone(node);
     if (node.input(1) && node.input(1)->producer) freeze_alone(*node.input(1)->producer);

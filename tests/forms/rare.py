@@ -51,7 +51,7 @@ def normalization(op_type, draw):
         count, outputs = (draw.int(1, 2), draw.int(1, 3)) if op_type == "LayerNormalization" else (1, 1)
         return [x, *(draw.floats(*x.shape[axis:]) for _ in range(count))], outputs, attributes | {"axis": axis}
     if op_type == "MeanVarianceNormalization":
-        return [draw.floats(3, 2, 3, 4)], 1, draw.some(axes=[2, 3])
+        return [draw.floats(3, 2, 3, 4)], 1, {"axes": draw.one_of([0, 2, 3], [2, 3])}
     count = 4 if op_type == "BatchNormalization" else 2
     own = {"num_groups": 2} if op_type == "GroupNormalization" else {}
     return [x, *(np.abs(draw.floats(4)) for _ in range(count))], 1, attributes | own
