@@ -75,8 +75,17 @@ def _max_pool(call: _Call) -> bool:
 
 
 def _recurrent(call: _Call) -> bool:
-    plain = call.lacks("activation_alpha", "activation_beta", "activations", "clip", "input_forget")
-    return plain and not call.has(4)
+    plain = call.lacks("activation_alpha", "activation_beta", "activations", "input_forget")
+    return plain and "clip" not in call.attributes and not call.has(4)
+
+
+def _string_split(call: _Call) -> bool:
+    """Without a delimiter, the reference splits on any white space, and keeps trailing spaces after `maxsplit`."""
+    texts = call.input(0).ravel().tolist()
+    if not all(0 < len(text) * len(texts) <= 2**16 for text in texts):
+        return False
+    keeps_a_tail = "maxsplit" in call.attributes and any(text.endswith(" ") for text in texts)
+    return not call.lacks("delimiter") or (all(map(str.isprintable, texts)) and not keeps_a_tail)
 
 
 def _grid_sample(call: _Call) -> bool:
@@ -100,7 +109,8 @@ _TRUSTED_IF: dict[str, Callable[[_Call], bool]] = {
     "LpPool": lambda call: _window(call) and call.lacks("ceil_mode"),
     "GroupNormalization": lambda call: call.opset >= 21,
     "NonMaxSuppression": lambda call: call.input(1).size <= 256 and call.is_finite(),
-    "StringSplit": lambda call: all(0 < len(text) * call.input(0).size <= 2**16 for text in call.input(0).flat),
+    "StringSplit": _string_split,
+    "DFT": lambda call: call.lacks("inverse") or call.lacks("onesided") or not call.has(1),
     "Einsum": lambda call: math.prod(array.size for array in call.arrays.values()) <= _MOST_WORK,
     "GlobalMaxPool": _Call.is_finite,
     "GridSample": _grid_sample,

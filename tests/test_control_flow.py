@@ -349,3 +349,12 @@ def test_a_squeeze_after_an_operator_that_only_the_runtime_can_type_does_not_sto
     text = f"""(float[4] x, bool c) => (float[?] y) {{ s = Abs(n) r = Reshape(x,s) v = com.microsoft.Inverse(r)
         {choice("a = Neg(v)", "b = Squeeze(v,axis)", result="z")} y = Reshape(z,flat) }}"""
     check(model(text, n=[-2, -2], axis=[0], flat=[-1]), feeds=[{"x": normal(4), "c": True}])
+
+
+def test_a_squeeze_after_a_node_that_would_fail_does_not_stop_the_model_loading():
+    failing = f"""r = Reshape(hidden,target) amounts = Abs(n) p = Pad(r,amounts)
+        {choice("a2 = Neg(p)", "b2 = Squeeze(p,axis)", result="z").replace("] a)", "] a2)").replace("] b)", "] b2)")}
+        b = Reshape(z,flat)"""
+    text = f"""(float[6] x, bool c) => (float[?] y) {{ s = Abs(flat) hidden = Expand(x,s)
+        {choice("a = Neg(x)", failing)} }}"""
+    check(model(text, target=[4, 2], n=[0, 0, 0, -1], axis=[0], flat=[-1]), feeds=[{"x": normal(6), "c": True}])

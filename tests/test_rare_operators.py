@@ -1,5 +1,6 @@
 """The operators that go to onnx.reference, in random forms, against ONNX Runtime."""
 
+import numpy as np
 import pytest
 from forms import Form, make_call
 from forms.rare import FORMS
@@ -46,13 +47,26 @@ def test_a_large_call_is_left():
     assert [one.cause for one in report.explanations] == ["past_limit"]
 
 
+ROW = [[[1.0, 2.0, 3.0, 4.0]]]
+
+
 @pytest.mark.parametrize(
-    ("op_type", "attributes", "wanted"),
+    ("op_type", "inputs", "attributes", "wanted"),
     [
-        ("AveragePool", {"kernel_shape": [3], "strides": [3], "ceil_mode": 1}, [2, 4]),
-        ("MaxPool", {"kernel_shape": [3], "strides": [2], "auto_pad": "SAME_LOWER"}, [2, 4]),
+        ("AveragePool", [ROW], {"kernel_shape": [3], "strides": [3], "ceil_mode": 1}, [2, 4]),
+        ("MaxPool", [ROW], {"kernel_shape": [3], "strides": [2], "auto_pad": "SAME_LOWER"}, [2, 4]),
+        ("RNN", [[[[1.0]]]] * 3, {"hidden_size": 1, "clip": 0.0}, [0]),
+        ("StringSplit", [np.array(["a b c "], object)], {"maxsplit": 1}, ["a", "b c"]),
+        ("StringSplit", [np.array(["a\tb c"], object)], {}, ["a\tb", "c"]),
     ],
 )
-def test_pools_that_the_reference_gets_wrong_keep_their_values(op_type, attributes, wanted):
-    folded, _ = fold_with_report(constant_call(op_type, [[[[1.0, 2.0, 3.0, 4.0]]]], **attributes))
-    assert run(folded)[0].tolist() == [[wanted]]
+def test_forms_that_the_reference_gets_wrong_keep_their_values(op_type, inputs, attributes, wanted):
+    folded, _ = fold_with_report(constant_call(op_type, inputs, 1 + (op_type == "StringSplit"), 20, **attributes))
+    assert run(folded)[0].ravel().tolist() == wanted
+
+
+def test_an_inverse_one_sided_transform_of_another_length_is_disputed_and_stays():
+    original = constant_call("DFT", [normal(2, 6, 2), np.int64(6)], opset=20, inverse=1, onesided=1)
+    folded, _ = fold_with_report(original)
+    assert ops(folded) == {"DFT": 1}
+    assert_same(run(folded), run(original))

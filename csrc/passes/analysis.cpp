@@ -145,7 +145,10 @@ void Analysis::analyse(Node& written) {
     load_failures += failure.cause != WouldFail::Cause::kValues;
     if (context_.visit == Visit::kCall && failure.cause != WouldFail::Cause::kValues) failure_in_call_ = failure;
     for (Facts& output : op.outputs) {
-      if (failure.cause == WouldFail::Cause::kShapes) output = Facts::of(without_shapes(output.type));
+      if (failure.cause != WouldFail::Cause::kShapes) continue;
+      // A loader that does not see the fault goes on with some shape.
+      output = Facts::of(without_shapes(output.type));
+      output.past_unknown_op = loader_knows_more_ = true;
     }
   } catch (const Declined& declined) {
     leftover = {declined.past_limit ? Leftover::Cause::kPastLimit : Leftover::Cause::kDeclined, declined.why};
@@ -159,7 +162,8 @@ void Analysis::analyse(Node& written) {
   for (size_t index = 0; index < node.outputs.size(); ++index) {
     Facts& facts = op.outputs[index];
     facts.from_shapes |= from_shapes && (facts.constant || facts.items);
-    met_runtime_op_ |=
+    // ONNX Runtime infers through its own operators.
+    loader_knows_more_ |=
         facts.type.kind == TypeKind::kUnknown && (node.domain == "com.microsoft" || node.domain == "ai.onnx.ml");
     facts.past_unknown_op |= past_unknown_op || facts.type.kind == TypeKind::kUnknown;
     if (node.outputs[index]) assign(*node.outputs[index], std::move(facts), node.op_type);
@@ -175,9 +179,9 @@ void Analysis::derive(Node& node, Op& op) {
   if (node.rule->has(kControlFlow)) return analyse_control_flow(*this, node, op);
   node.rule->infer(op);
   check_sizes(op);
-  // PyTorch guards a Squeeze with an If. ONNX Runtime infers through its own operators, and checks that branch too.
+  // PyTorch guards a Squeeze with an If, and a loader checks that branch too.
   const bool is_guarded_squeeze = !context_.always_runs && node.is("Squeeze") && op.in(0).past_unknown_op;
-  require(!is_guarded_squeeze || !met_runtime_op_ || static_count(op.in(0).type),
+  require(!is_guarded_squeeze || !loader_knows_more_ || static_count(op.in(0).type),
           "a loader may know that it cannot run", WouldFail::Cause::kUnseen);
   if (!evaluate_constants(*this, node, op)) evaluate_symbolically(*node.rule, op);
 }

@@ -229,6 +229,6 @@ FORMS = {
     "CumProd": lambda f: ([f.data(2, 3, 4), np.int32(f.axis(3))], f.some(exclusive=1, reverse=1)),
     "BitCast": lambda f: ([f.floats(*f.shape())], {"to": f.one_of(6, 12)}),
     "Dropout": lambda f: ([f.data(*f.shape()), np.float32(0.5), np.False_][: f.int(1, 3)], {}),
-    "Swish": elementwise(1, alpha=0.3),
+    "Swish": lambda f: ([f.floats(*f.shape())], f.some(alpha=0.3)),
     "StringConcat": lambda f: ([f.data(2, 1).astype(str).astype(object), f.data(3).astype(str).astype(object)], {}),
 }

@@ -44,8 +44,10 @@ def judge(seed, tally):
     if answers and draw.chance(0.3):
         feed, _ = answer = draw.one_of(*answers)
         pins = {"input_shapes": {name: value.shape for name, value in feed.items()}}
-        # The pins themselves may make a branch illegal that cannot be removed, as in a function.
-        if all(one.cause != "would_fail" for one in fold_with_report(model, **pins)[1].explanations):
+        # The pins themselves may show a loader an illegal branch or a disputed shape.
+        if all(
+            one.cause not in ("would_fail", "not_proved") for one in fold_with_report(model, **pins)[1].explanations
+        ):
             trials.append((pins, [answer]))
     for options, cases in trials:
         try:
