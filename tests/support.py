@@ -134,6 +134,14 @@ def is_valid(proto):
     return True
 
 
+def foreign_nodes(proto):
+    return sum(
+        not onnx.defs.has(node.op_type, node.domain) and node.domain != "local"
+        for body in [proto.graph, *proto.functions]
+        for node in nodes(body)
+    )
+
+
 def interface(proto):
     weights = {initializer.name for initializer in proto.graph.initializer} if proto.ir_version < 4 else set()
     sides = [[info for info in proto.graph.input if info.name not in weights], proto.graph.output]
@@ -155,7 +163,9 @@ def fold_as_promised(proto, **options):
     """Folds, and checks all of the promise but the answers."""
     folded, report = fold_with_report(proto, **options)
     assert interface(folded) == interface(proto)
-    if not is_valid(folded) and is_valid(proto):
+    # The checker reports nothing after an operator that it does not know, so removing one can uncover an old fault.
+    uncovers = foreign_nodes(folded) < foreign_nodes(proto)
+    if not is_valid(folded) and is_valid(proto) and not uncovers:
         onnx.checker.check_model(folded, full_check=True)
     assert folded.ByteSize() <= proto.ByteSize() + options.get("max_growth", proto.ByteSize() // 100 + 2**16)
     assert ofn.fold(proto, **options | {"threads": 3}) == folded, "another run gives other bytes"

@@ -345,10 +345,14 @@ def test_a_sequence_that_starts_empty_has_the_shape_of_what_a_loop_adds(item, sh
     assert dims(annotation(check(original, feeds=[{"x": normal(2, 3), "n": 1}]), "all")) == shape
 
 
-def test_a_squeeze_after_an_operator_that_only_the_runtime_can_type_does_not_stop_the_model_loading():
-    text = f"""(float[4] x, bool c) => (float[?] y) {{ s = Abs(n) r = Reshape(x,s) v = com.microsoft.Inverse(r)
+@pytest.mark.parametrize(
+    "unknown", ["com.microsoft.Inverse(r)", 'ConvTranspose<auto_pad="SAME_LOWER", strides=[3]>(r,w)']
+)
+def test_a_squeeze_of_a_size_that_only_a_loader_infers_does_not_stop_the_model_loading(unknown):
+    text = f"""(float[4] x, bool c) => (float[?] y) {{ s = Abs(n) r = Reshape(x,s) v = {unknown}
         {choice("a = Neg(v)", "b = Squeeze(v,axis)", result="z")} y = Reshape(z,flat) }}"""
-    check(model(text, n=[-2, -2], axis=[0], flat=[-1]), feeds=[{"x": normal(4), "c": True}])
+    original = model(text, n=[-1, -2, -2], axis=[2], flat=[-1], w=normal(2, 1, 1))
+    check(original, feeds=[{"x": normal(4), "c": True}])
 
 
 def test_a_squeeze_after_a_node_that_would_fail_does_not_stop_the_model_loading():

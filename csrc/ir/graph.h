@@ -28,9 +28,15 @@ struct Facts {
   Value* held_by = nullptr;                   // in an item: a value that is this item
   bool from_shapes = false;                   // the constant needed symbolic reasoning
   bool past_unknown_op = false;               // an operator without a rule comes before it
+  bool loader_knows_more = false;             // it follows from a shape that a loader may infer and we do not
 
   // A constant, or a sequence or an optional of constants.
   bool is_known() const { return constant || (items && std::ranges::all_of(*items, &Facts::is_known)); }
+
+  void inherit_doubts(const Facts& source) {
+    past_unknown_op |= source.past_unknown_op;
+    loader_knows_more |= source.loader_knows_more;
+  }
 
   static Facts of(Type type) {
     Facts facts;

@@ -29,6 +29,23 @@ void check_sizes(const Op& op) {
   }
 }
 
+// PyTorch guards a Squeeze with an If, and a loader checks that branch too.
+void check_guarded_squeeze(const Op& op) {
+  require(!op.node.is("Squeeze") || !op.in(0).loader_knows_more || static_count(op.in(0).type),
+          "a loader may know that it cannot run", WouldFail::Cause::kUnseen);
+}
+
+// Where a rule has all that it could need and still leaves a size open, a loader takes a side.
+void note_undecided_sizes(Op& op) {
+  const auto is_enough = [](const Facts* input) {
+    return !input || input->constant || (is_float(input->type.elem) && static_count(input->type));
+  };
+  Facts& first = op.outputs[0];
+  if (first.type.kind != TypeKind::kTensor || static_count(first.type) || op.node.rule->has(kSizedByValues)) return;
+  if (!std::ranges::all_of(op.inputs, is_enough)) return;
+  for (Facts& output : op.outputs) output.loader_knows_more = true;
+}
+
 }  // namespace
 
 Facts exported(const Op& op, Facts facts) {
@@ -148,24 +165,26 @@ void Analysis::analyse(Node& written) {
       if (failure.cause != WouldFail::Cause::kShapes) continue;
       // A loader that does not see the fault goes on with some shape.
       output = Facts::of(without_shapes(output.type));
-      output.past_unknown_op = loader_knows_more_ = true;
+      output.loader_knows_more = true;
     }
   } catch (const Declined& declined) {
     leftover = {declined.past_limit ? Leftover::Cause::kPastLimit : Leftover::Cause::kDeclined, declined.why};
   }
 
-  bool from_shapes = false, past_unknown_op = false;
+  Facts inputs;
   for (const Facts* input : op.inputs) {
-    from_shapes |= input && input->from_shapes;
-    past_unknown_op |= input && input->past_unknown_op;
+    if (!input) continue;
+    inputs.from_shapes |= input->from_shapes;
+    inputs.inherit_doubts(*input);
   }
+  // ONNX Runtime infers through its own operators.
+  const bool is_runtime_op = node.domain == "com.microsoft" || node.domain == "ai.onnx.ml";
   for (size_t index = 0; index < node.outputs.size(); ++index) {
     Facts& facts = op.outputs[index];
-    facts.from_shapes |= from_shapes && (facts.constant || facts.items);
-    // ONNX Runtime infers through its own operators.
-    loader_knows_more_ |=
-        facts.type.kind == TypeKind::kUnknown && (node.domain == "com.microsoft" || node.domain == "ai.onnx.ml");
-    facts.past_unknown_op |= past_unknown_op || facts.type.kind == TypeKind::kUnknown;
+    facts.from_shapes |= inputs.from_shapes && (facts.constant || facts.items);
+    facts.inherit_doubts(inputs);
+    facts.past_unknown_op |= facts.type.kind == TypeKind::kUnknown;
+    facts.loader_knows_more |= is_runtime_op && !facts.type.shape;
     if (node.outputs[index]) assign(*node.outputs[index], std::move(facts), node.op_type);
   }
   if (!is_general()) return;
@@ -179,10 +198,8 @@ void Analysis::derive(Node& node, Op& op) {
   if (node.rule->has(kControlFlow)) return analyse_control_flow(*this, node, op);
   node.rule->infer(op);
   check_sizes(op);
-  // PyTorch guards a Squeeze with an If, and a loader checks that branch too.
-  const bool is_guarded_squeeze = !context_.always_runs && node.is("Squeeze") && op.in(0).past_unknown_op;
-  require(!is_guarded_squeeze || !loader_knows_more_ || static_count(op.in(0).type),
-          "a loader may know that it cannot run", WouldFail::Cause::kUnseen);
+  if (!context_.always_runs) check_guarded_squeeze(op);
+  note_undecided_sizes(op);
   if (!evaluate_constants(*this, node, op)) evaluate_symbolically(*node.rule, op);
 }
 

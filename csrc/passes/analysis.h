@@ -59,7 +59,6 @@ class Analysis {
 
   std::function<void(Graph&)> walk_body_;
   Context context_;
-  bool loader_knows_more_ = false;  // of some value so far, which is then `past_unknown_op`
   std::optional<WouldFail> failure_in_call_;
 };
 

@@ -8,7 +8,8 @@ constexpr int kMostGuesses = 8;
 
 Facts facts_of(Type type, const Facts& a, const Facts& b) {
   Facts facts = Facts::of(std::move(type));
-  facts.past_unknown_op = a.past_unknown_op || b.past_unknown_op;
+  facts.inherit_doubts(a);
+  facts.inherit_doubts(b);
   return facts;
 }
 
@@ -143,7 +144,7 @@ void analyse_loop(Analysis& analysis, Node& node, Op& op) {
     if (shape)
       shape->insert(shape->begin() + checked_axis(parts.setting("scan_output_axes", index), shape->size() + 1), length);
     op.set(parts.carried + index, result.type.elem, std::move(shape));
-    op.outputs[parts.carried + index].past_unknown_op = result.past_unknown_op;
+    op.outputs[parts.carried + index].inherit_doubts(result);
   }
   // A loader checks the body of a Scan with the first shapes of its state, not with what holds for all.
   require(!parts.is_scan || !a_guess_failed, "its body does not fit the shapes of its inputs");
