@@ -355,10 +355,16 @@ def test_a_squeeze_of_a_size_that_only_a_loader_infers_does_not_stop_the_model_l
     check(original, feeds=[{"x": normal(4), "c": True}])
 
 
-def test_a_squeeze_after_a_node_that_would_fail_does_not_stop_the_model_loading():
+@pytest.mark.parametrize("guarded", [True, False])
+def test_what_follows_a_node_that_would_fail_does_not_stop_the_model_loading(guarded):
+    squeeze = (
+        choice("a2 = Neg(p)", "b2 = Squeeze(p,axis)", result="z").replace("] a)", "] a2)").replace("] b)", "] b2)")
+    )
     failing = f"""r = Reshape(hidden,target) amounts = Abs(n) p = Pad(r,amounts)
-        {choice("a2 = Neg(p)", "b2 = Squeeze(p,axis)", result="z").replace("] a)", "] a2)").replace("] b)", "] b2)")}
-        b = Reshape(z,flat)"""
+        {squeeze if guarded else "z = MatMul(p,w)"} b = Reshape(z,flat)"""
     text = f"""(float[6] x, bool c) => (float[?] y) {{ s = Abs(flat) hidden = Expand(x,s)
         {choice("a = Neg(x)", failing)} }}"""
-    check(model(text, target=[4, 2], n=[0, 0, 0, -1], axis=[0], flat=[-1]), feeds=[{"x": normal(6), "c": True}])
+    check(
+        model(text, target=[4, 2], n=[0, 0, 0, -1], w=normal(2, 2), axis=[0], flat=[-1]),
+        feeds=[{"x": normal(6), "c": True}],
+    )

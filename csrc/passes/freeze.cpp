@@ -45,16 +45,24 @@ void freeze(Model& model, const std::vector<LoadRisk>& risks) {
       if (output) output->frozen = true;
     }
   };
+  // A loader goes on with a shape that we do not know. That of a failing node at least ends with its graph.
   std::unordered_set<Node*> disputed;
+  std::unordered_map<const Graph*, std::unordered_set<Node*>> failing;
   for (const LoadRisk& risk : risks) {
     Node& node = model.all_nodes()[risk.node_id];
     if (risk.cause != WouldFail::Cause::kDivisor) nodes.push_back(&node);
     if (risk.cause == WouldFail::Cause::kDisputed) disputed.insert(&node);
+    if (risk.cause == WouldFail::Cause::kShapes && node.output() && node.output()->graph)
+      failing[node.output()->graph].insert(&node);
     freeze_alone(node);
     if (node.input(1) && node.input(1)->producer) freeze_alone(*node.input(1)->producer);
   }
   model.for_each_root([&](const Graph& root) { add_descendants(root, disputed); });
   nodes.insert(nodes.end(), disputed.begin(), disputed.end());
+  for (auto& [graph, found] : failing) {
+    add_descendants(*graph, found);
+    nodes.insert(nodes.end(), found.begin(), found.end());
+  }
 
   const auto take_body = [&](Graph& body) {
     nodes.insert(nodes.end(), body.nodes.begin(), body.nodes.end());

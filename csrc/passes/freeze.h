@@ -2,7 +2,8 @@
 //
 // A loader checks every branch with whatever it can work out, so a fold that shows it a bad shape or a zero divisor
 // turns a fault in a branch that never runs into a model that never loads. When a walk finds such a node, the job
-// starts again with all that leads to it frozen. For a disputed shape, so are the nodes that follow from it.
+// starts again with all that leads to it frozen. So is what follows from it in its graph, or for a disputed shape,
+// anywhere.
 #pragma once
 
 #include "ir/graph.h"
