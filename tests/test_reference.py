@@ -5,7 +5,20 @@ import contextlib
 import numpy as np
 import pytest
 from random_models import generate
-from support import annotation, assert_same, constant_outputs, dims, interface, model, normal, ops, run, session
+from support import (
+    INT64_MAX,
+    INT64_MIN,
+    annotation,
+    assert_same,
+    constant_outputs,
+    dims,
+    interface,
+    model,
+    normal,
+    ops,
+    run,
+    session,
+)
 
 import onnxfold_native as ofn
 
@@ -90,3 +103,17 @@ def test_the_two_agree_on_random_models():
         compared += 1
     assert compared > 350
     assert both_constant > 0
+
+
+@pytest.mark.parametrize(
+    ("nodes", "wanted"),
+    [
+        ("s = Shape(x) y = Slice(s,before,least,first,back)", [2]),
+        ("v = Slice(x,back,most,back,back) y = Shape(v)", [2, 1, 4]),
+        ("v = MaxPool<kernel_shape=[1], strides=[2], ceil_mode=1>(x) s = Shape(v) y = Gather(s,back)", [2]),
+    ],
+)
+def test_it_does_not_take_sizes_on_which_onnx_and_its_runtime_differ(nodes, wanted):
+    bounds = {"before": [-7], "least": [INT64_MIN], "most": [INT64_MAX], "first": [0], "back": [-1]}
+    original = model(f"(float[{'N' if 'before' in nodes else 2},1,4] x) => (int64[?] y) {{ {nodes} }}", **bounds)
+    assert run(ofn.reference.fold(original), {"x": normal(2, 1, 4)})[0].tolist() == wanted

@@ -9,11 +9,12 @@ import onnx
 from numpy.typing import NDArray
 from onnx.reference import ReferenceEvaluator
 
-from onnxfold_native.reference.facts import Fact, join
+from onnxfold_native.reference.facts import Fact, join, rank_only
 
 _NEVER_CONSTANT = ("Random", "Bernoulli", "Multinomial", "QuantizeLinear", "Dequantize", "DynamicQuantizeLinear")
 # onnx.reference gets some forms of these wrong, and exports seldom hold them as constants.
 _NOT_TRUSTED = ("Normalization", "Pool", "Conv", "ConvTranspose", "LRN", "RNN", "GRU", "LSTM", "Resize", "Upsample")
+_NOT_TRUSTED += ("RoiAlign", "AffineGrid", "GridSample", "DFT", "StringSplit")
 _MOVES_SIZES = ("Gather", "Slice", "Concat", "Squeeze", "Unsqueeze", "Identity")
 _LARGEST_VALUE = 2**30
 _LARGEST_ARGUMENT = 1024
@@ -33,6 +34,8 @@ def derive(node: onnx.NodeProto, inputs: dict[str, Fact], opset: int) -> list[Fa
     if node.op_type == "Constant" and node.attribute[0].name == "value":
         return [Fact.of(node.attribute[0].t)]
     typed = _infer(node, inputs, opset)
+    if _is_disputed(node, inputs):
+        return [Fact(rank_only(fact.type)) for fact in typed]
     if node.op_type in ("Div", "Mod") and inputs[node.input[1]].constant is not None:
         divisor = inputs[node.input[1]].array
         if divisor.dtype.kind in "iu" and not divisor.all():
@@ -41,7 +44,7 @@ def derive(node: onnx.NodeProto, inputs: dict[str, Fact], opset: int) -> list[Fa
         arrays = _evaluate(node, {name: fact.array for name, fact in inputs.items()}, opset)
         if arrays and all(Fact.of(array).type == fact.type for array, fact in zip(arrays, typed, strict=True)):
             return [Fact.of(array) for array in arrays]
-    if (sizes := _sizes(node, inputs, opset)) is not None:
+    if (sizes := _sizes(node, inputs, opset)) is not None and Fact.of(sizes).type == typed[0].type:
         return [Fact.of(sizes) if (sizes >= 0).all() else Fact(Fact.of(sizes).type, sizes=sizes)]
     return typed
 
@@ -67,6 +70,18 @@ def _infer(node: onnx.NodeProto, inputs: dict[str, Fact], opset: int) -> list[Fa
     except ValueError:  # it cannot name a type that is partly unknown
         return [Fact() for _ in node.output]
     return [Fact(join(types[name], types[name])) if name in types else Fact() for name in node.output]
+
+
+def _is_disputed(node: onnx.NodeProto, inputs: dict[str, Fact]) -> bool:
+    """Whether ONNX Runtime may compute other sizes than ONNX infers."""
+    given = {one.name for one in node.attribute if one.i or any(one.ints) or one.s.startswith(b"SAME")}
+    if node.op_type.endswith(("Pool", "ConvTranspose")):
+        return "ceil_mode" in given or ("auto_pad" in given and not given.isdisjoint(["dilations", "output_padding"]))
+    if node.op_type != "Slice" or len(node.input) < 5 or not node.input[4]:
+        return False
+    ends, steps = inputs[node.input[2]], inputs[node.input[4]]
+    is_known = ends.constant is not None and steps.constant is not None
+    return is_known and bool(np.any((ends.array >= 2**31 - 1) & (steps.array < 0)))
 
 
 def _may_evaluate(node: onnx.NodeProto, inputs: dict[str, Fact], outputs: list[Fact], opset: int) -> bool:
