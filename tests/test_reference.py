@@ -117,3 +117,8 @@ def test_it_does_not_take_sizes_on_which_onnx_and_its_runtime_differ(nodes, want
     bounds = {"before": [-7], "least": [INT64_MIN], "most": [INT64_MAX], "first": [0], "back": [-1]}
     original = model(f"(float[{'N' if 'before' in nodes else 2},1,4] x) => (int64[?] y) {{ {nodes} }}", **bounds)
     assert run(ofn.reference.fold(original), {"x": normal(2, 1, 4)})[0].tolist() == wanted
+
+
+def test_it_counts_a_negative_axis_before_opset_11():
+    original = model("(float[2] x) => (int64[?] y) { u = Unsqueeze<axes=[-1]>(x) y = Shape(u) }", 10)
+    assert run(ofn.reference.fold(original), {"x": normal(2)})[0].tolist() == [2, 1]

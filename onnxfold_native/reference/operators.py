@@ -33,6 +33,12 @@ def derive(node: onnx.NodeProto, inputs: dict[str, Fact], opset: int) -> list[Fa
         return [Fact() for _ in node.output]
     if node.op_type == "Constant" and node.attribute[0].name == "value":
         return [Fact.of(node.attribute[0].t)]
+    if (
+        opset < 11
+        and node.op_type in ("Squeeze", "Unsqueeze")
+        and any(min(one.ints, default=0) < 0 for one in node.attribute)
+    ):
+        return [Fact()]  # ONNX's inference ignores a negative axis here
     typed = _infer(node, inputs, opset)
     if _is_disputed(node, inputs):
         return [Fact(rank_only(fact.type)) for fact in typed]
