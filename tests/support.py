@@ -23,6 +23,28 @@ def model(text, opset=18, ir=9, **initializers):
     return parsed
 
 
+NUMBERS = {"zero": 0, "one": 1, "two": 2, "three": 3, "yes": True, "half": 0.5}
+
+
+def choice(then, otherwise, condition="c", result="y", kind="float[]"):
+    """The first branch computes a, and the second b."""
+    return (
+        f"{result} = If({condition}) <then_branch = t () => ({kind} a) {{ {then} }}, else_branch = e () => "
+        f"({kind} b) {{ {otherwise} }}>"
+    )
+
+
+INDICES = {"i0": [0], "i1": [1], "i2": [2], "zero": 0, "one": 1}
+
+
+def field(number, payload):
+    """One field of protobuf's wire format. By hand, since protobuf's own code refuses to nest this deep."""
+    length, size = b"", len(payload)
+    while size >= 128:
+        length, size = length + bytes([size & 127 | 128]), size >> 7
+    return bytes([number << 3 | 2]) + length + bytes([size]) + payload
+
+
 def array(value):
     if isinstance(value, np.ndarray | np.generic):
         return np.asarray(value)

@@ -9,20 +9,12 @@ import numpy as np
 import onnx
 import pytest
 from onnx.helper import make_node
-from support import model, ops, run, stored
+from support import field, model, ops, run, stored
 
 import onnxfold_native as ofn
 
 # AddressSanitizer reserves far more address space than any cap.
 needs_a_memory_cap = pytest.mark.skipif("san" in os.environ.get("LD_PRELOAD", ""), reason="a sanitizer is loaded")
-
-
-def field(number, payload):
-    """By hand, since protobuf's own code refuses to nest this deep."""
-    length, size = b"", len(payload)
-    while size >= 128:
-        length, size = length + bytes([size & 127 | 128]), size >> 7
-    return bytes([number << 3 | 2]) + length + bytes([size]) + payload
 
 
 def with_graph(graph):

@@ -11,7 +11,7 @@ import onnx
 import pytest
 from onnx import TensorProto
 from random_models import generate
-from support import assert_same, check, constant_call, constant_outputs, model, normal, ops, run, stored, tensor
+from support import assert_same, check, constant_call, constant_outputs, field, model, normal, ops, run, stored, tensor
 
 import onnxfold_native as ofn
 
@@ -46,9 +46,6 @@ def test_every_element_type_is_read_from_typed_and_raw_fields(element, raw):
 
 
 def test_repeated_fields_may_be_packed_or_not():
-    def field(number, payload):
-        return bytes([number << 3 | 2, len(payload)]) + payload
-
     packed_dims_and_single_floats = (
         b"\x0a\x01\x02\x10\x01" + b"".join(b"\x25" + np.float32(x).tobytes() for x in (1, 2)) + field(8, b"w")
     )

@@ -2,11 +2,9 @@
 
 import numpy as np
 import pytest
-from support import annotation, check, check_unchanged, dims, model, normal, ops, run, session, stored
+from support import INDICES, annotation, check, check_unchanged, dims, model, normal, ops, stored
 
 import onnxfold_native as ofn
-
-INDICES = {"i0": [0], "i1": [1], "i2": [2], "zero": 0, "one": 1}
 
 
 def target_of(folded):
@@ -86,11 +84,6 @@ def test_dimensions_without_a_real_name_differ(declared):
     check_unchanged(model(text), [{"a": normal(1), "b": normal(size)} for size in (1, 2)])
 
 
-def test_placeholder_names_go_when_the_graph_is_edited():
-    folded = check('(float["?","?",N] x) => (float["?","?",N] y) { a = Identity(x) y = Neg(a) }', "Neg")
-    assert dims(folded.graph.input[0]) == dims(folded.graph.output[0]) == [None, None, "N"]
-
-
 def test_dimensions_with_one_name_are_equal():
     folded = check("(float[N] a, float[N] b) => (bool[1] y) { s = Shape(a) t = Shape(b) y = Equal(s,t) }", "")
     assert stored(folded, "y").tolist() == [True]
@@ -117,11 +110,6 @@ def test_a_stale_annotation_is_replaced():
         "(float[N,4] x) => (float[1,?] y, int64[2] s) <float[1,4] r> { r = Relu(x) s = Shape(r) y = Neg(r) }"
     )
     assert dims(annotation(folded, "r")) == dims(annotation(folded, "y")) == ["N", 4]
-
-
-def test_a_sliced_dimension_does_not_pass_for_the_whole_at_opset_10():
-    folded = check(model("(float[N] x) => (float[?] y) { s = Slice(x,i1,i2) y = Neg(s) }", opset=10, **INDICES))
-    assert session(folded).get_outputs()[0].shape == ["s_size_0"]
 
 
 def test_a_false_name_is_removed():
@@ -198,39 +186,3 @@ def test_an_input_value_becomes_a_constant(value):
 def test_a_wrong_option_is_refused(pins, message):
     with pytest.raises(ofn.OptionError, match=message):
         ofn.fold(DYNAMIC, **pins)
-
-
-@pytest.mark.parametrize(
-    ("disputed", "opset"),
-    [
-        ("MaxPool<kernel_shape=[2], strides=[2], pads=[1,1], ceil_mode=1>(r)", 18),
-        ('MaxPool<kernel_shape=[2], strides=[2], dilations=[2], auto_pad="SAME_UPPER">(r)', 22),
-        ('ConvTranspose<strides=[2], output_padding=[1], auto_pad="SAME_LOWER">(r,w)', 18),
-        ("Slice(r,i1,last,i2,back)", 18),
-    ],
-)
-def test_a_loader_does_not_learn_a_shape_that_it_would_get_wrong(disputed, opset):
-    constants = INDICES | {"n": [-1, -1, -5], "w": normal(1, 1, 2), "last": [2**63 - 1], "back": [-1], "half": 0.5}
-    text = f"(float[5] x) => (float[?,?,?] d) {{ s = Abs(n) r = Reshape(x,s) d = {disputed} }}"
-    size = run(model(text, opset, **constants), {"x": normal(5)})[0].shape[2]
-    text = text.replace("?] d)", "?] y, float k)").replace("}", "y = MatMul(d,v) k = Neg(half) }")
-    assert stored(check(model(text, opset, **constants, v=normal(size, 2))), "k") == -0.5
-
-
-def test_what_reads_a_disputed_shape_stays_hidden_too():
-    text = "(float x) => (int64[?,?] y) { found = NonZero(x) s = Abs(n) y = Expand(found,s) }"
-    check_unchanged(model(text, n=[-2, -1]), feeds=[{"x": 1.0}])
-
-
-def test_a_negative_axis_before_opset_11_is_counted_from_the_front():
-    folded = check(
-        model("(float[N,2] x) => (float[?] y) { u = Unsqueeze<axes=[-1]>(x) y = Reshape(u,all) }", 10, all=[-1]),
-        passes=["infer_types"],
-    )
-    assert (dims(annotation(folded, "u")), folded.graph.node[0].attribute[0].ints) == (["N", 2, 1], [2])
-
-
-def test_a_resize_with_scales_that_are_empty_only_at_run_time_still_loads():
-    text = """(float[4] x, float[0] scales, int64[2] sizes) => (float[?,?] y) {
-        s = Abs(n) r = Reshape(x,s) y = Resize(r,"",scales,sizes) }"""
-    check(model(text, 13, n=[-2, -2]), feeds=[{"x": normal(4), "scales": normal(0), "sizes": [2, 4]}])

@@ -1,0 +1,164 @@
+"""A result loads and runs wherever its original did, whatever a loader infers."""
+
+import pytest
+from support import (
+    INDICES,
+    NUMBERS,
+    annotation,
+    check,
+    check_unchanged,
+    choice,
+    dims,
+    model,
+    normal,
+    run,
+    session,
+    stored,
+)
+
+
+@pytest.mark.parametrize(
+    "failing",
+    [
+        "z = Sub(two,two) q = Div(one,z) b = Cast<to=1>(q)",
+        "z = Identity(zero) q = Mod(one,z) b = Cast<to=1>(q)",
+        "q = Squeeze(r,axis) b = ReduceSum<keepdims=0>(q)",
+        (
+            "f = NonZero(x) t = Transpose(f) p = Abs(halves) u = Mul(p,signs) q = Reshape(t,u) c2 = Cast<to=1>(q) "
+            "b = ReduceSum<keepdims=0>(c2)"
+        ),
+        "q = MatMul(r,r) b = ReduceSum<keepdims=0>(q)",
+        "q = Add(r,x) b = ReduceSum<keepdims=0>(q)",
+    ],
+)
+def test_a_branch_that_would_fail_does_not_stop_the_model_loading(failing):
+    text = f"""(float[6] x, bool c) => (float y, float k) {{ s = Abs(n) r = Reshape(x,s) k = Neg(half)
+        {choice("a = ReduceSum<keepdims=0>(r)", failing)} }}"""
+    folded = check(
+        model(text, **NUMBERS, n=[-2, -3], axis=[1], halves=[0, -2, -1], signs=[1, 1, -1]),
+        feeds=[{"x": normal(6), "c": True}],
+    )
+    assert stored(folded, "k") == -0.5
+
+
+def test_a_failing_branch_inside_a_function_does_not_stop_the_model_loading():
+    inner = choice("a = Squeeze(v,axis)", "b = Identity(v)", result="r")
+    text = f"""(float[6] x) => (float y) {{ s = Abs(n) m = Reshape(x,s) y = local.F(m) }}
+        <domain: "local", opset_import: ["": 18]> F (v) => (o) {{ axis = Constant<value_ints=[1]>()
+        d = Shape<start=1>(v) c = Equal(d,axis) {inner} o = ReduceSum<keepdims=0>(r) }}"""
+    check(model(text, n=[-2, -3]))
+
+
+def test_branches_keep_what_hides_their_shapes_before_opset_11():
+    branches = choice("s = Abs(n) a = Reshape(x,s)", "b = Flatten<axis=0>(x)")
+    check(model(f"(float[6] x, bool c) => (float[?,?] y) {{ {branches} }}", opset=10, n=[-2, -3]))
+
+
+def test_a_size_that_only_one_branch_fixes_is_not_revealed_before_opset_11():
+    branches = choice("s = Abs(n) a = Reshape(x,s)", "b = Neg(z)", result="r")
+    text = f"(float[6] x, float[N,3] z, bool c) => (float[?,?] y) {{ {branches} y = Neg(r) }}"
+    assert dims(check(model(text, opset=10, n=[-2, -3])).graph.output[0]) == [None, None]
+
+
+def test_a_failing_node_that_folding_removes_protects_nothing():
+    branches = choice("a = Neg(r)", "q = Squeeze(r,axis) b = Neg(r)", result="u")
+    text = f"(float[6] x, bool c) => (int64[2] y) {{ s = Abs(n) r = Reshape(x,s) {branches} y = Shape(u) }}"
+    check(model(text, n=[-2, -3], axis=[1]), "", [{"x": normal(6), "c": True}])
+
+
+def test_the_results_of_a_scan_always_have_a_shape():
+    text = """(float[N,M] h, float[T,3] x) => (float[?] last, float[?,?] all) { i = Identity(h) s = Squeeze(i)
+        last, all = Scan(s,x) <num_scan_inputs=1, body = b (float[] v, float[] e) => (float[?] w, float[] o)
+        { w = Add(v,e) o = Neg(e) }> }"""
+    for skip in ([], ["infer_types"]):
+        folded = check(text, feeds=[{"h": normal(1, 3), "x": normal(2, 3)}], skip=skip)
+        assert [dims(info) for info in folded.graph.node[-1].attribute[1].g.output] == [[None], [3]]
+
+
+def test_a_scan_that_would_fail_does_not_stop_the_model_loading():
+    scan = """s = Abs(n) h = Reshape(x,s) l = Scan(h,z) <num_scan_inputs=1,
+        body = g (float[] v, float[] e) => (float[?,?] w) { w = Add(v,e) }> b = ReduceSum<keepdims=0>(l)"""
+    text = f"(float[6] x, float[1,5] z, bool c) => (float y) {{ {choice('a = ReduceSum<keepdims=0>(x)', scan)} }}"
+    check(model(text, n=[-2, -3]), feeds=[{"x": normal(6), "z": normal(1, 5), "c": True}])
+
+
+def test_declarations_stay_where_a_scan_needs_them_for_its_shapes():
+    original = model(
+        f"""(float x, float[N,M] m, bool c) => (float y) {{ v = Squeeze(m)
+        {choice("a = Neg(v)", "b = Abs(v)", result="rows", kind="float[?]")}
+        y = Scan(x,rows) <num_scan_inputs=1, body = s (float[] sum, float[] row) => (float[] next) {{
+            next = Add(sum,row) }}> }}""",
+        **NUMBERS,
+    )
+    check(original, feeds=[{"x": 1.0, "m": normal(1, 3), "c": True}])
+
+
+@pytest.mark.parametrize(
+    "unknown", ["com.microsoft.Inverse(r)", 'ConvTranspose<auto_pad="SAME_LOWER", strides=[3]>(r,w)']
+)
+def test_a_squeeze_of_a_size_that_only_a_loader_infers_does_not_stop_the_model_loading(unknown):
+    text = f"""(float[4] x, bool c) => (float[?] y) {{ s = Abs(n) r = Reshape(x,s) v = {unknown}
+        {choice("a = Neg(v)", "b = Squeeze(v,axis)", result="z")} y = Reshape(z,flat) }}"""
+    original = model(text, n=[-1, -2, -2], axis=[2], flat=[-1], w=normal(2, 1, 1))
+    check(original, feeds=[{"x": normal(4), "c": True}])
+
+
+@pytest.mark.parametrize("guarded", [True, False])
+def test_what_follows_a_node_that_would_fail_does_not_stop_the_model_loading(guarded):
+    squeeze = (
+        choice("a2 = Neg(p)", "b2 = Squeeze(p,axis)", result="z").replace("] a)", "] a2)").replace("] b)", "] b2)")
+    )
+    failing = f"""r = Reshape(hidden,target) amounts = Abs(n) p = Pad(r,amounts)
+        {squeeze if guarded else "z = MatMul(p,w)"} b = Reshape(z,flat)"""
+    text = f"""(float[6] x, bool c) => (float[?] y) {{ s = Abs(flat) hidden = Expand(x,s)
+        {choice("a = Neg(x)", failing)} }}"""
+    check(
+        model(text, target=[4, 2], n=[0, 0, 0, -1], w=normal(2, 2), axis=[0], flat=[-1]),
+        feeds=[{"x": normal(6), "c": True}],
+    )
+
+
+def test_placeholder_names_go_when_the_graph_is_edited():
+    folded = check('(float["?","?",N] x) => (float["?","?",N] y) { a = Identity(x) y = Neg(a) }', "Neg")
+    assert dims(folded.graph.input[0]) == dims(folded.graph.output[0]) == [None, None, "N"]
+
+
+def test_a_sliced_dimension_does_not_pass_for_the_whole_at_opset_10():
+    folded = check(model("(float[N] x) => (float[?] y) { s = Slice(x,i1,i2) y = Neg(s) }", opset=10, **INDICES))
+    assert session(folded).get_outputs()[0].shape == ["s_size_0"]
+
+
+@pytest.mark.parametrize(
+    ("disputed", "opset"),
+    [
+        ("MaxPool<kernel_shape=[2], strides=[2], pads=[1,1], ceil_mode=1>(r)", 18),
+        ('MaxPool<kernel_shape=[2], strides=[2], dilations=[2], auto_pad="SAME_UPPER">(r)', 22),
+        ('ConvTranspose<strides=[2], output_padding=[1], auto_pad="SAME_LOWER">(r,w)', 18),
+        ("Slice(r,i1,last,i2,back)", 18),
+    ],
+)
+def test_a_loader_does_not_learn_a_shape_that_it_would_get_wrong(disputed, opset):
+    constants = INDICES | {"n": [-1, -1, -5], "w": normal(1, 1, 2), "last": [2**63 - 1], "back": [-1], "half": 0.5}
+    text = f"(float[5] x) => (float[?,?,?] d) {{ s = Abs(n) r = Reshape(x,s) d = {disputed} }}"
+    size = run(model(text, opset, **constants), {"x": normal(5)})[0].shape[2]
+    text = text.replace("?] d)", "?] y, float k)").replace("}", "y = MatMul(d,v) k = Neg(half) }")
+    assert stored(check(model(text, opset, **constants, v=normal(size, 2))), "k") == -0.5
+
+
+def test_what_reads_a_disputed_shape_stays_hidden_too():
+    text = "(float x) => (int64[?,?] y) { found = NonZero(x) s = Abs(n) y = Expand(found,s) }"
+    check_unchanged(model(text, n=[-2, -1]), feeds=[{"x": 1.0}])
+
+
+def test_a_negative_axis_before_opset_11_is_counted_from_the_front():
+    folded = check(
+        model("(float[N,2] x) => (float[?] y) { u = Unsqueeze<axes=[-1]>(x) y = Reshape(u,all) }", 10, all=[-1]),
+        passes=["infer_types"],
+    )
+    assert (dims(annotation(folded, "u")), folded.graph.node[0].attribute[0].ints) == (["N", 2, 1], [2])
+
+
+def test_a_resize_with_scales_that_are_empty_only_at_run_time_still_loads():
+    text = """(float[4] x, float[0] scales, int64[2] sizes) => (float[?,?] y) {
+        s = Abs(n) r = Reshape(x,s) y = Resize(r,"",scales,sizes) }"""
+    check(model(text, 13, n=[-2, -2]), feeds=[{"x": normal(4), "scales": normal(0), "sizes": [2, 4]}])
