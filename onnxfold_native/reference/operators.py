@@ -13,8 +13,10 @@ from onnxfold_native.reference.facts import Fact, join, rank_only
 
 _NEVER_CONSTANT = ("Random", "Bernoulli", "Multinomial", "QuantizeLinear", "Dequantize", "DynamicQuantizeLinear")
 # onnx.reference gets some forms of these wrong, and exports seldom hold them as constants.
-_NOT_TRUSTED = ("Normalization", "Pool", "Conv", "ConvTranspose", "LRN", "RNN", "GRU", "LSTM", "Resize", "Upsample")
-_NOT_TRUSTED += ("RoiAlign", "AffineGrid", "GridSample", "DFT", "StringSplit")
+_NOT_TRUSTED = (
+    *("Normalization", "Pool", "Conv", "ConvTranspose", "LRN", "RNN", "GRU", "LSTM", "Resize", "Upsample"),
+    *("RoiAlign", "AffineGrid", "GridSample", "DFT", "StringSplit"),
+)
 _MOVES_SIZES = ("Gather", "Slice", "Concat", "Squeeze", "Unsqueeze", "Identity")
 _LARGEST_VALUE = 2**30
 _LARGEST_ARGUMENT = 1024
