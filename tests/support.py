@@ -83,9 +83,14 @@ def nodes(body):
                 yield from nodes(attribute.g)
 
 
+def all_nodes(proto):
+    """Of the main graph and the functions, with their subgraphs."""
+    return [node for body in [proto.graph, *proto.functions] for node in nodes(body)]
+
+
 def ops(proto):
     """Operators everywhere in the model. Constant nodes are data."""
-    found = Counter(node.op_type for body in [proto.graph, *proto.functions] for node in nodes(body))
+    found = Counter(node.op_type for node in all_nodes(proto))
     del found["Constant"]
     return found
 
@@ -157,11 +162,7 @@ def is_valid(proto):
 
 
 def foreign_nodes(proto):
-    return sum(
-        not onnx.defs.has(node.op_type, node.domain) and node.domain != "local"
-        for body in [proto.graph, *proto.functions]
-        for node in nodes(body)
-    )
+    return sum(not onnx.defs.has(node.op_type, node.domain) and node.domain != "local" for node in all_nodes(proto))
 
 
 def interface(proto):
@@ -186,8 +187,7 @@ def fold_as_promised(proto, **options):
     folded, report = fold_with_report(proto, **options)
     assert interface(folded) == interface(proto)
     # The checker reports nothing after an operator that it does not know, so removing one can uncover an old fault.
-    uncovers = foreign_nodes(folded) < foreign_nodes(proto)
-    if not is_valid(folded) and is_valid(proto) and not uncovers:
+    if not is_valid(folded) and is_valid(proto) and foreign_nodes(folded) >= foreign_nodes(proto):
         onnx.checker.check_model(folded, full_check=True)
     assert folded.ByteSize() <= proto.ByteSize() + options.get("max_growth", proto.ByteSize() // 100 + 2**16)
     assert ofn.fold(proto, **options | {"threads": 3}) == folded, "another run gives other bytes"

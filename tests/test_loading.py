@@ -3,6 +3,7 @@
 import pytest
 from support import (
     INDICES,
+    INT64_MAX,
     NUMBERS,
     annotation,
     check,
@@ -138,7 +139,7 @@ def test_a_sliced_dimension_does_not_pass_for_the_whole_at_opset_10():
     ],
 )
 def test_a_loader_does_not_learn_a_shape_that_it_would_get_wrong(disputed, opset):
-    constants = INDICES | {"n": [-1, -1, -5], "w": normal(1, 1, 2), "last": [2**63 - 1], "back": [-1], "half": 0.5}
+    constants = INDICES | {"n": [-1, -1, -5], "w": normal(1, 1, 2), "last": [INT64_MAX], "back": [-1], "half": 0.5}
     text = f"(float[5] x) => (float[?,?,?] d) {{ s = Abs(n) r = Reshape(x,s) d = {disputed} }}"
     size = run(model(text, opset, **constants), {"x": normal(5)})[0].shape[2]
     text = text.replace("?] d)", "?] y, float k)").replace("}", "y = MatMul(d,v) k = Neg(half) }")

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 from draw import Draw
-from support import assert_same, fold_as_promised, fold_with_report, nodes, session
+from support import all_nodes, assert_same, fold_as_promised, fold_with_report, session
 
 import onnxfold_native as ofn
 from random_models.generate import generate
@@ -36,8 +36,7 @@ def judge(seed, tally):
             continue
 
     if answers:
-        bodies = [model.graph, *model.functions]
-        tally.operators.update({(node.domain, node.op_type) for body in bodies for node in nodes(body)})
+        tally.operators.update({(node.domain, node.op_type) for node in all_nodes(model)})
 
     draw = Draw([seed, 1])
     trials = [({}, answers), ({"passes": [name for name in ofn.PASSES if draw.chance(0.5)]}, answers)]
