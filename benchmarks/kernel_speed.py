@@ -91,8 +91,8 @@ def serialized(case: Case, x: Array) -> tuple[bytes, Array]:
 
 def fold(data: bytes, threshold: int) -> object:
     """Without the copy into a bytes object that `fold` ends with."""
-    job = _core.Job(data, b"", Settings({}).for_core(["constant_fold"]), THREADS, threshold, None)
-    job.fold(b"")
+    job = _core.Job(data, None, Settings({}).for_core(["constant_fold"]), THREADS, threshold, None)
+    job.fold(None)
     return job.serialize()
 
 

@@ -6,6 +6,7 @@
 #include <chrono>
 #include <thread>
 
+#include "io/paths.h"
 #include "job.h"
 #include "ops/registry.h"
 #include "passes/rewrites.h"
@@ -54,8 +55,8 @@ std::function<void()> stopper(std::shared_ptr<StopFlag> flag) {
   };
 }
 
-// `data` is borrowed, and `path` is then only where external data is looked for.
-std::unique_ptr<Job> make_job(const std::optional<py::bytes>& data, const std::string& path, Options options,
+// `data` is borrowed, and stands for the contents of `source`.
+std::unique_ptr<Job> make_job(const std::optional<py::bytes>& data, std::shared_ptr<Source> source, Options options,
                               int threads, int64_t kernel_threshold, std::shared_ptr<StopFlag> stop) {
   Runtime runtime;
   runtime.threads = std::max(threads, 1);
@@ -72,10 +73,9 @@ std::unique_ptr<Job> make_job(const std::optional<py::bytes>& data, const std::s
         .attr("evaluate")(py::bytes(model))
         .cast<std::vector<std::string>>();
   };
-  std::shared_ptr<const Blob> input = data ? Blob::borrow(std::string_view(*data)) : nullptr;
-  const py::gil_scoped_release released;
-  return std::make_unique<Job>(input ? input : open_file(path), path, std::move(options), std::move(runtime),
-                               run_reference);
+  if (!data && !source) throw py::value_error("a job needs data or a source");
+  return std::make_unique<Job>(data ? Blob::borrow(std::string_view(*data)) : source->contents(), source,
+                               std::move(options), std::move(runtime), run_reference);
 }
 
 Options make_options(unsigned passes, std::optional<int64_t> max_growth, int external_data,
@@ -141,6 +141,8 @@ void translate(std::exception_ptr thrown) {
     raise(error.kind, error.message);
   } catch (const fs::filesystem_error& error) {
     raise("io", text(error.path1().native(), ": ", error.code().message()));
+  } catch (const Malformed&) {
+    raise("invalid_model", "the model is corrupt: a message inside it is not valid protobuf");
   } catch (const std::bad_alloc&) {
     raise("memory", "out of memory");
   } catch (const Cancelled&) {
@@ -150,18 +152,74 @@ void translate(std::exception_ptr thrown) {
 
 // Freeing a large graph and unmapping its files takes a while, and needs nothing of Python.
 struct DeleteWithoutGil {
-  void operator()(Job* job) const {
-    const py::gil_scoped_release released;
-    delete job;
+  template <class Large>
+  void operator()(Large* object) const {
+    std::optional<py::gil_scoped_release> released;
+    if (PyGILState_Check()) released.emplace();
+    delete object;
   }
 };
+
+using WithoutGil = py::call_guard<py::gil_scoped_release>;
+
+void bind_sources(py::module_& module) {
+  py::class_<Source, std::shared_ptr<Source>>(module, "Source")
+      .def(py::init([](const std::string& path, Target* target) {
+        const py::gil_scoped_release released;
+        if (target) target->expect_source(path);
+        return std::shared_ptr<Source>(new Source(path), [](Source* source) {
+          // Without a mapping, handing the GIL to another thread costs more than it saves.
+          if (source->contents()->size() + source->data_size() < Blob::kMapFrom) return delete source;
+          DeleteWithoutGil()(source);
+        });
+      }))
+      .def("contents", [](const Source& source) { return py::bytes(source.contents()->view()); })
+      .def("check_unchanged", &Source::check_unchanged);
+  module.def("examine", [](const std::string& path) {
+    const DataLocations found = data_locations(path);
+    return py::make_tuple(found.is_binary_model, std::vector<py::bytes>(found.names.begin(), found.names.end()));
+  });
+}
+
+void bind_targets(py::module_& module) {
+  module.def("is_special_file", [](const std::string& path) { return is_special_file(path); });
+  py::class_<Neighbours, std::shared_ptr<Neighbours>>(module, "Neighbours")
+      .def(py::init<>())
+      .def("find_reader", [](Neighbours& neighbours, const std::string& path) -> std::optional<py::bytes> {
+        const auto reader = neighbours.find_reader(entry_of(path), {}, 0);
+        return reader && reader->is_certain ? std::optional(py::bytes(reader->model.native())) : std::nullopt;
+      });
+  py::class_<Saved>(module, "Saved").def_readonly("bytes", &Saved::bytes).def_readonly("data_file", &Saved::data_file);
+  py::class_<Target>(module, "Target")
+      .def(py::init([](const std::string& path, std::string data_stem, std::shared_ptr<Neighbours> neighbours,
+                       uint64_t batch, std::shared_ptr<StopFlag> stop) {
+        return std::make_unique<Target>(path, std::move(data_stem), std::move(neighbours), batch, stopper(stop));
+      }))
+      .def("end_turn", &Target::end_turn)
+      .def(
+          "save_bytes",
+          [](Target& target, std::string_view bytes, const Source* source) {
+            const auto contents = [&](const std::string&) { return Layout::of(Span::of(Blob::borrow(bytes))); };
+            return target.save(contents, std::nullopt, source, {});
+          },
+          WithoutGil());
+  py::class_<PendingFile>(module, "PendingFile")
+      .def(py::init([](const std::string& path) {
+        const auto old = file_info(path);
+        return std::make_unique<PendingFile>(path, NewAccess{old ? std::optional(old->access) : std::nullopt, {}});
+      }))
+      .def("write", &PendingFile::write)
+      .def("publish", [](PendingFile& file) {
+        file.finish(false);
+        file.replace_target();
+      });
+}
 
 }  // namespace
 }  // namespace ofn
 
 PYBIND11_MODULE(_core, module) {
   using namespace ofn;
-  using WithoutGil = py::call_guard<py::gil_scoped_release>;
   using JobHolder = std::unique_ptr<Job, DeleteWithoutGil>;
 
   module.attr("CoreError") =
@@ -181,26 +239,22 @@ PYBIND11_MODULE(_core, module) {
     return py::buffer_info(reinterpret_cast<const uint8_t*>(blob.data()), blob.size());
   });
 
+  bind_sources(module);
+  bind_targets(module);
+
   py::class_<Options>(module, "Options")
       .def(py::init(&make_options), "passes"_a, "max_growth"_a, "external_data"_a, "input_shapes"_a, "dims"_a,
            "input_values"_a, "inputs"_a, "outputs"_a, "freeze_initializers"_a);
 
   py::class_<Job, JobHolder>(module, "Job")
-      .def(py::init([](const std::optional<py::bytes>& data, const std::string& path, const Options& options,
+      .def(py::init([](const std::optional<py::bytes>& data, std::shared_ptr<Source> source, const Options& options,
                        int threads, int64_t kernel_threshold, std::shared_ptr<StopFlag> stop) {
-             return JobHolder(make_job(data, path, options, threads, kernel_threshold, std::move(stop)).release());
+             return JobHolder(make_job(data, source, options, threads, kernel_threshold, std::move(stop)).release());
            }),
-           "data"_a, "path"_a, "options"_a, "threads"_a, "kernel_threshold"_a, "stop"_a, py::keep_alive<1, 2>())
+           "data"_a, "source"_a, "options"_a, "threads"_a, "kernel_threshold"_a, "stop"_a, py::keep_alive<1, 2>())
       .def(
-          "fold", [](Job& job, const std::string& target) { job.fold(target); }, WithoutGil())
-      .def("save",
-           [](Job& job, const std::string& target) {
-             const Saved saved = [&] {
-               const py::gil_scoped_release released;
-               return job.save(target);
-             }();
-             return py::make_tuple(saved.bytes, py::bytes(saved.data_file));
-           })
+          "fold", [](Job& job, const Target* target) { job.fold(target ? target->data_name(0) : ""); }, WithoutGil())
+      .def("save", &Job::save, WithoutGil())
       .def("serialize", &Job::serialize, WithoutGil())
       .def("nodes_of_type",
            [](const Job& job, std::string_view op_type) { return decoded(job.nodes_of_type(op_type)); })

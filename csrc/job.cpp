@@ -3,9 +3,10 @@
 #include <unordered_map>
 
 #include "io/model_reader.h"
-#include "ir/checked.h"
 #include "ir/limits.h"
 #include "passes/annotate.h"
+#include "passes/inside_tensors.h"
+#include "platform/checked.h"
 
 namespace ofn {
 namespace {
@@ -24,14 +25,13 @@ OpCounts count_ops(const Model& model) {
 
 }  // namespace
 
-Job::Job(std::shared_ptr<const Blob> input, fs::path source, Options options, Runtime services,
+Job::Job(std::shared_ptr<const Blob> input, std::shared_ptr<Source> source, Options options, Runtime services,
          RunReference run_reference)
     : runtime(std::move(services)),
       input_(std::move(input)),
       source_(std::move(source)),
       options_(std::move(options)),
-      run_reference_(std::move(run_reference)),
-      data_files_(source_) {}
+      run_reference_(std::move(run_reference)) {}
 
 // Reads the model afresh, which costs little, since no weight is touched.
 Session Job::start(unsigned passes) {
@@ -40,11 +40,11 @@ Session Job::start(unsigned passes) {
   model_ = read_model(
       input_,
       [&](std::string_view location, int64_t offset, int64_t size, std::string_view tensor) {
-        return source_.empty() ? Span{nullptr, nullptr, size} : data_files_.range(location, offset, size, tensor);
+        return source_ ? source_->range(location, offset, size, tensor) : Span{nullptr, nullptr, size};
       },
       runtime);
   // Tensors may overlap in a data file, and a small file must not buy a large budget that way.
-  bytes_before = std::min(model_->stored_bytes, input_->size() + data_files_.total_size());
+  bytes_before = std::min(model_->stored_bytes, input_->size() + (source_ ? source_->data_size() : 0));
   if (ops_before.empty()) ops_before = count_ops(*model_);
   runtime.value_bytes_limit = limits::value_bytes(bytes_before);
   runtime.work_left = limits::work(bytes_before);
@@ -77,7 +77,7 @@ void Job::attempt(unsigned passes, std::optional<int64_t> growth, int64_t baseli
     // New annotations get the room that is left.
     for (const Annotate which : {Annotate::kAll, Annotate::kControlFlow, Annotate::kNone}) {
       if (session.selects(kInferTypes)) add_annotations(*model_, which);
-      layout_ = lay_out_for(target_, session.passes == 0 ? INT64_MAX : largest_result(baseline));
+      layout_ = lay_out_for(data_name_, session.passes == 0 ? INT64_MAX : largest_result(baseline));
       if (!session.selects(kInferTypes) || excess(baseline) <= 0) break;
       budget_ran_out = true;
     }
@@ -93,8 +93,8 @@ int64_t Job::largest_result(int64_t baseline) const {
 
 int64_t Job::excess(int64_t baseline) const { return layout_->size() - largest_result(baseline); }
 
-void Job::fold(const fs::path& target) {
-  target_ = target;
+void Job::fold(std::string data_name) {
+  data_name_ = std::move(data_name);
   attempt(options_.passes, std::nullopt, 0);
   // The passes only estimate sizes. So that the limit on growth is a promise, a result past it is made again with less.
   if (excess(0) > 0 && options_.passes != 0) {
@@ -111,13 +111,24 @@ void Job::fold(const fs::path& target) {
   bytes_after = layout_->size();
 }
 
-ModelLayout Job::lay_out_for(const fs::path& target, int64_t largest) {
-  return lay_out(*model_, target.empty() ? ExternalData::kInline : options_.external_data, usual_data_name(target),
-                 runtime, largest);
+ModelLayout Job::lay_out_for(const std::string& data_name, int64_t largest) {
+  const ExternalData mode = data_name.empty() ? ExternalData::kInline : options_.external_data;
+  return lay_out(*model_, {mode, model_->has_external_data, data_name, InsideTensors(*model_)}, runtime, largest);
 }
 
-Saved Job::save(const fs::path& target) {
-  return save_model(*model_, target == target_ ? *layout_ : lay_out_for(target), target, source_, runtime);
+Saved Job::save(Target& target) {
+  ModelLayout layout = target.data_name(0) == data_name_ ? *layout_ : lay_out_for(target.data_name(0));
+  if (layout.model.size > limits::kProtobufBytes) {
+    throw Error("limit", text("the result needs ", layout.model.size,
+                              " bytes in one file, past protobuf's 2 GiB; use external data"));
+  }
+  const auto model_reading = [&](const std::string& data_name) {
+    if (!layout.data || data_name == layout.placement.location) return layout.model;
+    Placement renamed = layout.placement;
+    renamed.location = data_name;
+    return lay_out(*model_, std::move(renamed), runtime).model;
+  };
+  return target.save(model_reading, layout.data, source_.get(), runtime);
 }
 
 std::shared_ptr<Blob> Job::serialize() {

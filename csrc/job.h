@@ -1,8 +1,8 @@
 // One model, from its bytes to its result. The only place where reading, the passes and writing meet.
 #pragma once
 
-#include "io/external_data.h"
-#include "io/save.h"
+#include "io/model_writer.h"
+#include "io/target.h"
 #include "passes/explain.h"
 #include "passes/pipeline.h"
 
@@ -22,14 +22,15 @@ using RunReference = std::function<std::vector<std::string>(std::string_view mod
 
 class Job {
  public:
-  // `source` is the file whose folder holds the external data. Without one, that data is not loaded.
-  Job(std::shared_ptr<const Blob> input, fs::path source, Options options, Runtime runtime, RunReference run_reference);
+  // Without a `source`, external data is not loaded.
+  Job(std::shared_ptr<const Blob> input, std::shared_ptr<Source> source, Options options, Runtime runtime,
+      RunReference run_reference);
   Job(const Job&) = delete;
   Job& operator=(const Job&) = delete;
 
-  // `target` tells the name of the data file, which counts towards the size. It is empty for a result in memory.
-  void fold(const fs::path& target);
-  Saved save(const fs::path& target);
+  // The data file's name counts towards the size. It is empty for a result in memory.
+  void fold(std::string data_name);
+  Saved save(Target& target);
   std::shared_ptr<Blob> serialize();
   // The labels of the result's nodes of that operator, which is named with its domain or without.
   std::vector<std::string> nodes_of_type(std::string_view op_type) const;
@@ -49,13 +50,13 @@ class Job {
   int64_t largest_result(int64_t baseline) const;
   int64_t excess(int64_t baseline) const;
   std::vector<TensorPtr> evaluate_in_reference(const Node& node, int64_t opset, const std::vector<TensorPtr>& inputs);
-  ModelLayout lay_out_for(const fs::path& target, int64_t largest = INT64_MAX);
+  ModelLayout lay_out_for(const std::string& data_name, int64_t largest = INT64_MAX);
 
   std::shared_ptr<const Blob> input_;
-  fs::path source_, target_;
+  std::shared_ptr<Source> source_;
+  std::string data_name_;
   Options options_;
   RunReference run_reference_;
-  DataFiles data_files_;
   std::vector<LoadRisk> frozen_;
   std::unique_ptr<Model> model_;
   std::optional<ModelLayout> layout_;

@@ -4,18 +4,20 @@ from __future__ import annotations
 
 import os
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, Unpack, overload
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar, Unpack, overload
 
-from onnxfold_native import _core, text_formats
-from onnxfold_native.errors import FoldError, OptionError, bad_option
+from onnxfold_native import _core, files, text_formats
+from onnxfold_native.errors import FoldError, bad_option, failures_of
 from onnxfold_native.explain import group_by_cause
 from onnxfold_native.options import Options, Settings, StrPath
 from onnxfold_native.report import Report
 
 if TYPE_CHECKING:
     import onnx
+
+T = TypeVar("T")
+_MOST_TRIES = 20
 
 
 @overload
@@ -38,7 +40,7 @@ def fold(model: onnx.ModelProto | bytes, **options: Unpack[Options]) -> onnx.Mod
 
 
 def _fold_in_memory(data: bytes, settings: Settings) -> memoryview:
-    with _failures_of(None, None):
+    with failures_of(None, None):
         job = _Job(data, None, settings)
         core = job.fold(None)
         if settings.forbid_ops or settings.verify:
@@ -51,51 +53,103 @@ def fold_file(source: StrPath, target: StrPath, **options: Unpack[Options]) -> R
     return fold_with(os.fsdecode(source), os.fsdecode(target), Settings(options))
 
 
-def fold_with(source: str, target: str, settings: Settings, stop: _core.StopFlag | None = None) -> Report:
+def fold_with(
+    source: str, target: str, settings: Settings, stop: _core.StopFlag | None = None, batch: int = 0
+) -> Report:
     start = time.perf_counter()
-    with _failures_of(source, target):
+    with failures_of(source, target):
         if not os.path.basename(target) or not source or "\0" in source + target:
             raise FoldError("io", f"cannot fold {source!r} into {target!r}: both must be names of files")
-        job = _Job(text_formats.read(source) if text_formats.is_text(source) else None, source, settings, stop)
-        to_text = text_formats.is_text(target)
-        core = job.fold(None if to_text else target)
-        report = _report(core, source, target)
-        job.check(core, report)
-        if to_text:
-            report.bytes_after = text_formats.write(bytes(core.serialize()), target)
-        else:
-            report.bytes_after, data_file = core.save(os.fsencode(target))
-            report.data_file = os.fsdecode(data_file) or None
-    report.numba_nodes = list(dict.fromkeys(core.kernel_nodes))  # most run as the result is written
+        if isinstance(feed := settings.verify_inputs, str | os.PathLike) and files.is_same_file(
+            os.fspath(feed), target
+        ):
+            raise bad_option(f"the result would overwrite {target}, which is the file of --verify-inputs")
+        destination = files.open_target(target, batch, stop)
+        try:
+            report = _with_source(
+                source, settings, stop, lambda job: _fold_and_save(job, target, destination), destination
+            )
+        finally:
+            destination.end_turn()
     report.seconds = time.perf_counter() - start
     return report
 
 
+def _fold_and_save(job: _Job, target: str, destination: _core.Target) -> Report:
+    to_text = text_formats.is_text(target)
+    core = job.fold(None if to_text else destination)
+    report = _report(core, job.path, target)
+    job.check(core, report)
+    if to_text:
+        saved = destination.save_bytes(text_formats.render(bytes(core.serialize()), target), job.source)
+    else:
+        saved = core.save(destination)
+    report.bytes_after, report.data_file = saved.bytes, saved.data_file or None
+    report.numba_nodes = list(dict.fromkeys(core.kernel_nodes))  # most run as the result is written
+    return report
+
+
+def check_earlier_result(source: str, target: str, settings: Settings, stop: _core.StopFlag | None) -> Report:
+    """Raises unless `target` is a whole model that passes the checks which the settings ask for."""
+    report = Report(source, target, "skipped")
+    as_it_is = Settings({"passes": [], "threads": settings.threads})
+    with failures_of(source, target):
+        core = _with_source(target, as_it_is, stop, lambda job: job.fold(files.open_target(target)))
+        if settings.forbid_ops or settings.verify:
+            _with_source(source, settings, stop, lambda job: job.check(core, report))
+    return report
+
+
+def _with_source(
+    path: str,
+    settings: Settings,
+    stop: _core.StopFlag | None,
+    work: Callable[[_Job], T],
+    target: _core.Target | None = None,
+) -> T:
+    """Starts again if another writer replaces the model between our opening it and its data files."""
+    tries = 0
+    while True:
+        source = _core.Source(os.fsencode(path), target)
+        try:
+            data = text_formats.parse(source.contents(), path) if text_formats.is_text(path) else None
+            return work(_Job(data, (path, source), settings, stop))
+        except Exception as error:
+            source.check_unchanged()  # a file that changed under us can cause any other error
+            if error.args[:1] != ("replaced",):
+                raise
+            if (tries := tries + 1) == _MOST_TRIES:
+                raise FoldError("io", error.args[1]) from None
+
+
 class _Job:
-    """One input with its settings. `data`, if given, stands for the contents of `source`."""
+    """One input with its settings. `data`, if given, stands for the contents of the file."""
 
     def __init__(
-        self, data: bytes | None, source: str | None, settings: Settings, stop: _core.StopFlag | None = None
+        self,
+        data: bytes | None,
+        file: tuple[str, _core.Source] | None,
+        settings: Settings,
+        stop: _core.StopFlag | None = None,
     ) -> None:
-        self.data, self.source, self.settings, self.stop = data, source, settings, stop
+        self.data, self.settings, self.stop = data, settings, stop
+        self.path = file[0] if file else None
+        self.source = file[1] if file else None
 
-    def _run_core(self, data: bytes | None, options: _core.Options, target: str | None) -> _core.Job:
-        settings = self.settings
-        core = _core.Job(
-            data, os.fsencode(self.source or ""), options, settings.threads, settings.kernel_threshold, self.stop
-        )
-        core.fold(os.fsencode(target or ""))
+    def _run_core(self, data: bytes | None, options: _core.Options, target: _core.Target | None) -> _core.Job:
+        core = _core.Job(data, self.source, options, self.settings.threads, self.settings.kernel_threshold, self.stop)
+        core.fold(target)
         return core
 
     def _unfolded(self) -> _core.Job:
         return self._run_core(self.data, self.settings.for_core([]), None)
 
-    def fold(self, target: str | None) -> _core.Job:
+    def fold(self, target: _core.Target | None) -> _core.Job:
         if self.settings.backend == "native":
             return self._run_core(self.data, self.settings.for_core(self.settings.passes), target)
         return self._fold_in_reference(target)
 
-    def _fold_in_reference(self, target: str | None) -> _core.Job:
+    def _fold_in_reference(self, target: _core.Target | None) -> _core.Job:
         """The core still reads, pins and writes, so that both backends treat files alike."""
         import onnx
 
@@ -115,17 +169,19 @@ class _Job:
             if self.settings.verify:
                 from onnxfold_native.verify import verify
 
-                # ONNX Runtime reads the original itself, unless it is cut, is text, or has its data behind symlinks.
-                as_it_is = self.source is None or (self.data is None and not os.path.islink(self.source))
-                original = (
-                    (self.source or self.data)
-                    if as_it_is and not self.settings.inputs + self.settings.outputs
-                    else None
-                )
-                verify(original or self._unfolded(), core, self.settings, report)
+                verify(self._original(), core, self.settings, report)
         except FoldError as error:
             error.report = report
             raise
+
+    def _original(self) -> str | bytes | _core.Job:
+        """ONNX Runtime reads the original itself where it can, so that a fault in our reading would show."""
+        if not self.settings.inputs and not self.settings.outputs:
+            if self.path is None and self.data is not None:
+                return self.data
+            if self.path and self.data is None and self.path.isprintable() and not os.path.islink(self.path):
+                return self.path
+        return self._unfolded()
 
 
 def _forbid(forbidden: Sequence[str], core: _core.Job) -> None:
@@ -167,21 +223,3 @@ def _report(core: _core.Job, source: str | None, target: str | None) -> Report:
         reference_nodes=list(dict.fromkeys(core.reference_nodes)),
         explanations=group_by_cause(core.explanations),
     )
-
-
-@contextmanager
-def _failures_of(source: str | None, target: str | None) -> Iterator[None]:
-    """Turns whatever stops a fold into a FoldError that knows its files."""
-    try:
-        yield
-        return
-    except _core.CoreError as error:
-        failure = (OptionError if error.args[0] == "option" else FoldError)(*error.args)
-    except OSError as error:
-        failure = FoldError("io", f"{error.filename or target}: {error.strerror}")
-    except MemoryError:
-        failure = FoldError("memory", "out of memory")
-    except FoldError as error:
-        failure = error
-    failure.source, failure.target = source, target
-    raise failure from None

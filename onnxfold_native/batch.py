@@ -5,11 +5,13 @@ from __future__ import annotations
 import os
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator
+from contextlib import suppress
 from typing import TYPE_CHECKING, Unpack
 
 from onnxfold_native import _core
-from onnxfold_native.api import fold_with
+from onnxfold_native.api import check_earlier_result, fold_with
 from onnxfold_native.errors import FoldError, bad_option
+from onnxfold_native.files import is_up_to_date
 from onnxfold_native.options import Options, Settings, StrPath, integer, usable_cores
 from onnxfold_native.report import Report
 
@@ -69,11 +71,14 @@ def _refuse_collisions(paths: list[tuple[str, str]]) -> None:
                 raise bad_option(f"the result of {paths[other][0]} would overwrite {source}, another model's source")
 
 
-def _fold_one(source: str, target: str, settings: Settings, skip_existing: bool, stop: _core.StopFlag | None) -> Result:
-    if skip_existing and os.path.isfile(target):
-        return Report(source, target, "skipped")
+def _fold_one(
+    source: str, target: str, settings: Settings, skip_existing: bool, stop: _core.StopFlag | None, batch: int
+) -> Result:
+    if skip_existing and is_up_to_date(source, target):
+        with suppress(FoldError):  # a result that fails a check is made again
+            return check_earlier_result(source, target, settings, stop)
     try:
-        return fold_with(source, target, settings, stop)
+        return fold_with(source, target, settings, stop, batch)
     except FoldError as error:
         error.__context__ = None
         return error.with_traceback(None)  # a traceback would keep the model mapped
@@ -97,9 +102,11 @@ def _results(
 ) -> Generator[Result, None, None]:
     from concurrent.futures import Future
 
+    batch = int.from_bytes(os.urandom(7), "big") + 1  # lets its saves share what they learn of a folder
+
     def submit(source: str, target: str) -> Future[Result]:
         try:
-            return executor.submit(_fold_one, source, target, settings, skip_existing, stop)
+            return executor.submit(_fold_one, source, target, settings, skip_existing, stop, batch)
         except RuntimeError as error:  # the pool is broken or shut down
             refused: Future[Result] = Future()
             refused.set_exception(error)

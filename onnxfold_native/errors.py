@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
+
+from onnxfold_native import _core
 
 if TYPE_CHECKING:
     from onnxfold_native.report import Report
@@ -43,3 +47,21 @@ class OptionError(FoldError, ValueError):
 
 def bad_option(cause: str) -> OptionError:
     return OptionError("option", cause)
+
+
+@contextmanager
+def failures_of(source: str | None, target: str | None) -> Iterator[None]:
+    """Turns whatever stops a fold into a FoldError that knows its files."""
+    try:
+        yield
+        return
+    except _core.CoreError as error:
+        failure = (OptionError if error.args[0] == "option" else FoldError)(*error.args)
+    except OSError as error:
+        failure = FoldError("io", f"{error.filename or target}: {error.strerror}")
+    except MemoryError:
+        failure = FoldError("memory", "out of memory")
+    except FoldError as error:
+        failure = error
+    failure.source, failure.target = source, target
+    raise failure from None

@@ -9,29 +9,32 @@ from onnxfold_native import _core
 from onnxfold_native.errors import FoldError
 
 if TYPE_CHECKING:
+    from google.protobuf.message import Message
     from onnx.serialization import ProtoSerializer
 
 EXTENSIONS = frozenset({".txtpb", ".textproto", ".prototxt", ".pbtxt", ".json", ".onnxjson", ".onnxtxt", ".onnxtext"})
 
 
+def _extension(path: str) -> str:
+    return os.path.splitext(path)[1].lower()
+
+
 def is_text(path: str) -> bool:
-    return os.path.splitext(path)[1] in EXTENSIONS
+    return _extension(path) in EXTENSIONS
 
 
 def _serializer(path: str) -> ProtoSerializer:
     from onnx.serialization import registry
 
-    return registry.get(registry.get_format_from_file_extension(os.path.splitext(path)[1]) or "")
+    return registry.get(registry.get_format_from_file_extension(_extension(path)) or "")
 
 
-def read(path: str) -> bytes:
+def parse(text: bytes, path: str) -> bytes:
     """The model in binary form, with its external data left where it is."""
     import warnings
 
     import onnx
 
-    with open(path, "rb") as file:
-        text = file.read()
     if not text.strip():
         raise FoldError("empty", "the file is empty")
     if _core.is_lfs_pointer(text):
@@ -43,18 +46,22 @@ def read(path: str) -> bytes:
         raise FoldError("not_onnx", f"this is not an ONNX model in the format of its extension: {error}") from None
 
 
-def write(model: bytes, path: str) -> int:
-    """Replaces `path` in one step, and returns its size."""
-    import tempfile
-
+def render(model: bytes, path: str) -> bytes:
+    """The model in the format of the path's extension."""
     import onnx
 
-    text = _serializer(path).serialize_proto(onnx.ModelProto.FromString(model))
-    folder = os.path.dirname(path) or "."
-    os.makedirs(folder, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder, prefix=".onnxfold-") as scratch:
-        whole = os.path.join(scratch, "model")
-        with open(whole, "wb") as file:
-            file.write(text)
-        os.replace(whole, path)
-    return len(text)
+    proto = onnx.ModelProto.FromString(model)
+    if not _is_all_text(proto):
+        raise FoldError("io", f"cannot write {path}: a name in the model is not UTF-8, which a text format needs")
+    return bytes(_serializer(path).serialize_proto(proto))
+
+
+def _is_all_text(message: Message) -> bool:
+    """protobuf gives a string field that is not UTF-8 as bytes."""
+    for field, value in message.ListFields():
+        if field.type not in (field.TYPE_STRING, field.TYPE_MESSAGE):
+            continue
+        for item in [value] if isinstance(value, str | bytes) or hasattr(value, "ListFields") else value:
+            if not isinstance(item, str) and (isinstance(item, bytes) or not _is_all_text(item)):
+                return False
+    return True

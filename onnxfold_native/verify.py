@@ -12,6 +12,7 @@ import numpy as np
 from onnxfold_native import _core
 from onnxfold_native.errors import FoldError
 from onnxfold_native.feeds import Feed, dtype_of, generated_feeds, given_feed
+from onnxfold_native.files import open_target
 from onnxfold_native.options import Settings
 from onnxfold_native.report import Difference, Report
 
@@ -33,7 +34,7 @@ def verify(original: str | bytes | _core.Job, folded: _core.Job, settings: Setti
     with tempfile.TemporaryDirectory(prefix="onnxfold-") as folder:
 
         def saved(job: _core.Job, name: str) -> str:
-            job.save(os.fsencode(os.path.join(folder, name)))
+            job.save(open_target(os.path.join(folder, name)))
             return os.path.join(folder, name)
 
         before = saved(original, "original.onnx") if isinstance(original, _core.Job) else original

@@ -1,8 +1,8 @@
 // What a file will hold, and where, before any weight is read or computed.
 #pragma once
 
-#include "io/files.h"
 #include "ir/tensor.h"
+#include "platform/files.h"
 
 namespace ofn {
 
@@ -16,6 +16,8 @@ struct Payload {
 struct Layout {
   std::vector<std::pair<int64_t, Payload>> pieces;  // by offset; gaps are zeros
   int64_t size = 0;
+
+  static Layout of(Span bytes) { return {{{0, {bytes, nullptr}}}, bytes.size}; }
 
   void write_to(const PendingFile& file, const Runtime& runtime) const;
   std::shared_ptr<Blob> write_to_memory(const Runtime& runtime) const;

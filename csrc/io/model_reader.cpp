@@ -3,8 +3,9 @@
 #include <memory_resource>
 #include <unordered_map>
 
-#include "io/external_data.h"
+#include "io/data_locations.h"
 #include "io/schema.h"
+#include "io/source.h"
 #include "io/type_reader.h"
 #include "io/wire.h"
 #include "ir/limits.h"
@@ -234,6 +235,8 @@ class ModelReader {
           break;
         case field::kGraph:
         case field::kGraphs:
+          if (!node && names_a_data_file(item.bytes()))
+            throw Error("invalid_model", "external data inside a function's default graph is not supported");
           if (!node) break;
           attribute.graphs.push_back(&read_graph(item.bytes(), Graph::Role::kSubgraph));
           node->has_subgraphs = true;
@@ -260,10 +263,7 @@ class ModelReader {
     };
     for (const Field& item : Fields(message)) {
       if (item.number == schema::quantization::kTensorName) keep(item.bytes());
-      if (item.number != schema::quantization::kParameter) continue;
-      for (const Field& part : Fields(item.bytes())) {
-        if (part.number == schema::entry::kValue) keep(part.bytes());
-      }
+      if (item.number == schema::quantization::kParameter) keep(read_entry(item.bytes()).second);
     }
   }
 

@@ -33,6 +33,7 @@ class ModelWriter {
         out.message(item.number, [&] { write_graph(**graph++); });
       } else if (item.number == field::kTensor || item.number == field::kTensors ||
                  item.number == field::kSparseTensor || item.number == field::kSparseTensors) {
+        if (tensor == attribute.tensors.end()) throw Malformed{false};  // the file has changed since it was read
         out.message(item.number, [&] { tensors.write(*tensor++); });
       } else {
         out.raw(item.whole);
@@ -159,8 +160,7 @@ class ModelWriter {
 
 }  // namespace
 
-ModelLayout lay_out(const Model& model, ExternalData mode, std::string location, Runtime& runtime, int64_t largest) {
-  Placement placement{mode, model.has_external_data, std::move(location)};
+ModelLayout lay_out(const Model& model, Placement placement, Runtime& runtime, int64_t largest) {
   while (true) {
     ModelWriter writer(model.input, placement, runtime, largest);
     writer.write_model(model);
@@ -176,7 +176,7 @@ ModelLayout lay_out(const Model& model, ExternalData mode, std::string location,
 }
 
 Layout lay_out_call(const Node& node, int64_t opset, const std::vector<TensorPtr>& inputs, Runtime& runtime) {
-  const Placement inside;
+  const Placement inside{};
   ModelWriter writer(nullptr, inside, runtime, INT64_MAX);
   Encoder& out = writer.out;
   out.message(schema::model::kGraph, [&] {

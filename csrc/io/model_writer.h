@@ -14,10 +14,9 @@ struct ModelLayout {
   int64_t size() const { return model.size + (data ? data->size : 0); }
 };
 
-// With kKeep, a model past protobuf's limit moves its weights to the data file `location`. One past `largest` is
+// With kKeep, a model past protobuf's limit moves its weights to the data file. One past `largest` is
 // only measured, and cannot be written.
-ModelLayout lay_out(const Model& model, ExternalData mode, std::string location, Runtime& runtime,
-                    int64_t largest = INT64_MAX);
+ModelLayout lay_out(const Model& model, Placement placement, Runtime& runtime, int64_t largest = INT64_MAX);
 
 // A model of one node, whose inputs are initializers and whose outputs have no declared type.
 Layout lay_out_call(const Node& node, int64_t opset, const std::vector<TensorPtr>& inputs, Runtime& runtime);

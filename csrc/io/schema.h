@@ -7,6 +7,7 @@
 namespace ofn::schema {
 
 namespace model { enum : uint32_t { kIrVersion = 1, kGraph = 7, kOpsetImport = 8, kTrainingInfo = 20, kFunction = 25 }; }
+namespace training { enum : uint32_t { kInitialization = 1, kAlgorithm = 2 }; }
 namespace opset { enum : uint32_t { kDomain = 1, kVersion = 2 }; }
 namespace entry { enum : uint32_t { kKey = 1, kValue = 2 }; }
 namespace graph {

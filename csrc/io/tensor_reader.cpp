@@ -72,11 +72,7 @@ class TensorReader {
   }
 
   void read_external_entry(std::string_view entry) {
-    std::string_view key, value;
-    for (const Field& item : Fields(entry)) {
-      if (item.number == schema::entry::kKey) key = item.bytes();
-      if (item.number == schema::entry::kValue) value = item.bytes();
-    }
+    const auto [key, value] = read_entry(entry);
     if (key == "location") location_ = value;
     if (key == "offset") offset_ = value;
     if (key == "length") length_ = value;

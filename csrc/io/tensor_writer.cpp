@@ -10,19 +10,17 @@ namespace field = schema::tensor;
 
 constexpr int64_t kPage = 4096, kWidestElement = 16;
 
-// Shape inference reads shapes, sizes and axes from the model itself, and fails if they are outside.
 bool is_worth_moving(const Tensor& tensor) {
-  const bool may_be_sizes = tensor.type() == ElemType::kInt64 && tensor.shape().size() == 1;
-  return tensor.has_value() && tensor.type() != ElemType::kString && tensor.bytes() >= (may_be_sizes ? 64 << 10 : 1024);
+  return tensor.has_value() && tensor.type() != ElemType::kString && tensor.bytes() >= 1024;
 }
 
 }  // namespace
 
 bool TensorWriter::goes_outside(const Tensor& tensor) const {
   if (placement_.mode == ExternalData::kInline) return false;
-  if (tensor.source && tensor.source->external) return true;
-  const bool wanted = placement_.mode == ExternalData::kAlways || (!tensor.source && placement_.new_tensors_go_outside);
-  return wanted && is_worth_moving(tensor);
+  const bool moves = placement_.mode == ExternalData::kAlways || (!tensor.source && placement_.new_tensors_go_outside);
+  const bool wanted = (tensor.source && tensor.source->external) || (moves && is_worth_moving(tensor));
+  return wanted && placement_.may_be_outside(tensor);
 }
 
 Payload TensorWriter::raw_bytes(const TensorPtr& tensor) const {

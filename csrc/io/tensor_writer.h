@@ -7,11 +7,15 @@ namespace ofn {
 
 enum class ExternalData { kKeep, kInline, kAlways };
 
+// Whether those who load the model can read this tensor from a data file.
+using MayBeOutside = std::function<bool(const Tensor&)>;
+
 struct Placement {
   ExternalData mode = ExternalData::kInline;
   bool new_tensors_go_outside = false;  // for kKeep
   std::string location;                 // the data file's name
-  int64_t page_aligned_from = 0;        // smaller tensors are only aligned for their elements
+  MayBeOutside may_be_outside;
+  int64_t page_aligned_from = 0;  // smaller tensors are only aligned for their elements
 };
 
 class TensorWriter {

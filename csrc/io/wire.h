@@ -4,7 +4,10 @@
 #include <cstdint>
 #include <cstring>
 #include <string_view>
+#include <utility>
 #include <vector>
+
+#include "io/schema.h"
 
 namespace ofn {
 
@@ -123,5 +126,15 @@ class Fields {
   std::string_view rest_;
   Field field_;
 };
+
+// The key and the value of a StringStringEntryProto.
+inline std::pair<std::string_view, std::string_view> read_entry(std::string_view message) {
+  std::string_view key, value;
+  for (const Field& item : Fields(message)) {
+    if (item.number == schema::entry::kKey) key = item.bytes();
+    if (item.number == schema::entry::kValue) value = item.bytes();
+  }
+  return {key, value};
+}
 
 }  // namespace ofn

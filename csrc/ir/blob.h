@@ -8,29 +8,37 @@
 
 namespace ofn {
 
+class InputFile;
+class Pages;
+
 class Blob {
  public:
+  // Below this, reading beats mapping, above all with several threads, since each unmapping stops them all.
+  static constexpr int64_t kMapFrom = 256 << 10;
+
   static std::shared_ptr<Blob> allocate(int64_t size);  // not zeroed
   static std::shared_ptr<Blob> borrow(std::string_view bytes);
-  static std::shared_ptr<Blob> map(int descriptor, int64_t size);  // null if that fails
+  static std::shared_ptr<Blob> of(const InputFile& file);  // mapped, or read if that is cheaper
 
-  Blob() = default;
-  Blob(const Blob&) = delete;
-  Blob& operator=(const Blob&) = delete;
+  Blob(std::byte* data, int64_t size);
   ~Blob();
 
   std::byte* data() const { return data_; }
   int64_t size() const { return size_; }
   std::string_view view() const { return {reinterpret_cast<const char*>(data_), size_t(size_)}; }
 
+  // Whether a part of a mapped file was gone when it was read, and gave zeros.
+  bool is_damaged() const;
   // Lets go of a mapped file's pages in that range. They come back if they are read again.
   void release(const std::byte* begin, int64_t size) const;
 
  private:
-  enum class Kind { kBorrowed, kHeap, kPages, kFile };
-  Kind kind_ = Kind::kBorrowed;
-  std::byte* data_ = nullptr;
-  int64_t size_ = 0;
+  static std::shared_ptr<Blob> of(std::unique_ptr<Pages> pages, int64_t size);
+
+  std::byte* data_;
+  int64_t size_;
+  std::unique_ptr<std::byte[]> heap_;
+  std::unique_ptr<Pages> pages_;
 };
 
 // A range of a blob, which it keeps alive.

@@ -4,9 +4,9 @@
 #include <algorithm>
 #include <numeric>
 
-#include "ir/checked.h"
 #include "ir/hash.h"
 #include "ir/limits.h"
+#include "platform/checked.h"
 
 namespace ofn {
 namespace {

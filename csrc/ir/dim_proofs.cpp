@@ -1,9 +1,9 @@
 // What can be proved of dimensions: interval arithmetic, helped by case splits on min, max and division.
 #include <algorithm>
 
-#include "ir/checked.h"
 #include "ir/dim.h"
 #include "ir/limits.h"
+#include "platform/checked.h"
 
 namespace ofn {
 namespace {

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <string_view>
 
-#include "ir/checked.h"
+#include "platform/checked.h"
 
 namespace ofn {
 

@@ -1,7 +1,7 @@
 #include "ir/tensor.h"
 
-#include "ir/checked.h"
 #include "ir/hash.h"
+#include "platform/checked.h"
 
 namespace ofn {
 namespace {

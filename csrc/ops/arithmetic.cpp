@@ -65,8 +65,10 @@ void infer_division(Op& op) {
           "it divides an integer by 0", WouldFail::Cause::kDivisor);
 }
 
-// Dividing the least integer by -1 traps, so that case is written apart.
+// Dividing the least integer by -1 traps, so that case is written apart. So does dividing by 0, and a divisor that was
+// checked may still turn 0 if its file is overwritten. That result is never saved.
 constexpr auto kDivide = []<class T>(T a, T b) {
+  if (std::is_integral_v<T> && b == 0) return T(0);
   return std::is_same_v<T, int64_t> && b == T(-1) ? T(0 - uint64_t(a)) : a / b;
 };
 
@@ -74,7 +76,7 @@ constexpr auto kTruncatedRemainder = []<class T>(T a, T b) -> T {
   if constexpr (std::is_same_v<T, double>) {
     return std::fmod(a, b);
   } else {
-    return std::is_signed_v<T> && b == T(-1) ? 0 : a % b;
+    return b == 0 || (std::is_signed_v<T> && b == T(-1)) ? 0 : a % b;
   }
 };
 

@@ -5,8 +5,8 @@
 // cannot run, and Declined on one that it cannot prove.
 #pragma once
 
-#include "ir/checked.h"
 #include "ir/graph.h"
+#include "platform/checked.h"
 
 namespace ofn {
 

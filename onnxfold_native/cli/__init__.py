@@ -5,11 +5,12 @@ from __future__ import annotations
 import argparse
 import io
 import os
+import signal
 import sys
+import threading
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
-from typing import TYPE_CHECKING
 
 from onnxfold_native import __version__
 from onnxfold_native.api import fold_file
@@ -21,8 +22,24 @@ from onnxfold_native.cli.json_report import JsonReport
 from onnxfold_native.errors import FoldError, OptionError, bad_option, printable
 from onnxfold_native.options import Settings
 
-if TYPE_CHECKING:
-    from concurrent.futures import Executor
+
+class _Stopped(KeyboardInterrupt):
+    """Unwinds as Ctrl-C does, so that temporary files go and the report is written."""
+
+    def __init__(self, number: int) -> None:
+        self.number = number
+
+
+@contextmanager
+def _stopping_on_signals() -> Iterator[None]:
+    def stop(number: int, _: object) -> None:
+        raise _Stopped(number)
+
+    with ExitStack() as restore:
+        for number in (signal.SIGTERM, signal.SIGHUP):
+            if threading.current_thread() is threading.main_thread() and signal.getsignal(number) == signal.SIG_DFL:
+                restore.callback(signal.signal, number, signal.signal(number, stop))
+        yield
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -31,13 +48,13 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser = make_parser()
     arguments = parser.parse_intermixed_args(argv)
     try:
-        with ExitStack() as stack:
+        with _stopping_on_signals(), ExitStack() as stack:
             return _run(arguments, stack)
     except OptionError as error:
         parser.error(str(error))
-    except KeyboardInterrupt:
+    except KeyboardInterrupt as stop:
         print("onnxfold: stopped", file=sys.stderr)
-        return 130
+        return 128 + (stop.number if isinstance(stop, _Stopped) else signal.SIGINT)
     except (FoldError, OSError) as error:
         print(f"onnxfold: {printable(str(error))}", file=sys.stderr)
         return 1
@@ -53,16 +70,20 @@ def _run(arguments: argparse.Namespace, stack: ExitStack) -> int:
     pairs = find_pairs(arguments.paths, arguments.out_dir) if is_batch else [_single_pair(arguments.paths)]
     results: Iterable[Result]
     if is_batch or arguments.scheduler or arguments.skip_existing:
-        executor = stack.enter_context(_cluster(arguments.scheduler)) if arguments.scheduler else None
+        executor = None
+        if arguments.scheduler:
+            from onnxfold_native.cli import cluster
+
+            executor = stack.enter_context(cluster.connect(arguments.scheduler))
         batch = fold_many(
             pairs, jobs=arguments.jobs, executor=executor, skip_existing=arguments.skip_existing, **options
         )
         results = stack.enter_context(closing(batch))
     else:
         results = _fold_here(*pairs[0], arguments)
-    written = (
-        stack.enter_context(JsonReport(arguments.report_json, pairs, __version__)) if arguments.report_json else None
-    )
+    written = None
+    if arguments.report_json:
+        written = stack.enter_context(JsonReport(arguments.report_json, pairs, arguments.verify_inputs, __version__))
     advance = stack.enter_context(display.progress_bar(len(pairs), is_batch and not arguments.quiet))
 
     tally: Counter[str] = Counter()
@@ -106,17 +127,3 @@ def _show(result: Result, arguments: argparse.Namespace, is_batch: bool) -> None
         print(line)
     if isinstance(result, FoldError):
         print(f"onnxfold: {result}", file=sys.stderr)
-
-
-@contextmanager
-def _cluster(address: str) -> Iterator[Executor]:
-    try:
-        from distributed import Client
-    except ImportError:
-        raise bad_option("--scheduler needs Dask; install the extra [dask]") from None
-    try:
-        client = Client(address, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise FoldError("worker", f"cannot reach the scheduler at {address}: {error}") from None
-    with client:
-        yield client.get_executor(pure=False)

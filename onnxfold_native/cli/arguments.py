@@ -114,7 +114,7 @@ def make_parser() -> argparse.ArgumentParser:
     add = parser.add_argument_group("batches").add_argument
     add("--out-dir", metavar="DIR", help="write each model here, under its path within the folder that was named")
     add("--jobs", "-j", type=int, metavar="N", help="models at a time (default: one for each core)")
-    add("--skip-existing", action="store_true", help="leave out models whose result exists")
+    add("--skip-existing", action="store_true", help="leave out models whose result is up to date")
     add("--scheduler", metavar="ADDRESS", help="run on this Dask cluster, which shares the file system")
 
     add = parser.add_argument_group("output").add_argument

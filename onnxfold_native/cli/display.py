@@ -51,7 +51,7 @@ def before_and_after(report: Report) -> str:
 
 def one_line(report: Report) -> str:
     if report.status == "skipped":
-        return printable(f"{report.source}: skipped, since {report.target} exists")
+        return printable(f"{report.source}: skipped, since {report.target} is up to date")
     sizes = f"{size(report.bytes_before)} -> {size(report.bytes_after)}"
     return printable(
         f"{report.source}: {report.nodes_before} -> {report.nodes_after} nodes, {sizes}, {report.seconds:.3f} s"

@@ -1,0 +1,47 @@
+// The files that a model is read from: its own, and its data files.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+
+#include "ir/blob.h"
+#include "platform/files.h"
+
+namespace ofn {
+
+bool is_lfs_pointer(std::string_view bytes);
+
+class Source {
+ public:
+  explicit Source(fs::path model);
+
+  const fs::path& path() const { return model_.path(); }
+  const std::shared_ptr<const Blob>& contents() const { return contents_; }
+
+  // `size` bytes at `offset` of the file that `location` names. If another writer has replaced the model, that file
+  // may belong to the new one, and the error's kind is "replaced".
+  Span range(std::string_view location, int64_t offset, int64_t size, std::string_view tensor);
+  int64_t data_size() const;
+  bool reads(const fs::path& entry) const;
+  std::vector<Access> access() const;
+
+  // Throws if a file was written to since it was opened, as nothing that was read of it can then be trusted.
+  void check_unchanged() const;
+  bool is_replaced() const;
+
+ private:
+  struct DataFile {
+    FileInfo info;
+    std::shared_ptr<const Blob> contents;
+  };
+
+  std::shared_ptr<const Blob> open(std::string_view location);
+
+  InputFile model_;  // stays open, so that no new file can be taken for it
+  std::shared_ptr<const Blob> contents_;
+  std::map<std::string, std::shared_ptr<const Blob>, std::less<>> by_location_;
+  std::map<fs::path, DataFile> by_real_path_;
+};
+
+}  // namespace ofn

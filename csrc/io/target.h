@@ -1,0 +1,64 @@
+// Saving a model, by these rules:
+//
+// 1. At every moment the target is the old model or the new one, whole, with its data.
+// 2. Writers of one target take turns.
+// 3. The target is a regular file or a symlink to one, and no model's data.
+// 4. A data file is removed or replaced only if it is the target's own, and no other model reads it. It is the target's
+//    own if it has one of the target's data names and the model being replaced read it, or a killed writer noted it.
+// 5. A replaced file keeps its access, and a new one is no more readable than its source.
+// 6. Nothing is published if the source changed while it was read.
+#pragma once
+
+#include "io/layout.h"
+#include "io/neighbours.h"
+#include "io/source.h"
+#include "io/turn.h"
+
+namespace ofn {
+
+struct Saved {
+  int64_t bytes = 0;
+  std::string data_file;  // its name, if there is one
+};
+
+// Whether the path leads to a pipe, a device, a folder or one of a process's open files.
+bool is_special_file(const fs::path& path);
+
+class Target {
+ public:
+  // `data_stem` starts the names of its data files, and is UTF-8. Neighbours has the meaning of `batch`.
+  Target(fs::path path, std::string data_stem, std::shared_ptr<Neighbours> neighbours, uint64_t batch,
+         std::function<void()> stop_if_asked);
+
+  // In place, this takes the turn. It comes before the source is opened, so that no writer undoes another's work.
+  void expect_source(const fs::path& source);
+  void end_turn() { turn_.reset(); }
+
+  // Number 0 is the name that the data file gets when nothing is in its way.
+  std::string data_name(int number) const;
+
+  // Lays the model out for a data file of that name.
+  using ModelReading = std::function<Layout(const std::string& data_name)>;
+  // `source` may be null.
+  Saved save(const ModelReading& model_reading, const std::optional<Layout>& data, const Source* source,
+             const Runtime& runtime);
+
+ private:
+  class Replacement;
+
+  void refuse_special_file() const;
+  void take_turn();
+  int first_free_number() const;
+  std::optional<Saved> create(const ModelReading& model_reading, const std::optional<Layout>& data,
+                              const Source* source, const Runtime& runtime) const;
+
+  fs::path path_;
+  std::string data_stem_;
+  std::shared_ptr<Neighbours> neighbours_;
+  uint64_t batch_;
+  std::function<void()> stop_if_asked_;
+  bool in_place_ = false;
+  std::optional<Turn> turn_;
+};
+
+}  // namespace ofn

@@ -1,0 +1,128 @@
+#include "platform/memory.h"
+
+#include <signal.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cerrno>
+#include <new>
+
+namespace ofn {
+
+// The range of one mapped file. A signal handler reads the list of these, so they are reused and never freed.
+struct Pages::Watch {
+  std::atomic<bool> in_use = true, damaged = false;
+  std::atomic<uintptr_t> version = 0;  // odd while the range is being changed
+  std::atomic<uintptr_t> begin = 0, end = 0;
+  Watch* next = nullptr;
+
+  void cover(const void* data, int64_t size) {
+    ++version;
+    begin = reinterpret_cast<uintptr_t>(data);
+    end = begin + size;
+    ++version;
+  }
+
+  bool covers(uintptr_t address) const {
+    const uintptr_t before = version;
+    return before % 2 == 0 && begin <= address && address < end && version == before;
+  }
+};
+
+namespace {
+
+const int64_t kPageSize = sysconf(_SC_PAGESIZE);
+
+std::atomic<Pages::Watch*> watches = nullptr;
+std::atomic<bool> installing = false, passed_on = false;
+struct sigaction earlier_handler;
+
+bool fill_with_zeros(uintptr_t address) {
+  for (Pages::Watch* watch = watches; watch; watch = watch->next) {
+    if (!watch->covers(address)) continue;
+    watch->damaged = true;
+    const uintptr_t page = address - address % kPageSize;
+    return mmap(reinterpret_cast<void*>(page), watch->end - page, PROT_READ, MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS,
+                -1, 0) != MAP_FAILED;
+  }
+  return false;
+}
+
+void on_bus_error(int number, siginfo_t* cause, void*) {
+  const bool is_fault = cause->si_code > 0;
+  if (is_fault && fill_with_zeros(reinterpret_cast<uintptr_t>(cause->si_addr))) return;
+  // It is someone else's. Their handler may hand it back, so it gets one chance.
+  if (passed_on.exchange(true)) {
+    signal(number, SIG_DFL);
+  } else {
+    sigaction(number, &earlier_handler, nullptr);
+  }
+  if (!is_fault) raise(number);  // a fault repeats by itself
+}
+
+// For each mapping, since others, such as Python's faulthandler, may have put theirs in its place.
+void install_handler() {
+  struct sigaction handler;
+  sigaction(SIGBUS, nullptr, &handler);
+  if (handler.sa_sigaction == on_bus_error || installing.exchange(true)) return;
+  handler = {};
+  handler.sa_sigaction = on_bus_error;
+  handler.sa_flags = SA_SIGINFO | SA_ONSTACK;
+  struct sigaction replaced;
+  sigaction(SIGBUS, &handler, &replaced);
+  if (replaced.sa_sigaction != on_bus_error) earlier_handler = replaced;
+  installing = false;
+}
+
+Pages::Watch* unused_watch() {
+  for (Pages::Watch* watch = watches; watch; watch = watch->next) {
+    if (!watch->in_use && !watch->in_use.exchange(true)) return watch;
+  }
+  auto* watch = new Pages::Watch;
+  watch->next = watches;
+  while (!watches.compare_exchange_weak(watch->next, watch)) continue;
+  return watch;
+}
+
+}  // namespace
+
+Pages::Pages(int64_t size) : size_(size) {
+  void* pages = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (pages == MAP_FAILED) throw std::bad_alloc();
+#ifdef MADV_HUGEPAGE
+  madvise(pages, size, MADV_HUGEPAGE);
+#endif
+  data_ = static_cast<std::byte*>(pages);
+}
+
+Pages::Pages(const InputFile& file) : size_(file.info().size), watch_(unused_watch()) {
+  install_handler();
+  void* pages = mmap(nullptr, size_, PROT_READ, MAP_PRIVATE, file.handle(), 0);
+  if (pages == MAP_FAILED) {
+    watch_->in_use = false;
+    if (errno == ENOMEM) throw std::bad_alloc();
+    throw io_error("map", file.path());
+  }
+  data_ = static_cast<std::byte*>(pages);
+  watch_->damaged = false;
+  watch_->cover(data_, size_);
+}
+
+Pages::~Pages() {
+  if (watch_) {
+    watch_->cover(nullptr, 0);
+    watch_->in_use = false;
+  }
+  munmap(data_, size_);
+}
+
+bool Pages::is_damaged() const { return watch_ && watch_->damaged; }
+
+void Pages::release(int64_t offset, int64_t size) const {
+  if (!watch_) return;
+  const int64_t first = offset - offset % kPageSize;
+  madvise(data_ + first, std::min(offset + size, size_) - first, MADV_DONTNEED);
+}
+
+}  // namespace ofn
