@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -7,27 +8,13 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 
+import numpy as np
 import onnx
 import pytest
-from support import model, stored
+from saved_models import assert_folded, assert_whole, contents, listing, save, wait_for_a_result, write_models
 
 import onnxfold_native as ofn
 from onnxfold_native.cli import main
-
-
-def write_models(folder, count, slow=False):
-    """Model i adds -i - 0.5. A slow one also runs a long constant loop."""
-    loop = """l = Loop(turns,go,k) <body = b (int64 i, bool c, float v) => (bool d, float u) { d = Identity(c)
-        u = Sin(v) }>"""
-    text = f"(float x) => (float y{', float l' * slow}) {{ n = Neg(k) y = Add(x,n) {loop * slow} }}"
-    folder.mkdir(parents=True, exist_ok=True)
-    for index in range(count):
-        onnx.save(model(text, k=index + 0.5, turns=9000, go=True), folder / f"{index}.onnx")
-    return [(folder / f"{index}.onnx", folder.parent / "out" / f"{index}.onnx") for index in range(count)]
-
-
-def assert_folded(target):
-    assert stored(onnx.load(target), "n") == -int(target.stem) - 0.5
 
 
 @pytest.mark.parametrize("in_processes", [False, True])
@@ -84,52 +71,96 @@ def test_finding_no_model_is_wrong_usage(tmp_path, capsys):
     assert "found no model" in capsys.readouterr().err
 
 
-def wait_for_a_result(folder):
-    deadline = time.monotonic() + 120
-    while not list(folder.glob("*.onnx")):
-        assert time.monotonic() < deadline
-        time.sleep(0.005)
-
-
-def test_ctrl_c_stops_and_leaves_no_partial_file(tmp_path):
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_stops_and_leaves_no_partial_file(tmp_path, number):
     pairs = write_models(tmp_path / "in", 400, slow=True)
     command = [sys.executable, "-m", "onnxfold_native", "in", "--out-dir", "out", "-q", "--report-json", "report.json"]
+    (tmp_path / "temporary").mkdir()
     with subprocess.Popen(
-        command, cwd=tmp_path, stderr=subprocess.PIPE, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
+        [*command, "--verify"],
+        env=os.environ | {"TMPDIR": str(tmp_path / "temporary")},
+        cwd=tmp_path,
+        stderr=subprocess.PIPE,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as process:
         wait_for_a_result(tmp_path / "out")
-        process.send_signal(signal.SIGINT)
-        assert (process.stderr.read(), process.wait()) == (b"onnxfold: stopped\n", 130)
+        assert not (tmp_path / "report.json").exists()
+        process.send_signal(number)
+        assert (process.stderr.read(), process.wait()) == (b"onnxfold: stopped\n", 128 + number)
+    assert list((tmp_path / "temporary").glob("onnxfold*")) == []
     written = list((tmp_path / "out").iterdir())
     assert len(json.loads((tmp_path / "report.json").read_text())["models"]) <= len(written) < len(pairs)
     for target in written:
         assert_folded(target)
 
 
-def test_a_cluster_finishes_the_batch_when_a_worker_is_killed(tmp_path):
-    distributed = pytest.importorskip("distributed")
-    pairs = write_models(tmp_path / "in", 150, slow=True)
-    with (
-        distributed.LocalCluster(
-            n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None, local_directory=tmp_path
-        ) as cluster,
-        distributed.Client(cluster) as client,
-    ):
-        workers = list(client.run(os.getpid).values())
-        command = [
-            sys.executable,
-            "-m",
-            "onnxfold_native",
-            "in",
-            "--out-dir",
-            "out",
-            "--scheduler",
-            cluster.scheduler_address,
-        ]
-        with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, text=True) as process:
-            wait_for_a_result(tmp_path / "out")
-            os.kill(workers[0], signal.SIGKILL)
-            assert len(list((tmp_path / "out").iterdir())) < len(pairs)
-            assert process.communicate(timeout=300)[0].endswith("150 folded, 0 skipped, 0 failed\n")
-    for _, target in pairs:
-        assert_folded(target)
+def statuses(pairs, **options):
+    results = ofn.fold_many(pairs, skip_existing=True, **options)
+    return [result.kind if isinstance(result, ofn.FoldError) else result.status for result in results]
+
+
+@pytest.mark.parametrize("newer", ["m.onnx", "m.onnx.data"])
+def test_only_a_result_that_is_up_to_date_is_skipped(tmp_path, newer):
+    pairs = [(save(tmp_path / "m.onnx"), tmp_path / "out.onnx")]
+    assert statuses(pairs) + statuses(pairs) == ["folded", "skipped"]
+    (tmp_path / "out.onnx.data").unlink()
+    assert statuses(pairs) == ["folded"]
+    os.utime(tmp_path / newer, (time.time() + 100,) * 2)
+    assert statuses(pairs) == ["folded"]
+    assert_whole(pairs[0][1])
+
+
+def test_a_skipped_result_is_held_to_the_checks(tmp_path):
+    (source, target), (other, _) = write_models(tmp_path / "in", 2)
+    ofn.fold_file(other, target)
+    assert statuses([(source, target)], forbid_ops=["Add"]) == ["forbidden_ops"]
+    assert statuses([(source, target)], verify=True) == ["folded"]
+    assert_folded(target)
+    (skipped,) = ofn.fold_many([(source, target)], skip_existing=True, verify=True, forbid_ops=["Neg"])
+    assert (skipped.status, [one.agrees for one in skipped.differences]) == ("skipped", [True])
+
+
+def test_in_place_nothing_is_skipped(tmp_path):
+    ((source, _),) = write_models(tmp_path / "in", 1)
+    assert statuses([(source, source)]) == ["folded"]
+    assert_folded(source)
+
+
+def test_a_second_batch_replaces_its_own_data_and_no_other(tmp_path):
+    pairs = [(save(tmp_path / "in" / f"{index}.onnx"), tmp_path / "out" / f"{index}.onnx") for index in range(20)]
+    list(ofn.fold_many(pairs))
+    shutil.copyfile(pairs[7][1], tmp_path / "out" / "backup.onnx")
+    names = [report.data_file for report in ofn.fold_many(pairs)]
+    assert names == [f"{index}.onnx{'.1' * (index == 7)}.data" for index in range(20)]
+    assert len(listing(tmp_path / "out")) == 42
+
+
+@pytest.mark.parametrize(
+    "report",
+    ["a.onnx.data", "b.onnx", "b.onnx.data", "text.json", "no_extension", "feed.npz", "link", "out/a.onnx.data"],
+)
+def test_a_report_never_replaces_what_a_model_needs(tmp_path, monkeypatch, capsys, report):
+    monkeypatch.chdir(tmp_path)
+    save(tmp_path / "a.onnx")
+    save(tmp_path / "b.onnx")
+    for name in ["text.json", "no_extension"]:
+        onnx.save(onnx.load("b.onnx"), name)
+    np.savez("feed.npz", x=np.ones((2, 64), np.float32))
+    os.symlink("b.onnx.data", "link")
+    before = contents(tmp_path)
+    with pytest.raises(SystemExit, match="2"):
+        main(["--report-json", report, "a.onnx", "--out-dir", "out", "--verify-inputs", "feed.npz"])
+    assert ("the report would overwrite" in capsys.readouterr().err, contents(tmp_path)) == (True, before)
+
+
+def test_a_report_replaces_other_files_and_goes_through_links(tmp_path):
+    ((source, target),) = write_models(tmp_path / "in", 1)
+    (tmp_path / "old.json").write_text('{"notes": 1}')
+    (tmp_path / "link").symlink_to("old.json")
+    reader, writer = os.pipe()
+    for report in [tmp_path / "link", f"/dev/fd/{writer}"]:
+        assert main([str(source), str(target), "--report-json", str(report)]) == 0
+    os.close(writer)
+    with open(reader) as pipe:
+        for text in [pipe.read(), (tmp_path / "old.json").read_text()]:
+            assert [entry["status"] for entry in json.loads(text)["models"]] == ["folded"]

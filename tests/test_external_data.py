@@ -1,67 +1,12 @@
-import resource
 import shutil
-import signal
-import subprocess
-import sys
-import time
 
 import numpy as np
 import onnx
 import pytest
+from saved_models import assert_whole, contents, listing, places, places_in, relocate, save
 from support import assert_same, model, normal, run, tensor
 
 import onnxfold_native as ofn
-
-FEED = {"x": normal(2, 64)}
-
-
-def weighty(side=64):
-    text = (
-        f"(float[2,{side}] x) => (float[2,{side}] y) {{ t = Transpose(a) p = MatMul(x,t) k = Constant() "
-        f"q = MatMul(p,k) y = MatMul(q,b) }}"
-    )
-    original = model(text, a=normal(side, side, seed=1), b=normal(side, side, seed=2))
-    original.graph.node[2].attribute.append(
-        onnx.helper.make_attribute("value", tensor(normal(side, side, seed=3), "k"))
-    )
-    return original
-
-
-def save(path, location=None, side=64, **options):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    onnx.save(
-        weighty(side),
-        path,
-        save_as_external_data=True,
-        location=location or f"{path.name}.data",
-        convert_attribute=True,
-        **options,
-    )
-    return path
-
-
-def assert_whole(path, side=64):
-    feed = {"x": normal(2, side)}
-    assert_same(run(onnx.load(path), feed), run(weighty(side), feed), 1e-4, 1e-1)
-
-
-def listing(folder):
-    return sorted(path.name for path in folder.iterdir())
-
-
-def places_in(proto):
-    return [{entry.key: entry.value for entry in one.external_data} for one in proto.graph.initializer]
-
-
-def places(path):
-    return places_in(onnx.load(path, load_external_data=False))
-
-
-def relocate(path, location):
-    proto = onnx.load(path, load_external_data=False)
-    for one in [*proto.graph.initializer, proto.graph.node[2].attribute[0].t]:
-        one.external_data[0].value = location
-    path.write_bytes(proto.SerializeToString())
 
 
 @pytest.mark.parametrize("one_file", [True, False])
@@ -105,46 +50,6 @@ def test_folding_twice_changes_nothing(tmp_path, target):
     assert_whole(tmp_path / target)
 
 
-@pytest.mark.parametrize("other", ["copy.onnx", "in.onnx.bak", "copy.textproto", "../above.onnx"])
-def test_a_data_file_that_another_model_reads_is_never_changed(tmp_path, other):
-    source = save(tmp_path / "models" / "in.onnx")
-    reader, data = source.parent / other, source.with_suffix(".onnx.data").read_bytes()
-    onnx.save(onnx.load(source, load_external_data=False), reader)
-    if other.startswith(".."):
-        relocate(reader, "models/in.onnx.data")
-    for _ in range(3):
-        assert ofn.fold_file(source, source).data_file == "in.onnx.1.data"
-    assert [path.name for path in sorted(source.parent.glob("*.data"))] == ["in.onnx.1.data", "in.onnx.data"]
-    assert source.with_suffix(".onnx.data").read_bytes() == data
-    assert_whole(source)
-
-
-def test_what_a_kill_left_behind_holds_no_data_file(tmp_path):
-    source = save(tmp_path / "in.onnx")
-    shutil.copyfile(source, tmp_path / ".onnxfold-1-2.tmp")
-    assert ofn.fold_file(source, source).data_file == "in.onnx.data"
-    assert_whole(source)
-
-
-def test_the_sources_data_is_safe_when_it_has_the_targets_name(tmp_path):
-    source = save(tmp_path / "in.onnx", "out.onnx.data")
-    ofn.fold_file(source, tmp_path / "out.onnx")
-    assert_whole(source)
-    assert_whole(tmp_path / "out.onnx")
-
-
-def test_a_hugging_face_cache_is_read_and_its_blobs_are_never_written(tmp_path):
-    blobs, snapshot = save(tmp_path / "blobs" / "1a", "model.onnx_data").parent, tmp_path / "snapshots" / "main"
-    (blobs / "model.onnx_data").rename(blobs / "2b")
-    snapshot.mkdir(parents=True)
-    (snapshot / "model.onnx").symlink_to("../../blobs/1a")
-    (snapshot / "model.onnx_data").symlink_to("../../blobs/2b")
-    before = {path: path.read_bytes() for path in blobs.iterdir()}
-    ofn.fold_file(snapshot / "model.onnx", snapshot / "model.onnx", verify=True, atol=0.1)
-    assert {path: path.read_bytes() for path in blobs.iterdir()} == before
-    assert_whole(snapshot / "model.onnx")
-
-
 @pytest.mark.parametrize("location", ["../secret", "sub/../../secret", "{root}/secret", "link", "folder_link/secret"])
 def test_a_location_outside_the_folder_is_refused(tmp_path, location):
     source = save(tmp_path / "models" / "in.onnx")
@@ -159,47 +64,19 @@ def test_a_location_outside_the_folder_is_refused(tmp_path, location):
 
 
 @pytest.mark.parametrize(
-    ("contents", "kind", "message"),
+    ("held", "kind", "message"),
     [
         (None, "missing_data", "'in.onnx.data' is missing"),
         (bytes(100), "short_data", "is too short: tensor 'a' needs 16384 bytes at offset 0, and the file has 100"),
         (b"version https://git-lfs.github.com/spec/v1\n", "lfs_pointer", "'in.onnx.data' is a Git LFS pointer"),
     ],
 )
-def test_a_bad_data_file_is_named(tmp_path, contents, kind, message):
+def test_a_bad_data_file_is_named(tmp_path, held, kind, message):
     source, data = save(tmp_path / "in.onnx"), tmp_path / "in.onnx.data"
-    data.unlink() if contents is None else data.write_bytes(contents)
+    data.unlink() if held is None else data.write_bytes(held)
     with pytest.raises(ofn.FoldError, match=message) as caught:
         ofn.fold_file(source, tmp_path / "out.onnx")
     assert caught.value.kind == kind
-
-
-def test_a_write_that_fails_leaves_the_old_model(tmp_path):
-    source = save(tmp_path / "in.onnx")
-    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
-    done = subprocess.run(
-        [sys.executable, "-m", "onnxfold_native", source, source],
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000)),
-        capture_output=True,
-        text=True,
-    )
-    assert (done.returncode, "cannot write" in done.stderr) == (1, True)
-    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
-
-
-def test_a_kill_at_any_moment_leaves_a_whole_model(tmp_path):
-    source = save(tmp_path / "in.onnx", side=256)
-    script = (
-        "import sys, onnxfold_native as ofn\nwhile True: ofn.fold_file(sys.argv[1], sys.argv[1]); print(flush=True)"
-    )
-    for step in range(25):
-        with subprocess.Popen([sys.executable, "-c", script, source], stdout=subprocess.PIPE) as process:
-            process.stdout.readline()
-            time.sleep(step * 0.0007)
-            process.send_signal(signal.SIGKILL)
-        assert_whole(source, 256)
-    ofn.fold_file(source, source)
-    assert [name for name in listing(tmp_path) if not name.startswith(".")] == ["in.onnx", "in.onnx.data"]
 
 
 def test_a_result_past_two_gibibytes_moves_to_external_data(tmp_path):
@@ -214,3 +91,97 @@ def test_a_result_past_two_gibibytes_moves_to_external_data(tmp_path):
     data = np.memmap(tmp_path / report.data_file, np.float64, "r")
     assert [data[int(place["offset"]) // 8 + count - 1] for place in places(report.target)] == list(range(9))
     (tmp_path / report.data_file).unlink()
+
+
+def hub_cache(root, in_store):
+    """A snapshot whose files lead into the repository's blobs, and from there, if `in_store`, into the shared store."""
+    snapshot, blobs = root / "models--a--b/snapshots/main/onnx", root / "models--a--b/blobs"
+    save(snapshot / "model.onnx", "model.onnx_data")
+    blobs.mkdir()
+    for name, digest in [("model.onnx", "1a" * 32), ("model.onnx_data", "2b" * 32)]:
+        (snapshot / name).rename(blobs / digest)
+        (snapshot / name).symlink_to(f"../../../blobs/{digest}")
+        if name in in_store:
+            (root / "blobs" / digest[:2]).mkdir(parents=True)
+            (blobs / digest).rename(root / "blobs" / digest[:2] / digest)
+            (blobs / digest).symlink_to(f"../../blobs/{digest[:2]}/{digest}")
+            (root / "blobs/.huggingface-shared-blobs").write_text("1\n")
+    return snapshot / "model.onnx"
+
+
+@pytest.mark.parametrize("in_store", [[], ["model.onnx"], ["model.onnx_data"], ["model.onnx", "model.onnx_data"]])
+def test_a_hugging_face_cache_is_read_and_its_blobs_are_never_written(tmp_path, in_store):
+    source = hub_cache(tmp_path, in_store)
+    before = contents(tmp_path / "models--a--b/blobs")
+    ofn.fold_file(source, source, verify=True, atol=0.1)
+    assert contents(tmp_path / "models--a--b/blobs") == before
+    assert_whole(source)
+
+
+@pytest.mark.parametrize("fault", ["no marker", "blob leads out", "not this repository's"])
+def test_other_links_out_of_a_cache_are_refused(tmp_path, fault):
+    source = hub_cache(tmp_path, ["model.onnx", "model.onnx_data"])
+    link, blob = source.with_suffix(".onnx_data"), tmp_path / "models--a--b/blobs" / ("2b" * 32)
+    real = link.resolve()
+    if fault == "no marker":
+        (tmp_path / "blobs/.huggingface-shared-blobs").unlink()
+    elif fault == "blob leads out":
+        blob.unlink()
+        blob.symlink_to(real.rename(tmp_path / "secret"))
+    else:
+        link.unlink()
+        link.symlink_to(real)
+    with pytest.raises(ofn.FoldError, match="leads outside"):
+        ofn.fold_file(source, tmp_path / "out.onnx")
+
+
+def split_sizes(count, through_function=False):
+    call = "local.F(x,sizes)" if through_function else "SplitToSequence(x,sizes)"
+    text = f"(float[{count}] x) => (seq(float[?]) y) {{ sizes = Cast<to=6>(wide) y = {call} }}"
+    function = '<domain: "local", opset_import: ["": 18]> F (a, s) => (b) { b = SplitToSequence(a,s) }'
+    return model(text + function * through_function, wide=np.ones(count, np.int64)), {"x": normal(count)}
+
+
+def one_hot():
+    text = "(float[2] x) => (float[?,?,?] y) { y = OneHot(indices,depth,x) }"
+    return model(text, 9, indices=np.arange(400).reshape(20, 20) % 3, depth=3), {"x": normal(2)}
+
+
+def sparse_weight():
+    proto = model("(float[100,100] x) => (float[100,100] y) { y = Add(x,w) }")
+    places = np.stack(np.divmod(np.arange(0, 9000, 3), 100), 1)
+    sparse = onnx.helper.make_sparse_tensor(tensor(normal(3000), "w"), tensor(places), [100, 100])
+    proto.graph.sparse_initializer.append(sparse)
+    return proto, {"x": normal(100, 100)}
+
+
+def default_tensor():
+    proto = model("""(float[500] x) => (float[500] y) { y = local.F(x) }
+        <domain: "local", opset_import: ["": 18]> F (a) => (b) { k = Constant<value: tensor = @w>() b = Add(a,k) }""")
+    proto.functions[0].attribute_proto.append(onnx.helper.make_attribute("w", tensor(normal(500))))
+    return proto, {"x": normal(500)}
+
+
+@pytest.mark.parametrize(
+    "case",
+    [split_sizes(300), split_sizes(20_000), split_sizes(20_000, True), one_hot(), sparse_weight(), default_tensor()],
+)
+@pytest.mark.parametrize("passes", [None, []])
+def test_what_is_not_read_from_a_data_file_stays_inside(tmp_path, case, passes):
+    proto, feed = case
+    onnx.save(proto, tmp_path / "in.onnx")
+    target = tmp_path / "new" / "out.onnx"
+    ofn.fold_file(tmp_path / "in.onnx", target, external_data="always", passes=passes)
+    assert_same(run(target, feed), run(proto, feed))
+    loaded = onnx.load(target)
+    shutil.rmtree(target.parent)
+    assert b"location" not in loaded.SerializeToString()
+
+
+def test_external_sizes_come_inside_when_inference_starts_to_read_them(tmp_path):
+    text = "(float[1,1,2] x) => (float[?,?,?] y) { a = Neg(scales) b = Neg(a) y = Resize(x,,b) }"
+    original = model(text, scales=[1.0, 1.0, 2.0])
+    wanted = run(original, {"x": normal(1, 1, 2)})
+    onnx.save(original, tmp_path / "in.onnx", save_as_external_data=True, size_threshold=0)
+    ofn.fold_file(tmp_path / "in.onnx", tmp_path / "out.onnx")
+    assert_same(run(tmp_path / "out.onnx", {"x": normal(1, 1, 2)}), wanted)

@@ -1,0 +1,102 @@
+"""Other writers, kills, and sources that change during their fold."""
+
+import os
+import random
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import onnx
+import pytest
+from saved_models import assert_whole, listing, save
+from support import model, normal
+
+import onnxfold_native as ofn
+from onnxfold_native import api
+
+
+def start_writer(source, target):
+    """A process that folds a few times, and exits with 0 if each succeeded."""
+    if child := os.fork():
+        return child
+    try:
+        for _ in range(3):
+            ofn.fold_file(source, target, threads=1)
+        os._exit(0)
+    except ofn.FoldError as error:
+        print(error, flush=True)
+    finally:
+        os._exit(1)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_writers_take_turns_and_a_kill_leaves_one_whole_model(tmp_path):
+    sources = [save(tmp_path / "sources" / f"{side}.onnx", side=side) for side in (64, 128)]
+    target, draw = tmp_path / "out" / "m.onnx", random.Random(0)
+    ofn.fold_file(sources[0], target)
+    for _ in range(200):
+        writers = [start_writer(source, target) for source in [*sources, target]]
+        reader = start_writer(target, tmp_path / "copy.onnx")
+        killed = draw.sample(writers, draw.randrange(4))
+        for writer in killed:
+            time.sleep(draw.random() * 0.01)
+            os.kill(writer, signal.SIGKILL)
+        for process in [*writers, reader]:
+            assert os.waitpid(process, 0)[1] == 0 or process in killed
+        for path in (target, tmp_path / "copy.onnx"):
+            assert_whole(path, onnx.load(path).graph.input[0].type.tensor_type.shape.dim[1].dim_value)
+    ofn.fold_file(target, target)
+    assert listing(target.parent) == ["m.onnx", "m.onnx.data"]
+
+
+def test_threads_take_turns_too(tmp_path):
+    source = save(tmp_path / "m.onnx")
+    with ThreadPoolExecutor(4) as pool:
+        assert {report.data_file for report in pool.map(ofn.fold_file, [source] * 40, [source] * 40)} == {"m.onnx.data"}
+    assert_whole(source)
+
+
+@pytest.fixture
+def before_saving(monkeypatch):
+    """Does something between a fold and its save, when most weights are yet to be read."""
+    return lambda action: monkeypatch.setattr(api._Job, "check", lambda *_: action())
+
+
+@pytest.mark.parametrize("external", [False, True])
+@pytest.mark.parametrize("change", ["truncate", "copy over"])
+@pytest.mark.parametrize("body", ["y = Identity(w)", "y = Transpose(w)", "y = Div(w,w)", "y = ReduceSum(w,axes)"])
+def test_a_source_that_changes_fails_and_nothing_is_written(tmp_path, before_saving, body, change, external):
+    original = model(f"() => (int64[?,?] y) {{ {body} }}", w=np.full((1000, 1000), 3), axes=[0])
+    onnx.save(original, tmp_path / "m.onnx", save_as_external_data=external, location="w.bin")
+    changed = tmp_path / ("w.bin" if external else "m.onnx")
+    os.utime(changed, (0, 0))
+    before_saving(lambda: changed.write_bytes(b"" if change == "truncate" else normal(2_000_100).tobytes()))
+    with pytest.raises(ofn.FoldError, match="changed while it was read") as caught:
+        ofn.fold_file(tmp_path / "m.onnx", tmp_path / "out" / "m.onnx")
+    assert (caught.value.kind, list(tmp_path.glob("out/*"))) == ("io", [])
+
+
+def test_in_place_a_model_that_arrived_during_the_fold_stays(tmp_path, before_saving):
+    source = save(tmp_path / "m.onnx")
+    newer = shutil.copyfile(save(tmp_path / "newer.onnx", side=32), tmp_path / "moved")
+    before_saving(lambda: newer.replace(source))
+    with pytest.raises(ofn.FoldError, match="another program replaced it"):
+        ofn.fold_file(source, source)
+    assert_whole(source, 32)
+
+
+@pytest.mark.parametrize("flags", [[], ["-X", "faulthandler"]])
+def test_a_bus_error_of_someone_elses_still_ends_the_process(tmp_path, flags):
+    script = """if True:
+        import mmap, sys, onnxfold_native as ofn
+        ofn.fold_file(sys.argv[1], sys.argv[1])
+        with open(sys.argv[1], "r+b") as file:
+            mapped = mmap.mmap(file.fileno(), 0)
+            file.truncate(0)
+        mapped[0]"""
+    command = [sys.executable, *flags, "-c", script, save(tmp_path / "m.onnx", side=512)]
+    assert subprocess.run(command, cwd=tmp_path, capture_output=True, timeout=60).returncode == -signal.SIGBUS

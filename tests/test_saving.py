@@ -1,0 +1,198 @@
+"""A save costs no other file anything."""
+
+import os
+import resource
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import onnx
+import pytest
+from saved_models import assert_whole, contents, listing, relocate, save, weighty
+from support import model
+
+import onnxfold_native as ofn
+
+
+@pytest.mark.filterwarnings("ignore:The onnxtxt format")
+@pytest.mark.parametrize(
+    "other", ["copy.onnx", "in.onnx.bak", "copy.textproto", "copy.json", "copy.onnxtxt", "../above.onnx"]
+)
+def test_a_data_file_that_another_model_reads_is_never_changed(tmp_path, other):
+    source = save(tmp_path / "models" / "in.onnx")
+    reader, data = source.parent / other, source.with_suffix(".onnx.data").read_bytes()
+    onnx.save(onnx.load(source, load_external_data=False), reader)
+    if other.startswith(".."):
+        relocate(reader, "models/in.onnx.data")
+    for _ in range(3):
+        assert ofn.fold_file(source, source).data_file == "in.onnx.1.data"
+    assert [path.name for path in sorted(source.parent.glob("*.data"))] == ["in.onnx.1.data", "in.onnx.data"]
+    assert source.with_suffix(".onnx.data").read_bytes() == data
+    assert_whole(source)
+
+
+def test_what_a_kill_left_behind_holds_no_data_file(tmp_path):
+    source = save(tmp_path / "in.onnx")
+    shutil.copyfile(source, tmp_path / ".onnxfold-1-2.tmp")
+    assert ofn.fold_file(source, source).data_file == "in.onnx.data"
+    assert_whole(source)
+
+
+def test_the_sources_data_is_safe_when_it_has_the_targets_name(tmp_path):
+    source = save(tmp_path / "in.onnx", "out.onnx.data")
+    ofn.fold_file(source, tmp_path / "out.onnx")
+    assert_whole(source)
+    assert_whole(tmp_path / "out.onnx")
+
+
+def test_a_write_that_fails_leaves_the_old_model(tmp_path):
+    source = save(tmp_path / "in.onnx")
+    before = contents(tmp_path)
+    done = subprocess.run(
+        [sys.executable, "-m", "onnxfold_native", source, source],
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000)),
+        capture_output=True,
+        text=True,
+    )
+    assert (done.returncode, "cannot write" in done.stderr) == (1, True)
+    assert contents(tmp_path) == before
+
+
+def test_a_copy_made_between_two_saves_keeps_its_data(tmp_path):
+    target = save(tmp_path / "m.onnx")
+    onnx.save(weighty(), tmp_path / "backup.onnx")
+    ofn.fold_file(target, target)
+    shutil.copyfile(target, tmp_path / "backup.onnx")
+    ofn.fold_file(save(tmp_path / "new" / "m.onnx", side=32), target)
+    assert_whole(tmp_path / "backup.onnx")
+    assert_whole(target, 32)
+
+
+def test_a_model_that_we_would_refuse_keeps_its_data(tmp_path):
+    target = save(tmp_path / "m.onnx")
+    broken = onnx.load(target, load_external_data=False)
+    broken.graph.node[0].input[0] = "undefined"
+    (tmp_path / "broken").write_bytes(broken.SerializeToString())
+    data = (tmp_path / "m.onnx.data").read_bytes()
+    ofn.fold_file(target, target, external_data="inline")
+    assert (tmp_path / "m.onnx.data").read_bytes() == data
+
+
+@pytest.mark.parametrize("target", ["m.onnx", "new.onnx"])
+def test_a_file_that_only_has_a_data_name_stays(tmp_path, target):
+    onnx.save(weighty(), tmp_path / "m.onnx")
+    notes = [tmp_path / f"{target}{ending}" for ending in (".data", ".1.data", ".3.data")]
+    for path in notes:
+        path.write_text("notes")
+    for mode in ["keep", "always", "always", "inline"]:
+        report = ofn.fold_file(tmp_path / "m.onnx", tmp_path / target, external_data=mode)
+        assert report.data_file == (f"{target}.2.data" if mode == "always" else None)
+        assert_whole(tmp_path / target)
+    assert contents(tmp_path).keys() == {*notes, tmp_path / "m.onnx", tmp_path / target}
+    assert {path.read_text() for path in notes} == {"notes"}
+
+
+@pytest.mark.parametrize("location", ["a.onnx.data", "weights", "weights.json", "sub/weights"])
+@pytest.mark.parametrize("source", ["a.onnx", "b.onnx"])
+def test_a_target_that_is_a_models_data_is_refused(tmp_path, source, location):
+    (tmp_path / "sub").mkdir()
+    save(tmp_path / "a.onnx", location)
+    onnx.save(weighty(), tmp_path / "b.onnx")
+    before = contents(tmp_path)
+    with pytest.raises(ofn.FoldError, match="it is a data file of"):
+        ofn.fold_file(tmp_path / source, tmp_path / location)
+    assert contents(tmp_path) == before
+
+
+def test_a_target_that_is_the_file_of_inputs_is_refused(tmp_path):
+    np.savez(tmp_path / "feed.npz", x=np.ones((2, 64), np.float32))
+    with pytest.raises(ofn.OptionError, match="verify-inputs"):
+        ofn.fold_file(save(tmp_path / "m.onnx"), tmp_path / "feed.npz", verify_inputs=tmp_path / "feed.npz")
+    assert np.load(tmp_path / "feed.npz")["x"].shape == (2, 64)
+
+
+@pytest.fixture
+def modes(tmp_path):
+    old = os.umask(0o022)
+    yield lambda: {path.name: path.stat().st_mode & 0o777 for path in tmp_path.iterdir()}
+    os.umask(old)
+
+
+def test_a_replaced_file_keeps_its_mode(tmp_path, modes):
+    save(tmp_path / "m.onnx").chmod(0o664)
+    (tmp_path / "m.onnx.data").chmod(0o600)
+    onnx.save(weighty(), tmp_path / "t.json")
+    (tmp_path / "t.json").chmod(0o640)
+    before = modes()
+    for name in ["m.onnx", "t.json"]:
+        ofn.fold_file(tmp_path / name, tmp_path / name)
+    assert modes() == before
+
+
+@pytest.mark.parametrize("backend", ["native", "reference"])
+@pytest.mark.parametrize(
+    ("of_model", "of_data", "wanted"), [(0o600, 0o644, 0o600), (0o644, 0o640, 0o640), (0o444, 0o777, 0o644)]
+)
+def test_a_new_file_is_no_more_readable_than_its_source(tmp_path, modes, of_model, of_data, wanted, backend):
+    save(tmp_path / "m.onnx").chmod(of_model)
+    (tmp_path / "m.onnx.data").chmod(of_data)
+    for name in ["new.onnx", "new.json"]:
+        ofn.fold_file(tmp_path / "m.onnx", tmp_path / name, external_data="always", backend=backend)
+    assert [modes()[name] for name in ["new.onnx", "new.onnx.data", "new.json"]] == [wanted] * 3
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root may give files away")
+def test_owners_are_kept_and_another_group_gains_nothing(tmp_path, modes):
+    onnx.save(weighty(), source := tmp_path / "m.onnx")
+    os.chown(source, 1234, 5678)
+    source.chmod(0o640)
+    ofn.fold_file(source, source)
+    ofn.fold_file(source, tmp_path / "new.onnx")
+    assert (source.stat().st_uid, source.stat().st_gid, modes()) == (1234, 5678, {"m.onnx": 0o640, "new.onnx": 0o600})
+
+
+@pytest.mark.parametrize("name", ["out.onnx", "out.json"])
+def test_a_link_to_an_open_file_is_refused(tmp_path, name):
+    with open(tmp_path / "redirected", "wb") as stream:
+        (tmp_path / name).symlink_to(f"/dev/fd/{stream.fileno()}")
+        with pytest.raises(ofn.FoldError, match="not a regular file"):
+            ofn.fold_file(save(tmp_path / "m.onnx"), tmp_path / name)
+    assert (tmp_path / name).is_symlink()
+
+
+@pytest.mark.parametrize("pair", [("pipe.json", "out.onnx"), ("m.onnx", "pipe.json")])
+def test_a_pipe_with_the_name_of_a_text_format_is_refused(tmp_path, pair):
+    save(tmp_path / "m.onnx")
+    os.mkfifo(tmp_path / "pipe.json")
+    with pytest.raises(ofn.FoldError, match="not a regular file"):
+        ofn.fold_file(*(tmp_path / name for name in pair))
+    assert (tmp_path / "pipe.json").is_fifo()
+
+
+@pytest.mark.parametrize(
+    "name", ["a" * 245 + ".onnx", "a" * 250 + ".onnx", "é" * 125 + ".onnx", os.fsdecode(b"\xe9.onnx"), "a..onnx", "a."]
+)
+def test_any_target_gets_a_data_file_that_onnx_reads(tmp_path, name):
+    source = save(tmp_path / "old" / "m.onnx")
+    for _ in range(3):
+        report = ofn.fold_file(source, tmp_path / name)
+    assert listing(tmp_path) == sorted(["old", name, report.data_file])
+    ofn.fold_file(tmp_path / name, tmp_path / name, verify=True)
+    assert_whole((tmp_path / name).rename(tmp_path / "plain.onnx"))
+
+
+def test_an_extension_counts_in_either_case(tmp_path):
+    ofn.fold_file(save(tmp_path / "m.onnx"), tmp_path / "M.JSON")
+    assert (tmp_path / "M.JSON").read_text().startswith("{")
+    ofn.fold_file(tmp_path / "M.JSON", tmp_path / "out.onnx")
+    assert_whole(tmp_path / "out.onnx")
+
+
+@pytest.mark.parametrize("target", ["out.json", "out.textproto", "out.onnxtxt"])
+def test_a_name_that_a_text_format_cannot_hold_is_refused(tmp_path, target):
+    original = model("(float x) => (float y) { name = Neg(x) y = Sin(name) }").SerializeToString()
+    (tmp_path / "m.onnx").write_bytes(original.replace(b"name", b"n\xe4me"))
+    with pytest.raises(ofn.FoldError, match="not UTF-8"):
+        ofn.fold_file(tmp_path / "m.onnx", tmp_path / target)
+    assert listing(tmp_path) == ["m.onnx"]
