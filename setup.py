@@ -10,7 +10,7 @@ ParallelCompile("ONNXFOLD_BUILD_JOBS").install()
 core = Pybind11Extension(
     "onnxfold_native._core",
     sorted(str(path) for path in Path("csrc").rglob("*.cpp") if "fuzz" not in path.parts),
-    depends=sorted(str(path) for path in Path("csrc").rglob("*.h")),
+    depends=sorted(str(path) for path in Path("csrc").rglob("*") if path.suffix in (".h", ".inc")),
     include_dirs=["csrc"],
     cxx_std=20,
     # Without contraction, a fold gives the same bits on every processor.

@@ -91,9 +91,7 @@ def serialized(case: Case, x: Array) -> tuple[bytes, Array]:
 
 def fold(data: bytes, threshold: int) -> object:
     """Without the copy into a bytes object that `fold` ends with."""
-    job = _core.Job(data, None, Settings({}).for_core(["constant_fold"]), THREADS, threshold, None)
-    job.fold(None)
-    return job.serialize()
+    return _core.Job(data, None, None, Settings({}).for_core(["constant_fold"]), THREADS, threshold, None).serialize()
 
 
 def memory_floor(x: Array, copies: bool, pool: ThreadPoolExecutor) -> object:

@@ -8,6 +8,8 @@ class CoreError(Exception):
 
 def operators() -> list[tuple[str, str, str, bool]]: ...
 def rewrites() -> list[tuple[str, str]]: ...
+def has_common_kernel(op_type: str, element_type: int, /) -> bool: ...
+def with_attributes_written_anew(model: bytes, /) -> bytes: ...
 def is_lfs_pointer(contents: bytes, /) -> bool: ...
 def examine(path: bytes, /) -> tuple[bool, list[bytes]]: ...
 def is_special_file(path: bytes, /) -> bool: ...
@@ -42,36 +44,46 @@ class StopFlag:
 class Buffer:
     def __buffer__(self, flags: int, /) -> memoryview: ...
 
+class ExternalData:
+    keep: ExternalData
+    inline: ExternalData
+    always: ExternalData
+
+class InputValue:
+    def __init__(self, shape: Sequence[int], elements: Sequence[int] | Sequence[float] | Sequence[str], /) -> None: ...
+
+class InterfaceOptions:
+    input_shapes: Mapping[str, Sequence[int]]
+    dims: Mapping[str, int]
+    input_values: Mapping[str, InputValue]
+    inputs: Sequence[str]
+    outputs: Sequence[str]
+    freeze_initializers: bool
+
 class Options:
-    def __init__(
-        self,
-        passes: int,
-        max_growth: int | None,
-        external_data: int,
-        input_shapes: Mapping[str, Sequence[int]],
-        dims: Mapping[str, int],
-        input_values: Mapping[str, tuple[Sequence[int], Sequence[int] | Sequence[float] | Sequence[str]]],
-        inputs: Sequence[str],
-        outputs: Sequence[str],
-        freeze_initializers: bool,
-    ) -> None: ...
+    def select_passes(self, names: Sequence[str], /) -> None: ...
+    max_growth: int | None
+    external_data: ExternalData
+    interface: InterfaceOptions
 
 class Job:
     def __init__(
         self,
         data: bytes | None,
         source: Source | None,
+        target: Target | None,
         options: Options,
         threads: int,
         kernel_threshold: int,
         stop: StopFlag | None,
     ) -> None: ...
-    def fold(self, target: Target | None, /) -> None: ...
     def save(self, target: Target, /) -> Saved: ...
     def serialize(self) -> Buffer: ...
     def nodes_of_type(self, op_type: str, /) -> list[str]: ...
-    bytes_before: int
-    ops_before: dict[str, int]
+    @property
+    def bytes_before(self) -> int: ...
+    @property
+    def ops_before(self) -> dict[str, int]: ...
     @property
     def bytes_after(self) -> int: ...
     @property

@@ -44,7 +44,7 @@ def _fold_in_memory(data: bytes, settings: Settings) -> memoryview:
         job = _Job(data, None, settings)
         core = job.fold(None)
         if settings.forbid_ops or settings.verify:
-            job.check(core, _report(core, None, None))
+            job.check(core, _report(job, core, None))
         return memoryview(core.serialize())
 
 
@@ -78,7 +78,7 @@ def fold_with(
 def _fold_and_save(job: _Job, target: str, destination: _core.Target) -> Report:
     to_text = text_formats.is_text(target)
     core = job.fold(None if to_text else destination)
-    report = _report(core, job.path, target)
+    report = _report(job, core, target)
     job.check(core, report)
     if to_text:
         saved = destination.save_bytes(text_formats.render(bytes(core.serialize()), target), job.source)
@@ -135,11 +135,11 @@ class _Job:
         self.data, self.settings, self.stop = data, settings, stop
         self.path = file[0] if file else None
         self.source = file[1] if file else None
+        self.before: _core.Job | None = None  # has the figures of the input, where the last core job does not
 
     def _run_core(self, data: bytes | None, options: _core.Options, target: _core.Target | None) -> _core.Job:
-        core = _core.Job(data, self.source, options, self.settings.threads, self.settings.kernel_threshold, self.stop)
-        core.fold(target)
-        return core
+        settings = self.settings
+        return _core.Job(data, self.source, target, options, settings.threads, settings.kernel_threshold, self.stop)
 
     def _unfolded(self) -> _core.Job:
         return self._run_core(self.data, self.settings.for_core([]), None)
@@ -159,9 +159,8 @@ class _Job:
         model = onnx.ModelProto.FromString(bytes(unfolded.serialize()))
         folded = reference.fold(model, passes=self.settings.passes, max_growth=self.settings.max_growth)
         as_it_is = Settings({"external_data": self.settings.external_data}).for_core([])  # type: ignore[typeddict-item]
-        core = self._run_core(folded.SerializeToString(), as_it_is, target)
-        core.ops_before, core.bytes_before = unfolded.ops_before, unfolded.bytes_before
-        return core
+        self.before = unfolded
+        return self._run_core(folded.SerializeToString(), as_it_is, target)
 
     def check(self, core: _core.Job, report: Report) -> None:
         try:
@@ -207,16 +206,16 @@ def _serialized(model: onnx.ModelProto) -> bytes:
         ) from None
 
 
-def _report(core: _core.Job, source: str | None, target: str | None) -> Report:
+def _report(job: _Job, core: _core.Job, target: str | None) -> Report:
     rules: dict[str, dict[str, int]] = {}
     for rule, op_type, count in core.applied_rules:
         rules.setdefault(rule, {})[op_type] = count
     return Report(
-        source,
+        job.path,
         target,
-        ops_before=core.ops_before,
+        ops_before=(job.before or core).ops_before,
         ops_after=core.ops_after,
-        bytes_before=core.bytes_before,
+        bytes_before=(job.before or core).bytes_before,
         bytes_after=core.bytes_after,
         budget_ran_out=core.budget_ran_out,
         rules=rules,

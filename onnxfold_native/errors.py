@@ -4,17 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from onnxfold_native import _core
-
-if TYPE_CHECKING:
-    from onnxfold_native.report import Report
-
-
-def printable(text: str) -> str:
-    """`text` with its control characters escaped, so that a name in a model cannot drive a terminal."""
-    return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
+from onnxfold_native.report import Report
+from onnxfold_native.text import printable
 
 
 class FoldError(Exception):
@@ -35,8 +29,6 @@ class FoldError(Exception):
 
     def to_dict(self) -> dict[str, Any]:
         """One entry of `--report-json`."""
-        from onnxfold_native.report import Report
-
         report = self.report or Report(self.source, self.target)
         return report.to_dict() | {"status": "failed", "error": {"kind": self.kind, "message": self.cause}}
 

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from onnxfold_native.errors import printable
+from onnxfold_native.text import printable
 
 # For each cause that the core names: what is so of one node, of several, and the remedy.
 CAUSES = {

@@ -116,14 +116,13 @@ class Settings:
             raise bad_option("rtol and atol must be 0 or more")
 
     def for_core(self, passes: Iterable[str]) -> _core.Options:
-        return _core.Options(
-            sum(1 << PASSES.index(name) for name in passes),
-            self.max_growth,
-            EXTERNAL_DATA.index(self.external_data),
-            self.input_shapes,
-            self.dims,
-            self.input_values,
-            self.inputs,
-            self.outputs,
-            self.freeze_initializers,
-        )
+        options = _core.Options()
+        options.select_passes(list(passes))
+        options.max_growth = self.max_growth
+        options.external_data = getattr(_core.ExternalData, self.external_data)
+        interface = options.interface
+        interface.input_shapes, interface.dims = self.input_shapes, self.dims
+        interface.input_values = {name: _core.InputValue(*value) for name, value in self.input_values.items()}
+        interface.inputs, interface.outputs = self.inputs, self.outputs
+        interface.freeze_initializers = self.freeze_initializers
+        return options

@@ -3,18 +3,16 @@
 
 namespace {
 
-std::shared_ptr<ofn::Blob> fold(std::string_view model, unsigned passes) {
+std::shared_ptr<ofn::Blob> fold(std::string_view model, ofn::Passes passes) {
   ofn::Options options;
   options.passes = passes;
-  ofn::Job job(ofn::Blob::borrow(model), {}, options, {}, {});
-  job.fold({});
-  return job.serialize();
+  return ofn::Job({ofn::Blob::borrow(model), nullptr, options, {}, {}}).serialize();
 }
 
 }  // namespace
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
-  const unsigned passes = size % 4 == 0 ? size / 4 % (ofn::kAllPasses + 1) : unsigned{ofn::kAllPasses};
+  const ofn::Passes passes = size % 4 == 0 ? ofn::Passes(size / 4) : ofn::Options().passes;
   std::shared_ptr<ofn::Blob> result;
   try {
     result = fold({reinterpret_cast<const char*>(data), size}, passes);
@@ -22,6 +20,6 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     return 0;
   }
   // Whatever we write, we can read: an error here ends the run.
-  fold(result->view(), 0);
+  fold(result->view(), {});
   return 0;
 }

@@ -39,6 +39,11 @@ void Encoder::integer(uint32_t number, int64_t value) {
   varint(value);
 }
 
+void Encoder::real(uint32_t number, float value) {
+  tag(number, WireType::kFixed32);
+  raw({reinterpret_cast<const char*>(&value), sizeof value});
+}
+
 void Encoder::string(uint32_t number, std::string_view value) {
   tag(number, WireType::kBytes);
   varint(value.size());

@@ -18,6 +18,7 @@ class Encoder {
   void raw(std::string_view bytes);
   void raw(Payload payload);
   void integer(uint32_t number, int64_t value);
+  void real(uint32_t number, float value);
   void string(uint32_t number, std::string_view value);
 
   template <class Body>

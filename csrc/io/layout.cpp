@@ -31,7 +31,8 @@ void run_pieces(const Layout& layout, const Runtime& runtime, bool copies_in_par
   parallel_for(runtime, shared_work >= kSharedWorkFrom ? runtime.threads : 1, int64_t(small.size()),
                [&](int64_t index, int) {
                  const auto& [offset, payload] = small[index];
-                 payload.pending ? compute(offset, *payload.pending, 1) : copy(offset, payload.bytes);
+                 if (payload.pending) return compute(offset, *payload.pending, 1);
+                 copy(offset, payload.bytes);
                });
 }
 

@@ -33,6 +33,14 @@ void check_attribute_count(size_t count, std::string_view owner) {
   throw Error("limit", text("'", owner, "' has ", count, " attributes; the limit is ", limits::kAttributes));
 }
 
+Error nested_too_deep() { return {"limit", text("subgraphs are nested over ", limits::kGraphNesting, " deep")}; }
+
+void read_operator(const Field& item, Node& node) {
+  if (item.number == schema::node::kOpType) node.op_type = item.bytes();
+  if (item.number == schema::node::kDomain) node.domain = canonical_domain(item.bytes());
+  if (item.number == schema::node::kOverload) node.overload = item.bytes();
+}
+
 class ModelReader {
  public:
   ModelReader(Model& model, const FindData& find_data, Runtime& runtime) : model_(model), runtime_(runtime) {
@@ -101,11 +109,22 @@ class ModelReader {
     return found == scopes_.back().values.end() ? nullptr : found->second;
   }
 
+  Value* in_any_scope(std::string_view name) {
+    for (auto scope = scopes_.rbegin(); scope != scopes_.rend(); ++scope) {
+      if (const auto found = scope->values.find(name); found != scope->values.end()) return found->second;
+    }
+    return nullptr;
+  }
+
+  void keep_name(std::string_view name) {
+    if (Value* value = in_any_scope(name)) value->keeps_name = true;
+  }
+
   Value* use(std::string_view name) {
     for (auto scope = scopes_.rbegin(); scope != scopes_.rend(); ++scope) {
       const auto found = scope->values.find(name);
       if (found == scope->values.end()) continue;
-      Node* producer = found->second->producer;
+      const Node* producer = found->second->producer;
       if (producer && scope->reading) scope->dependencies.emplace_back(scope->reading, producer);
       return found->second;
     }
@@ -126,15 +145,17 @@ class ModelReader {
   }
 
   void add_input(std::string_view name, Declaration* input) {
-    input->value = define(name);
-    input->value->is_input = true;
-    input->value->declaration = input;
+    Value& value = *define(name);
+    value.is_input = true;
+    value.declaration = input;
+    input->value = &value;
     scopes_.back().graph.inputs.push_back(input);
   }
 
   void add_output(std::string_view name, Declaration* output) {
     Graph& graph = scopes_.back().graph;
-    Value& value = *(output->value = use(name));
+    Value& value = *use(name);
+    output->value = &value;
     graph.outputs.push_back(output);
     if (value.graph != &graph) return;
     value.is_output = true;
@@ -142,8 +163,9 @@ class ModelReader {
   }
 
   void add_annotation(std::string_view name, Declaration* annotation) {
-    annotation->value = local(name);
-    if (annotation->value && !annotation->value->declaration) annotation->value->declaration = annotation;
+    Value* value = local(name);
+    if (value && !value->declaration) value->declaration = annotation;
+    annotation->value = value;
     scopes_.back().graph.annotations.push_back(annotation);
   }
 
@@ -160,32 +182,41 @@ class ModelReader {
     scope.values.reserve(scope.values.size() + messages.size());
     scope.graph.nodes.reserve(messages.size());
     for (const std::string_view message : messages) scope.graph.nodes.push_back(&read_node_header(message));
-    for (Node* node : scope.graph.nodes) {
-      scope.reading = node;
+    for (const Node* listed : scope.graph.nodes) {
+      Node* node = scope.reading = &model_.all_nodes()[listed->id];
+      bool names_its_values = false;
       for (const Field& item : Fields(node->source)) {
         if (item.number == schema::node::kInput)
           node->inputs.push_back(item.bytes().empty() ? nullptr : use(item.bytes()));
         if (item.number == schema::node::kAttribute) node->attributes.push_back(read_attribute(item.bytes(), node));
-        if (item.number == schema::node::kDeviceConfiguration) node->frozen = true;  // it names the node's values
+        if (item.number == schema::node::kDeviceConfiguration) names_its_values = true;
       }
-      if (node->frozen) keep_names_around(*node);
+      if (names_its_values) keep_names_around(*node);
       if (node->id % 4096 == 4095) runtime_.poll();
     }
     scope.reading = nullptr;
     sort_nodes(scope.graph, scope.dependencies);
   }
 
-  static void keep_names_around(const Node& node) {
+  void keep_names_around(const Node& node) {
     for (const auto* side : {&node.inputs, &node.outputs}) {
-      for (Value* value : *side) {
-        if (value) value->keeps_name = true;
+      for (const Value* value : *side) {
+        if (value) keep_name(value->name);
       }
     }
   }
 
+  const Value* define_output(std::string_view name, const Node& producer) {
+    if (name.empty()) return nullptr;
+    Value* value = define(name);
+    value->producer = &producer;
+    value->place = uint32_t(producer.outputs.size());
+    return value;
+  }
+
   Node& read_node_header(std::string_view message) {
     namespace field = schema::node;
-    Node& node = model_.new_node();
+    Node& node = model_.new_node(&scopes_.back().graph);
     node.source = message;
     size_t inputs = 0, attributes = 0;
     for (const Field& item : Fields(message)) {
@@ -193,13 +224,8 @@ class ModelReader {
         case field::kInput: ++inputs; break;
         case field::kAttribute: ++attributes; break;
         case field::kName: node.name = item.bytes(); break;
-        case field::kOpType: node.op_type = item.bytes(); break;
-        case field::kDomain: node.domain = canonical_domain(item.bytes()); break;
-        case field::kOverload: node.overload = item.bytes(); break;
-        case field::kOutput:
-          node.outputs.push_back(item.bytes().empty() ? nullptr : define(item.bytes()));
-          if (node.outputs.back()) node.outputs.back()->producer = &node;
-          break;
+        case field::kOutput: node.outputs.push_back(define_output(item.bytes(), node)); break;
+        default: read_operator(item, node);
       }
     }
     check_attribute_count(attributes, node.name.empty() ? node.op_type : node.name);
@@ -224,7 +250,8 @@ class ModelReader {
         case field::kFloats: item.append_to(attribute.floats); break;
         case field::kInts: item.append_to(attribute.ints); break;
         case field::kStrings: attribute.strings.push_back(item.bytes()); break;
-        case field::kTypeProto: attribute.type = &(model_.new_declaration().type = read_type(item.bytes())); break;
+        case field::kTypeProto:
+        case field::kTypeProtos: attribute.types.push_back(read_type(item.bytes())); break;
         case field::kTensor:
         case field::kTensors:
           attribute.tensors.push_back(read_tensor(span(item.bytes()), find_data_, runtime_).tensor);
@@ -247,9 +274,7 @@ class ModelReader {
   }
 
   Graph& enter(std::string_view message, Graph::Role role) {
-    if (scopes_.size() > limits::kGraphNesting) {
-      throw Error("limit", text("subgraphs are nested over ", limits::kGraphNesting, " deep"));
-    }
+    if (scopes_.size() > limits::kGraphNesting) throw nested_too_deep();
     Graph& graph = model_.new_graph();
     graph.role = role;
     graph.source = message;
@@ -258,12 +283,9 @@ class ModelReader {
   }
 
   void keep_quantization_names(std::string_view message) {
-    const auto keep = [&](std::string_view name) {
-      if (Value* value = local(name)) value->keeps_name = true;
-    };
     for (const Field& item : Fields(message)) {
-      if (item.number == schema::quantization::kTensorName) keep(item.bytes());
-      if (item.number == schema::quantization::kParameter) keep(read_entry(item.bytes()).second);
+      if (item.number == schema::quantization::kTensorName) keep_name(item.bytes());
+      if (item.number == schema::quantization::kParameter) keep_name(read_entry(item.bytes()).second);
     }
   }
 
@@ -295,6 +317,25 @@ class ModelReader {
     return graph;
   }
 
+  // What such a graph calls and reads must stay.
+  void note_default_graphs(std::string_view attribute, Function& function, int depth) {
+    if (depth > limits::kGraphNesting) throw nested_too_deep();
+    for (const Field& graph : Fields(attribute)) {
+      if (graph.number != schema::attribute::kGraph && graph.number != schema::attribute::kGraphs) continue;
+      for (const Field& part : Fields(graph.bytes())) {
+        if (part.number == schema::graph::kOutput) keep_name(read_declaration(part.bytes()).first);
+        if (part.number != schema::graph::kNode) continue;
+        Node& node = model_.new_node(nullptr);
+        function.nodes_in_defaults.push_back(&node);
+        for (const Field& item : Fields(part.bytes())) {
+          read_operator(item, node);
+          if (item.number == schema::node::kInput) keep_name(item.bytes());
+          if (item.number == schema::node::kAttribute) note_default_graphs(item.bytes(), function, depth + 1);
+        }
+      }
+    }
+  }
+
   void read_function(std::string_view message) {
     namespace field = schema::function;
     Function& function = model_.new_function();
@@ -315,6 +356,7 @@ class ModelReader {
     }
     check_attribute_count(function.defaults.size(), function.name);
     add_nodes(nodes);
+    for (const Attribute& attribute : function.defaults) note_default_graphs(attribute.source, function, 0);
     for (const std::string_view annotation : annotations) {
       const auto [name, declaration] = read_declaration(annotation);
       add_annotation(name, declaration);

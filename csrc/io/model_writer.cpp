@@ -52,12 +52,29 @@ class ModelWriter {
   void write_new_attribute(const Attribute& attribute) {
     namespace field = schema::attribute;
     out.string(field::kName, attribute.name);
-    if (attribute.kind == Attribute::Kind::kInt) out.integer(field::kInt, attribute.integer);
-    for (const int64_t value : attribute.ints) out.integer(field::kInts, value);
-    for (const TensorPtr& tensor : attribute.tensors) {
-      out.message(tensor->is_sparse() ? field::kSparseTensor : field::kTensor, [&] { tensors.write(tensor); });
-    }
+    if (attribute.reference.empty()) write_contents(attribute);
     out.integer(field::kKind, int64_t(attribute.kind));
+    if (!attribute.reference.empty()) out.string(field::kReference, attribute.reference);
+  }
+
+  void write_contents(const Attribute& attribute) {
+    namespace field = schema::attribute;
+    using enum Attribute::Kind;
+    const Attribute::Kind kind = attribute.kind;
+    if (kind == kFloat) out.real(field::kFloat, attribute.real);
+    if (kind == kInt) out.integer(field::kInt, attribute.integer);
+    if (kind == kString) out.string(field::kString, attribute.string);
+    for (const float value : attribute.floats) out.real(field::kFloats, value);
+    for (const int64_t value : attribute.ints) out.integer(field::kInts, value);
+    for (const std::string_view value : attribute.strings) out.string(field::kStrings, value);
+    const uint32_t dense = kind == kTensor ? field::kTensor : field::kTensors;
+    const uint32_t sparse = kind == kSparseTensor ? field::kSparseTensor : field::kSparseTensors;
+    for (const TensorPtr& tensor : attribute.tensors)
+      out.message(tensor->is_sparse() ? sparse : dense, [&] { tensors.write(tensor); });
+    for (const Graph* graph : attribute.graphs)
+      out.message(kind == kGraph ? field::kGraph : field::kGraphs, [&] { write_graph(*graph); });
+    for (const DeclaredType& type : attribute.types)
+      out.message(kind == kType ? field::kTypeProto : field::kTypeProtos, [&] { write_type(type); });
   }
 
   void write_node(const Node& node) {
@@ -103,7 +120,7 @@ class ModelWriter {
     if (type.kind == TypeKind::kOptional) out.message(field::kOptional, write_element);
   }
 
-  void write_declarations(uint32_t number, const std::vector<Declaration*>& declarations) {
+  void write_declarations(uint32_t number, const std::vector<const Declaration*>& declarations) {
     namespace field = schema::value_info;
     for (const Declaration* declaration : declarations) {
       out.message(number, [&] {

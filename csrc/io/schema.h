@@ -30,7 +30,8 @@ enum : uint32_t {
 namespace attribute {
 enum : uint32_t {
   kName = 1, kFloat = 2, kInt = 3, kString = 4, kTensor = 5, kGraph = 6, kFloats = 7, kInts = 8, kStrings = 9,
-  kTensors = 10, kGraphs = 11, kTypeProto = 14, kKind = 20, kReference = 21, kSparseTensor = 22, kSparseTensors = 23
+  kTensors = 10, kGraphs = 11, kTypeProto = 14, kTypeProtos = 15, kKind = 20, kReference = 21, kSparseTensor = 22,
+  kSparseTensors = 23
 };
 }
 namespace value_info { enum : uint32_t { kName = 1, kType = 2 }; }

@@ -2,6 +2,7 @@
 // No address here need be aligned.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstring>
 #include <type_traits>
@@ -30,6 +31,19 @@ void widen(ElemType type, const std::byte* from, int64_t count, Wide* to);
 // `saturate` concerns the 8-bit floats. Not for float8e8m0, whose rounding is an attribute of Cast.
 template <class Wide>
 void narrow(ElemType type, const Wide* from, int64_t count, std::byte* to, bool saturate = true);
+
+// Widens `count` elements a block at a time, and calls visit(first, size, block) until it answers false.
+constexpr int64_t kWideBlock = 512;
+template <class Wide, class Visit>
+bool for_wide_blocks(ElemType type, const std::byte* from, int64_t count, Visit visit) {
+  Wide block[kWideBlock];
+  for (int64_t first = 0; first < count; first += kWideBlock) {
+    const int64_t size = std::min(kWideBlock, count - first);
+    widen(type, from + first * width(type), size, block);
+    if (!visit(first, size, block)) return false;
+  }
+  return true;
+}
 
 // `value` as the float type `type` would hold it.
 double rounded(ElemType type, double value);

@@ -240,8 +240,19 @@ Dim broadcast(Dim a, Dim b) {
 Dim product(std::span<const Dim> dims) {
   // Integers first: most of the work then needs no polynomial.
   Dim fixed = 1, symbolic = 1;
-  for (const Dim dim : dims) (dim.is_constant() ? fixed : symbolic) = (dim.is_constant() ? fixed : symbolic) * dim;
+  for (const Dim dim : dims) {
+    Dim& part = dim.is_constant() ? fixed : symbolic;
+    part = part * dim;
+  }
   return fixed * symbolic;
+}
+
+bool follows_from_inputs(Dim dim) {
+  std::vector<const Expr*> symbols;
+  collect_symbols(dim, symbols);
+  return dim.expr() && std::ranges::all_of(symbols, [](const Expr* symbol) {
+           return symbol->source.kind <= SymbolSource::Kind::kInputDim;
+         });
 }
 
 void collect_symbols(Dim dim, std::vector<const Expr*>& symbols) {

@@ -126,6 +126,9 @@ bool prove_fits(Dim dim, Bounds range);
 // Records that `dim` is the size of a tensor that every successful run computes.
 void learn_is_size(Dim dim);
 
+// Whether `dim` is an expression over the inputs' dimensions alone.
+bool follows_from_inputs(Dim dim);
+
 void collect_symbols(Dim dim, std::vector<const Expr*>& symbols);
 
 }  // namespace ofn

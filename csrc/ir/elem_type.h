@@ -1,6 +1,7 @@
 // Element types, numbered as ONNX numbers them.
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <string_view>
 
@@ -60,6 +61,24 @@ inline int64_t raw_size(ElemType type, int64_t count) {
 // The 8-bit floats and the packed types: for storage, with no arithmetic of their own.
 inline bool is_narrow(ElemType type) { return type > ElemType::kBfloat16; }
 inline bool is_arithmetic(ElemType type) { return is_real(type) && !is_narrow(type); }
+
+// The format of float16, bfloat16, float32 or float64.
+struct FloatFormat {
+  int precision;  // significant bits
+  int top;        // the exponent of the largest value
+
+  double largest() const { return std::ldexp(2 - std::ldexp(1, 1 - precision), top); }
+  double least_normal() const { return std::ldexp(1, 1 - top); }
+};
+
+inline FloatFormat float_format(ElemType type) {
+  switch (type) {
+    case ElemType::kFloat16: return {11, 15};
+    case ElemType::kBfloat16: return {8, 127};
+    case ElemType::kFloat: return {24, 127};
+    default: return {53, 1023};
+  }
+}
 
 // The range of an integer type or bool, as far as int64 holds it.
 inline int64_t highest(ElemType type) {

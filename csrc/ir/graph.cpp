@@ -1,34 +1,6 @@
 #include "ir/graph.h"
 
 namespace ofn {
-namespace {
-
-Attribute named(std::string_view name, Attribute::Kind kind) {
-  Attribute attribute;
-  attribute.name = name;
-  attribute.kind = kind;
-  return attribute;
-}
-
-}  // namespace
-
-Attribute Attribute::of_int(std::string_view name, int64_t value) {
-  Attribute attribute = named(name, Kind::kInt);
-  attribute.integer = value;
-  return attribute;
-}
-
-Attribute Attribute::of_ints(std::string_view name, Ints values) {
-  Attribute attribute = named(name, Kind::kInts);
-  attribute.ints = std::move(values);
-  return attribute;
-}
-
-Attribute Attribute::of_tensor(std::string_view name, TensorPtr tensor) {
-  Attribute attribute = named(name, tensor->is_sparse() ? Kind::kSparseTensor : Kind::kTensor);
-  attribute.tensors.push_back(std::move(tensor));
-  return attribute;
-}
 
 std::string Node::label() const {
   if (!name.empty()) return std::string(name);
@@ -66,39 +38,38 @@ Ints Node::ints_or(std::string_view attribute, Ints fallback) const {
   return found ? found->ints : fallback;
 }
 
-Graph* Node::subgraph(std::string_view attribute) const {
+const Graph* Node::subgraph(std::string_view attribute) const {
   const Attribute* found = find(attribute, Attribute::Kind::kGraph);
   decline_unless(found && found->graphs.size() == 1, "a subgraph is missing");
   return found->graphs[0];
 }
 
-void Node::remove(std::string_view attribute) {
-  std::erase_if(attributes, [&](const Attribute& other) { return other.name == attribute; });
+Graph& Model::new_graph() {
+  Graph& created = graphs_.emplace_back();
+  created.id = graphs_.size() - 1;
+  return created;
 }
 
-void Node::set(Attribute attribute) {
-  remove(attribute.name);
-  attributes.push_back(std::move(attribute));
-}
-
-Node& Model::new_node() {
+Node& Model::new_node(const Graph* owner) {
   Node& node = nodes_.emplace_back();
-  node.id = nodes_.size() - 1;
+  node.id = node.origin = nodes_.size() - 1;
+  node.graph = owner;
   return node;
 }
 
-Value& Model::new_value(Graph& owner, std::string_view name) {
+Value& Model::new_value(const Graph& owner, std::string_view name) {
   Value& value = values_.emplace_back();
+  value.id = values_.size() - 1;
   value.graph = &owner;
   value.name = name;
   return value;
 }
 
-Value* Model::new_output(Graph& owner, Node& producer) {
-  Value& output = new_value(owner, {});
-  output.producer = &producer;
-  output.moved = true;
-  return &output;
+Use* Model::new_uses(size_t count) {
+  if (count == 0) return nullptr;
+  Use* uses = std::pmr::polymorphic_allocator<Use>(&uses_).allocate(count);
+  std::uninitialized_value_construct_n(uses, count);
+  return uses;
 }
 
 }  // namespace ofn

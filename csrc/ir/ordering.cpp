@@ -11,26 +11,29 @@ namespace {
 // Measures how deep a walk goes through calls and subgraphs together, since both use the stack.
 class CallOrder {
  public:
-  explicit CallOrder(std::vector<Function*>& callees_first) : order_(callees_first) {}
+  explicit CallOrder(std::vector<const Function*>& callees_first) : order_(callees_first) {}
 
   int height(const Graph& graph, int depth) {
     int below = 0;
     for (const Node* node : graph.nodes) {
-      node->for_each_subgraph([&](Graph& body) { below = std::max(below, 1 + height(body, depth + 1)); });
+      node->for_each_subgraph([&](const Graph& body) { below = std::max(below, 1 + height(body, depth + 1)); });
       if (node->callee) below = std::max(below, 1 + height(*node->callee, depth + 1));
     }
     check(depth + below);
     return below;
   }
 
-  int height(Function& function, int depth) {
+  int height(const Function& function, int depth) {
     check(depth);
     const auto [known, is_new] = heights_.emplace(&function, kInProgress);
     if (!is_new && known->second == kInProgress) {
       throw Error("invalid_model", text("the function '", function.name, "' is recursive, which ONNX forbids"));
     }
     if (!is_new) return known->second;
-    const int measured = height(*function.body, depth);
+    int measured = height(*function.body, depth);
+    for (const Node* node : function.nodes_in_defaults) {
+      if (node->callee) measured = std::max(measured, 1 + height(*node->callee, depth + 1));
+    }
     order_.push_back(&function);
     return heights_[&function] = measured;
   }
@@ -43,7 +46,7 @@ class CallOrder {
     throw Error("limit", text("function calls and subgraphs are nested over ", limits::kCallNesting, " deep"));
   }
 
-  std::vector<Function*>& order_;
+  std::vector<const Function*>& order_;
   std::unordered_map<const Function*, int> heights_;
 };
 
@@ -58,8 +61,8 @@ void sort_nodes(Graph& graph, const Dependencies& dependencies) {
 
   enum class State : char { kWaiting, kOpen, kPlaced };
   std::vector<State> states(count, State::kWaiting);
-  std::vector<Node*> sorted, path;
-  const auto open = [&](Node* node) {
+  std::vector<const Node*> sorted, path;
+  const auto open = [&](const Node* node) {
     State& state = states[node->id - base];
     if (state == State::kOpen)
       throw Error("invalid_model", text("the graph has a cycle through node '", node->label(), "'"));
@@ -67,9 +70,9 @@ void sort_nodes(Graph& graph, const Dependencies& dependencies) {
     state = State::kOpen;
     path.push_back(node);
   };
-  for (Node* root : graph.nodes) {
+  for (const Node* root : graph.nodes) {
     for (open(root); !path.empty();) {
-      Node* node = path.back();
+      const Node* node = path.back();
       size_t& edge = next_edge[node->id - base];
       if (edge < dependencies.size() && dependencies[edge].first == node) {
         open(dependencies[edge++].second);
@@ -85,19 +88,19 @@ void sort_nodes(Graph& graph, const Dependencies& dependencies) {
 
 void link_functions(Model& model) {
   if (model.functions.empty()) return;
-  std::map<std::tuple<std::string_view, std::string_view, std::string_view>, Function*> by_name;
-  for (Function* function : model.functions) {
+  std::map<std::tuple<std::string_view, std::string_view, std::string_view>, const Function*> by_name;
+  for (const Function* function : model.functions) {
     if (!by_name.emplace(std::tuple(function->domain, function->name, function->overload), function).second) {
       throw Error("invalid_model", text("the function '", function->name, "' is defined twice"));
     }
   }
-  for_each_node(model, [&](Node& node) {
+  for (Node& node : model.all_nodes()) {
     const auto found = by_name.find({node.domain, node.op_type, node.overload});
     if (found != by_name.end()) node.callee = found->second;
-  });
+  }
   CallOrder order(model.callers_first);
   order.height(*model.graph, 0);
-  for (Function* function : model.functions) order.height(*function, 1);
+  for (const Function* function : model.functions) order.height(*function, 1);
   std::ranges::reverse(model.callers_first);
 }
 

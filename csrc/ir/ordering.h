@@ -6,7 +6,7 @@
 namespace ofn {
 
 // (reader, producer), grouped by reader in the graph's order. What a subgraph reads counts for the node that holds it.
-using Dependencies = std::vector<std::pair<Node*, Node*>>;
+using Dependencies = std::vector<std::pair<const Node*, const Node*>>;
 
 // The graph's nodes were made one after another. A sorted graph keeps its order.
 void sort_nodes(Graph& graph, const Dependencies& dependencies);

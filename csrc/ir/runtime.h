@@ -34,12 +34,10 @@ struct Runtime {
     if (stop_if_asked) stop_if_asked();
   }
 
-  bool can_afford(int64_t work) {
-    if (work > work_left) work_ran_out = true;
-    return work <= work_left;
-  }
+  bool has_work_for(int64_t work) const { return work <= work_left; }
   void charge(int64_t work) {
-    if (!can_afford(work)) throw Declined{"it needs more work than the limit allows", true};
+    work_ran_out |= !has_work_for(work);
+    if (!has_work_for(work)) throw Declined{"it needs more work than the limit allows", true};
     work_left -= work;
   }
 };

@@ -102,16 +102,10 @@ class Tensor {
   // Whether `test` holds for every element, as a Wide. Many nodes may ask this of one weight, so each pays.
   template <class Wide, class Test>
   bool all_of(Runtime& runtime, Test test) const {
-    constexpr int64_t kBlock = 256;
-    const Lease lease = read();
-    Wide block[kBlock];
-    for (int64_t done = 0; done < count_; done += kBlock) {
-      const int64_t count = std::min(kBlock, count_ - done);
-      runtime.charge(count * width(type_));
-      widen(type_, lease.data + done * width(type_), count, block);
-      if (!std::all_of(block, block + count, test)) return false;
-    }
-    return true;
+    return for_wide_blocks<Wide>(type_, read().data, count_, [&](int64_t, int64_t size, const Wide* block) {
+      runtime.charge(size * width(type_));
+      return std::all_of(block, block + size, test);
+    });
   }
 
   // These are for work that is already paid for. They change nothing, so threads may share a tensor.

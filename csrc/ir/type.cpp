@@ -58,6 +58,29 @@ Type believe(const DeclaredType& declared, bool fixed_dims) {
   return type;
 }
 
+DeclaredDim declare(Dim dim) {
+  if (dim.is_constant()) return {dim.value(), {}, {}};
+  const Expr* expr = dim.expr();
+  const bool is_named = expr && expr->kind == Expr::Kind::kSymbol && expr->source.kind == SymbolSource::Kind::kNamedDim;
+  return {std::nullopt, is_named ? expr->source.label : "", {}};
+}
+
+DeclaredType declare(const Type& type) {
+  DeclaredType declared;
+  if (type.element) {
+    declared.element = {declare(*type.element)};
+    if (declared.element[0].kind == TypeKind::kUnknown) return {};
+  } else if (type.kind != TypeKind::kTensor || !is_known(type.elem)) {
+    return {};
+  }
+  declared.kind = type.kind;
+  declared.elem = type.elem;
+  if (!type.shape) return declared;
+  declared.shape.emplace().reserve(type.shape->size());
+  for (const Dim dim : *type.shape) declared.shape->push_back(declare(dim));
+  return declared;
+}
+
 std::optional<std::vector<int64_t>> static_shape(const Shape& shape) {
   if (!std::ranges::all_of(shape, &Dim::is_constant)) return std::nullopt;
   std::vector<int64_t> sizes(shape.size());

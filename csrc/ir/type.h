@@ -60,6 +60,18 @@ Type forget_since(const Type& type, size_t mark);
 // The kinds, element types and ranks of a declaration, and with `fixed_dims` its integer dimensions.
 Type believe(const DeclaredType& declared, bool fixed_dims);
 
+// A declaration that says what `type` does. Only the inputs' own dimensions have names: invented ones would collide on
+// the next fold, and become false equalities.
+DeclaredType declare(const Type& type);
+DeclaredDim declare(Dim dim);
+
+// `type` with each dimension of a tensor put through `change`.
+template <class Change>
+DeclaredType with_dims(DeclaredType type, Change change) {
+  for (size_t axis = 0; type.shape && axis < type.shape->size(); ++axis) change((*type.shape)[axis]);
+  return type;
+}
+
 std::optional<std::vector<int64_t>> static_shape(const Shape& shape);
 
 }  // namespace ofn

@@ -258,7 +258,8 @@ void add_arithmetic_ops(OpRules& rules) {
   // clang-format on
   for (const Entry& entry : table) {
     const auto evaluate = [arity = entry.arity, loops = entry.loops](Op& op) {
-      arity == 0 && op.inputs.size() == 1 ? op.produce(op.constant()) : apply(op, loops);
+      if (arity == 0 && op.inputs.size() == 1) return op.produce(op.constant());
+      apply(op, loops);
     };
     rules.push_back({entry.name, entry.since, "", broadcasts(entry.arity, entry.compares), evaluate, kElementwise,
                      on_dims(entry.arity, entry.on_dims)});

@@ -8,18 +8,6 @@
 namespace ofn {
 namespace {
 
-constexpr int64_t kBlock = 512;
-
-// Significant bits, and the exponent of the largest value.
-std::pair<int, int> float_reach(ElemType type) {
-  switch (type) {
-    case ElemType::kFloat16: return {11, 15};
-    case ElemType::kBfloat16: return {8, 127};
-    case ElemType::kFloat: return {24, 127};
-    default: return {53, 1023};
-  }
-}
-
 void check_defined(const Op& op, const Tensor& source, ElemType to, bool saturate) {
   const auto check = [&](auto test, const char* why) { decline_unless(source.all_of<double>(op.runtime, test), why); };
   if (is_float(source.type()) && is_integer(to)) {
@@ -121,12 +109,10 @@ TensorPtr converted(const Op& op, const TensorPtr& source, ElemType to, bool sat
   check_defined(op, *source, to, saturate);
   const auto convert = [=](const Fill& fill) {
     with_wide_type(from, [&]<class Wide>(Wide) {
-      Wide block[kBlock];
-      for (int64_t done = 0; done < fill.end - fill.begin; done += kBlock) {
-        const int64_t count = std::min(kBlock, fill.end - fill.begin - done);
-        widen(from, fill.inputs[0] + done * width(from), count, block);
-        narrow(to, block, count, fill.out + done * width(to), saturate);
-      }
+      for_wide_blocks<Wide>(from, fill.inputs[0], fill.end - fill.begin, [&](int64_t first, int64_t size, Wide* block) {
+        narrow(to, block, size, fill.out + first * width(to), saturate);
+        return true;
+      });
     });
   };
   return op.lazily(to, source->shape(), Recipe::pointwise(source, convert));
@@ -136,9 +122,9 @@ bool holds_all_of(ElemType to, ElemType from) {
   if (!is_arithmetic(from) || !is_arithmetic(to)) return false;
   if (from == to || from == ElemType::kBool) return true;
   if (is_float(to)) {
-    const auto [precision, exponent] = float_reach(to);
+    const auto [precision, exponent] = float_format(to);
     if (!is_float(from)) return info(from).bits <= precision;
-    return float_reach(from).first <= precision && float_reach(from).second <= exponent;
+    return float_format(from).precision <= precision && float_format(from).top <= exponent;
   }
   return is_integer(from) && is_integer(to) && info(to).bits > info(from).bits && (is_signed(to) || !is_signed(from));
 }

@@ -1,4 +1,4 @@
-// Operators with bodies. Their rules are among the passes, which can enter a graph.
+// Operators with bodies. Their rules are in the analysis, which can enter a graph.
 #include "ops/registry.h"
 
 namespace ofn {

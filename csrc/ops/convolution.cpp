@@ -1,55 +1,9 @@
 // The shapes of convolutions, pools and other operators over images.
 #include "ops/registry.h"
+#include "ops/window.h"
 
 namespace ofn {
 namespace {
-
-// The attributes of a sliding window, with one entry for each spatial axis.
-struct Window {
-  Ints strides, dilations, pads;
-  std::string_view padding;
-
-  Window(const Node& node, size_t axes)
-      : strides(node.ints_or("strides", Ints(axes, 1))),
-        dilations(node.ints_or("dilations", Ints(axes, 1))),
-        pads(node.ints_or("pads", Ints(2 * axes, 0))),
-        padding(node.string_or("auto_pad", "NOTSET")) {
-    decline_unless(strides.size() == axes && dilations.size() == axes && pads.size() == 2 * axes,
-                   "an attribute has the wrong length");
-    decline_unless(is_same() || padding == "VALID" || padding == "NOTSET", "its padding mode is unknown");
-    decline_unless(padding == "NOTSET" || pads == Ints(2 * axes, 0), "it has both pads and auto_pad");
-  }
-
-  bool is_same() const { return padding == "SAME_UPPER" || padding == "SAME_LOWER"; }
-  Dim padding_of(size_t axis) const { return Dim(pads[axis]) + pads[strides.size() + axis]; }
-  Dim reach(size_t axis, Dim kernel) const { return (kernel - 1) * dilations[axis] + 1; }
-
-  Dim positions(size_t axis, Dim size, Dim kernel, bool ceil_mode, bool is_pool) const {
-    // Runtimes differ on dilated or rounded-up pools with automatic padding, and on a window that never fits.
-    if (padding != "NOTSET" && (ceil_mode || (is_pool && dilations[axis] != 1))) return {};
-    if (is_same()) return ceil_div(size, strides[axis]);
-    const Dim room = size + padding_of(axis) - reach(axis, kernel);
-    if (bounds(room).high < 0) return {};
-    // Runtimes let a pool's window overhang a small input, because their division truncates.
-    if (!ceil_mode && is_pool && !prove_at_most(reach(axis, kernel), padding_of(axis) + 1) && strides[axis] > 1) {
-      return floor_div(max(room, 0), strides[axis]) - floor_div(max(room * -1, 0), strides[axis]) + 1;
-    }
-    if (!ceil_mode) return floor_div(room, strides[axis]) + 1;
-    // They also differ on a last window that starts in the padding.
-    const Dim last = ceil_div(room, strides[axis]);
-    return prove_less(last * strides[axis], size + pads[axis]) ? last + 1 : Dim();
-  }
-
-  // Whether ONNX's inference gives a pool another size than ONNX Runtime computes.
-  bool is_disputed_pool(size_t axis, Dim size, Dim kernel, bool ceil_mode, int64_t opset) const {
-    if (!size.is_constant()) return false;
-    const bool keeps_last_window = ceil_mode && opset < 22;  // even if it starts in the padding
-    if (is_same()) return reach(axis, kernel) != kernel || (keeps_last_window && prove_less(kernel, strides[axis]));
-    const Dim room = size + padding_of(axis) - reach(axis, kernel);
-    if (prove_less(room, 0)) return ceil_mode;
-    return keeps_last_window && prove_at_most(size + pads[axis], ceil_div(room, strides[axis]) * strides[axis]);
-  }
-};
 
 const Shape* image(const Op& op) {
   require(!op.shape() || op.shape()->size() >= 3, "its input has no spatial axis");
@@ -102,7 +56,6 @@ void infer_conv_transpose(Op& op) {
     if (!stated.empty()) {
       shape.push_back(stated[axis]);
     } else if (window.is_same()) {
-      require_undisputed(extra[axis] == 0 || !x[axis + 2].is_constant());
       shape.push_back(extra[axis] == 0 && prove_at_most(stride, reach) ? x[axis + 2] * stride : Dim());
     } else {
       shape.push_back((x[axis + 2] - 1) * stride + extra[axis] + reach - window.padding_of(axis));
@@ -117,7 +70,6 @@ void infer_pool(Op& op) {
   const bool ceil_mode = op.node.int_or("ceil_mode", 0) != 0;
   Shape shape = part(x, 0, 2);
   for (size_t axis = 0; axis < kernel.size(); ++axis) {
-    require_undisputed(!window.is_disputed_pool(axis, x[axis + 2], kernel[axis], ceil_mode, op.opset));
     shape.push_back(window.positions(axis, x[axis + 2], kernel[axis], ceil_mode, true));
   }
   op.set(0, op.elem(), shape);

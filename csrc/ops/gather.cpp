@@ -119,13 +119,12 @@ void evaluate_compress(Op& op) {
 
 void infer_non_zero(Op& op) {
   op.set(0, ElemType::kInt64, Shape(2));
-  if (!op.shape()) return;
-  // For a scalar, the specification gives no rows and ONNX Runtime one.
-  require_undisputed(!op.shape()->empty());
+  if (!op.shape() || op.shape()->empty()) return;
   op.set(0, ElemType::kInt64, Shape{std::ssize(*op.shape()), {}});
 }
 
 void evaluate_non_zero(Op& op) {
+  decline_unless(!op.shape()->empty(), "runtimes differ on the shape of its result");
   const Strided form = Strided::dense(op.constant()->shape());
   const auto rank = int64_t(form.shape.size());
   const Ints positions = true_positions(op, *op.constant(), (2 * rank + 1) * int64_t{sizeof(int64_t)});

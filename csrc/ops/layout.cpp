@@ -1,7 +1,6 @@
 // Operators that reorder or repeat all of a tensor.
 #include "ops/layout.h"
 
-#include "ir/limits.h"
 #include "ops/registry.h"
 #include "ops/strided.h"
 
@@ -103,7 +102,7 @@ void evaluate_space_to_depth(Op& op) {
 }  // namespace
 
 Ints permutation(const Node& transpose, size_t rank) {
-  if (rank > limits::kRank) throw Declined{"its rank is past the limit", true};
+  decline_past_rank_limit(rank);
   Ints reversed = all_axes(rank);
   std::ranges::reverse(reversed);
   const Ints order = transpose.ints_or("perm", reversed);

@@ -11,13 +11,6 @@ constexpr int64_t kLongestList = 1 << 16;
 
 }  // namespace
 
-Op op_of(const Node& node, int64_t opset, Runtime& runtime) {
-  Op op(node, opset, runtime);
-  op.inputs.reserve(node.inputs.size());
-  for (const Value* input : node.inputs) op.inputs.push_back(input ? &input->facts : nullptr);
-  return op;
-}
-
 const Facts& Op::in(size_t input) const {
   decline_unless(has(input), "an input is missing");
   return *inputs[input];
@@ -80,7 +73,7 @@ std::optional<Ints> Op::ints(const Argument& argument) const {
 
 void Op::set(size_t output, ElemType elem, std::optional<Shape> shape) {
   if (output >= outputs.size()) return;
-  if (shape && shape->size() > limits::kRank) throw Declined{"its rank is past the limit", true};
+  if (shape) decline_past_rank_limit(shape->size());
   outputs[output].type = Type::tensor(elem, std::move(shape));
 }
 
@@ -113,6 +106,10 @@ void Op::offer_to_kernel(Recipe& recipe, std::string form, int64_t bytes_touched
   if (!runtime.find_kernel || bytes_touched < runtime.kernel_threshold) return;
   recipe.kernel_form = std::move(form);
   recipe.kernel_node = node.label();
+}
+
+void decline_past_rank_limit(size_t rank) {
+  if (rank > limits::kRank) throw Declined{"its rank is past the limit", true};
 }
 
 Ints all_axes(size_t rank) {
@@ -151,8 +148,11 @@ Shape broadcast(const Shape& a, const Shape& b) {
 }
 
 Around::Around(const Ints& shape, size_t begin, size_t end) {
-  for (size_t axis = 0; axis < shape.size(); ++axis)
-    (axis < begin ? outer : axis < end ? length : inner) *= shape[axis];
+  end = std::min(end, shape.size());
+  begin = std::min(begin, end);
+  for (size_t axis = 0; axis < begin; ++axis) outer *= shape[axis];
+  for (size_t axis = begin; axis < end; ++axis) length *= shape[axis];
+  for (size_t axis = end; axis < shape.size(); ++axis) inner *= shape[axis];
 }
 
 std::optional<int64_t> static_count(const Type& type) {

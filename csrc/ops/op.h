@@ -5,7 +5,7 @@
 // cannot run, and Declined on one that it cannot prove.
 #pragma once
 
-#include "ir/graph.h"
+#include "ops/facts.h"
 #include "platform/checked.h"
 
 namespace ofn {
@@ -61,9 +61,7 @@ class Op {
   void offer_to_kernel(Recipe& recipe, std::string form, int64_t bytes_touched) const;
 };
 
-// An `Op` over the facts that the node's inputs have now.
-Op op_of(const Node& node, int64_t opset, Runtime& runtime);
-
+void decline_past_rank_limit(size_t rank);
 Ints all_axes(size_t rank);
 // Counts a negative axis from the end.
 size_t checked_axis(int64_t axis, size_t rank);

@@ -23,10 +23,12 @@ void infer_reduce(Op& op) {
   const bool keep = op.node.int_or("keepdims", 1) != 0;
   if (!input) {
     const bool all = !op.has(1) && !op.node.find("axes") && op.node.int_or("noop_with_empty_axes", 0) == 0;
-    return all && !keep ? op.set(0, op.elem(), Shape{}) : void();
+    if (all && !keep) op.set(0, op.elem(), Shape{});
+    return;
   }
   const auto flags = reduced_axes(op);
-  if (!flags) return keep ? op.set(0, op.elem(), Shape(input->size())) : void();
+  if (!flags && keep) op.set(0, op.elem(), Shape(input->size()));
+  if (!flags) return;
   Shape shape;
   for (size_t axis = 0; axis < input->size(); ++axis) {
     if (keep || !(*flags)[axis]) shape.push_back((*flags)[axis] ? Dim(1) : (*input)[axis]);

@@ -60,7 +60,11 @@ void reduce_item(const Items& items, Accumulate how, ElemType type, const std::b
     widen(type, source + (start + row * inner) * width(type), held * columns, block);
     prepare(how, block, held * columns);
     for (; held > 1; held -= held / 2) combine(how, block, block + (held - held / 2) * columns, held / 2 * columns);
-    row == 0 ? void(std::copy_n(block, columns, totals)) : combine(how, totals, block, columns);
+    if (row == 0) {
+      std::copy_n(block, columns, totals);
+    } else {
+      combine(how, totals, block, columns);
+    }
   }
 }
 

@@ -3,7 +3,6 @@
 #include <unordered_map>
 
 namespace ofn {
-namespace {
 
 bool lists(std::string_view words, std::string_view word) {
   for (size_t begin = 0; begin < words.size();) {
@@ -13,8 +12,6 @@ bool lists(std::string_view words, std::string_view word) {
   }
   return false;
 }
-
-}  // namespace
 
 const OpRules& all_rules() {
   static const OpRules rules = [] {

@@ -17,7 +17,7 @@ enum Trait : unsigned {
   kReference = 1 << 6,       // evaluated by onnx.reference
   kSizedByValues = 1 << 7,   // its shape depends on values, and its size is bounded by its inputs'
   kKnownFromFacts = 1 << 8,  // `infer` itself gives the constant
-  kControlFlow = 1 << 9,     // typed and evaluated by the passes, which can enter its bodies
+  kControlFlow = 1 << 9,     // typed and evaluated by the analysis, which can enter its bodies
 };
 
 using Rule = std::function<void(Op&)>;
@@ -41,6 +41,9 @@ const OpRules& all_rules();
 
 // Null for an operator, an opset or an attribute that we do not know.
 const OpRule* find_rule(const Node& node, const Opsets& opsets);
+
+// Whether `word` is among `words`, which stand between spaces.
+bool lists(std::string_view words, std::string_view word);
 
 // Rules that many operators share.
 void same_as_input(Op& op);

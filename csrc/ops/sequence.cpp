@@ -154,7 +154,7 @@ void infer_concat_from_sequence(Op& op) {
 void infer_optional(Op& op) {
   const Attribute* declared = op.node.find("type", Attribute::Kind::kType);
   const Items items = op.has(0) ? Items{item_of(op, 0)} : Items{};
-  const Type stated = declared && declared->type ? believe(*declared->type, true) : Type{};
+  const Type stated = declared && !declared->types.empty() ? believe(declared->types[0], true) : Type{};
   op.outputs[0].type = Type::container(TypeKind::kOptional, items.empty() ? stated : items[0].type);
   op.outputs[0].items = std::make_shared<Items>(items);
 }

@@ -17,18 +17,12 @@ Dim from_front(Dim index, Dim size) {
   return range.high < 0 ? index + size : Dim();
 }
 
-// ONNX Runtime reads these ends as "to the front", and the specification as "nothing".
-bool is_disputed(const AxisSlice& slice) {
-  return prove_less(slice.step, 0) && (slice.end.is(INT32_MAX) || slice.end.is(INT64_MAX));
-}
-
 void infer_slice(Op& op) {
   const Shape* input = op.keep_elem();
   if (!input) return;
   const auto slices = slice_arguments(op);
   Shape shape = slices ? *input : Shape(input->size());
   for (const AxisSlice& slice : slices.value_or(std::vector<AxisSlice>{})) {
-    require_undisputed(!is_disputed(slice) || !shape[slice.axis].is_constant());
     shape[slice.axis] = slice_extent(slice, (*input)[slice.axis]).count;
   }
   op.set(0, op.elem(), std::move(shape));
@@ -67,12 +61,16 @@ std::optional<std::vector<AxisSlice>> slice_arguments(const Op& op) {
   return slices;
 }
 
+bool has_disputed_end(const AxisSlice& slice) {
+  return prove_less(slice.step, 0) && (slice.end.is(INT32_MAX) || slice.end.is(INT64_MAX));
+}
+
 SliceExtent slice_extent(const AxisSlice& slice, Dim size) {
   if (!slice.step.is_constant()) return {};
   const int64_t step = std::max(slice.step.value(), -INT64_MAX);
   const Dim start = max(from_front(slice.start, size), 0), end = from_front(slice.end, size);
   if (step > 0) return {start, max(ceil_div(min(end, size) - start, step), 0)};
-  if (is_disputed(slice)) return {};
+  if (has_disputed_end(slice)) return {};
   const Dim first = min(start, size - 1);
   return {first, max(ceil_div(first - max(end, -1), -step), 0)};
 }

@@ -6,36 +6,33 @@
 namespace ofn {
 namespace {
 
-constexpr int64_t kBlock = 512;
-
 // The largest finite value, and the largest that rounds to zero.
 std::pair<double, double> float_range(ElemType type) {
-  switch (type) {
-    case ElemType::kFloat16: return {65504, 0x1p-25};
-    case ElemType::kBfloat16: return {0x1.fep127, 0x1p-134};
-    case ElemType::kFloat: return {0x1.fffffep127, 0x1p-150};
-    default: return {0x1.fffffffffffffp1023, 0};
-  }
+  const FloatFormat format = float_format(type);
+  return {format.largest(), std::ldexp(format.least_normal(), -format.precision)};
 }
 
 // Calls visit(first, count, weights, factors) on blocks of the elements [begin, end), which start at `data`.
 template <class Visit>
 void for_blocks(ElemType type, const std::byte* data, const ChannelLayout& layout,
                 const std::vector<double>& by_channel, int64_t begin, int64_t end, Visit visit) {
-  const auto [outer, length, inner] = layout.around;
-  double weights[kBlock], factors[kBlock];
-  for (int64_t first = begin; first < end; first += kBlock) {
-    const int64_t count = std::min(kBlock, end - first);
-    widen(type, data + (first - begin) * width(type), count, weights);
+  const int64_t outer = layout.around.outer, length = layout.around.length, inner = layout.around.inner;
+  double factors[kWideBlock];
+  for_wide_blocks<double>(type, data, end - begin, [&](int64_t offset, int64_t count, double* weights) {
     for (int64_t done = 0; done < count;) {
-      const int64_t at = first + done, place = at / inner % length;
+      const int64_t at = begin + offset + done, place = at / inner % length;
       const double* factor = &by_channel[at / inner / length / (outer / layout.groups) * length + place];
       const int64_t run = std::min(count - done, inner == 1 ? length - place : inner - at % inner);
-      inner == 1 ? std::copy_n(factor, run, factors + done) : std::fill_n(factors + done, run, *factor);
+      if (inner == 1) {
+        std::copy_n(factor, run, factors + done);
+      } else {
+        std::fill_n(factors + done, run, *factor);
+      }
       done += run;
     }
-    visit(first, count, weights, factors);
-  }
+    visit(begin + offset, count, weights, factors);
+    return true;
+  });
 }
 
 }  // namespace

@@ -1,11 +1,10 @@
 #pragma once
 
-#include "ir/graph.h"
+#include "ir/editor.h"
 
 namespace ofn {
 
-// Drops the nodes, initializers, annotations and functions that no output needs. Points every use at its replacement
-// and counts the uses.
-void drop_dead_code(Model& model);
+// Drops the nodes, initializers, annotations and functions that no output needs.
+void drop_dead_code(Editor& editor);
 
 }  // namespace ofn

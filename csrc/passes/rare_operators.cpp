@@ -1,12 +1,9 @@
 #include "passes/rare_operators.h"
 
-#include "ir/limits.h"
-
 namespace ofn {
-namespace {
 
 // The reference is plain Python, and several of its operators take time in the product of two sizes.
-void charge_reference(Session& session, const Op& op) {
+void RareOperators::charge(const Op& op) {
   Ints counts{0, 0};
   for (const Facts* input : op.inputs) {
     if (!input) continue;
@@ -24,32 +21,31 @@ void charge_reference(Session& session, const Op& op) {
       work > limits::kReferenceWork) {
     throw Declined{"it is too large for the reference evaluator", true};
   }
-  if (work > session.reference_work_left) {
-    session.runtime.work_ran_out = true;
+  if (work > work_left_) {
+    op.runtime.work_ran_out = true;
     throw Declined{"the reference evaluator's share of work is spent", true};
   }
-  session.reference_work_left -= work;
+  work_left_ -= work;
 }
 
-}  // namespace
-
-void evaluate_in_reference(Analysis& analysis, Node& node, Op& op) {
+void RareOperators::evaluate(Op& op) {
+  const Node& node = op.node;
   constexpr const char* kNotTrusted = "the reference evaluator is not trusted with this form";
-  decline_unless(!node.gave_up, kNotTrusted);
-  charge_reference(analysis.session, op);
+  decline_unless(!analysis_.gave_up_on(node), kNotTrusted);
+  charge(op);
   std::vector<TensorPtr> inputs;
   for (const Facts* input : op.inputs) {
     if (input) input->constant->read();  // pays for it
     inputs.push_back(input ? input->constant->view(input->constant->shape()) : nullptr);
   }
-  const std::vector<TensorPtr> results = analysis.session.reference(node, op.opset, inputs);
+  const std::vector<TensorPtr> results = reference_(node, op.opset, inputs);
   bool agrees = results.size() == op.outputs.size();
   for (size_t index = 0; agrees && index < results.size(); ++index) {
     if (!node.outputs[index]) continue;
     agrees = results[index]->type() == op.out_elem(index) &&
              (node.rule->has(kSizedByValues) || results[index]->shape() == op.out_shape(index));
   }
-  if (!agrees && analysis.is_general()) node.gave_up = true;
+  if (!agrees) analysis_.give_up_on(node);
   decline_unless(agrees, kNotTrusted);
   for (size_t index = 0; index < results.size(); ++index) op.produce(results[index], index);
 }

@@ -10,7 +10,7 @@ from dataclasses import asdict
 
 from onnxfold_native.bench.measure import Measurement, installed_tools, measure
 from onnxfold_native.cli.display import size, table
-from onnxfold_native.errors import printable
+from onnxfold_native.text import printable
 
 
 def format_measurements(title: str, measured: Mapping[str, Measurement]) -> str:

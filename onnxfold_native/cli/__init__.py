@@ -19,8 +19,9 @@ from onnxfold_native.cli import display
 from onnxfold_native.cli.arguments import library_options, make_parser
 from onnxfold_native.cli.discovery import find_pairs
 from onnxfold_native.cli.json_report import JsonReport
-from onnxfold_native.errors import FoldError, OptionError, bad_option, printable
+from onnxfold_native.errors import FoldError, OptionError, bad_option
 from onnxfold_native.options import Settings
+from onnxfold_native.text import printable
 
 
 class _Stopped(KeyboardInterrupt):

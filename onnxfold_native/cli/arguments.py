@@ -8,8 +8,8 @@ from collections.abc import Callable
 from typing import Any, NoReturn, cast
 
 from onnxfold_native import __version__
-from onnxfold_native.errors import printable
 from onnxfold_native.options import BACKENDS, EXTERNAL_DATA, PASSES, Options
+from onnxfold_native.text import printable
 
 _USAGE = """onnxfold IN OUT [options]
        onnxfold FILES_OR_FOLDERS... --out-dir DIR [--jobs N] [options]"""

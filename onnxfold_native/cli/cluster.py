@@ -12,7 +12,8 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from onnxfold_native.batch import Result
-from onnxfold_native.errors import FoldError, bad_option, printable
+from onnxfold_native.errors import FoldError, bad_option
+from onnxfold_native.text import printable
 
 _SECONDS_BETWEEN_LOOKS = 0.5
 _SECONDS_OF_SILENCE = 30  # after which a scheduler counts as lost

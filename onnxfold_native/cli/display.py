@@ -6,8 +6,8 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from onnxfold_native.errors import printable
 from onnxfold_native.report import Report
+from onnxfold_native.text import printable
 
 _MOST_ROWS = 12
 

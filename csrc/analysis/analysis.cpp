@@ -1,0 +1,290 @@
+#include "analysis/analysis.h"
+
+#include "analysis/control_flow.h"
+#include "ir/limits.h"
+
+namespace ofn {
+namespace {
+
+// Unknown elements of tensors up to this size get symbols, so that two reads of one are known to be equal.
+constexpr int64_t kNamedElements = 8;
+
+bool has_references(const Node& node) {
+  return std::ranges::any_of(node.attributes, [](const Attribute& attribute) { return !attribute.reference.empty(); });
+}
+
+// What a very large node costs to analyse, beyond the one visit that any node does.
+int64_t extra_visits(const Node& node) {
+  auto size = int64_t(32 * (node.inputs.size() + node.outputs.size()));
+  for (const Attribute& attribute : node.attributes) size += 64 + attribute.list_size() + std::ssize(attribute.string);
+  return size / 512;
+}
+
+void check_sizes(const Op& op) {
+  for (const Facts& output : op.outputs) {
+    if (!output.type.shape) continue;
+    for (const Dim dim : *output.type.shape)
+      require(!dim.is_constant() || dim.value() >= 0, "its result has a negative size");
+  }
+}
+
+Obstacle obstacle_of(const WouldFail& failure) {
+  using enum WouldFail::Cause;
+  const auto kind = failure.cause == kShapes    ? Obstacle::Kind::kBadShapes
+                    : failure.cause == kDivisor ? Obstacle::Kind::kZeroDivisor
+                                                : Obstacle::Kind::kBadValues;
+  return {kind, failure.why};
+}
+
+}  // namespace
+
+Facts exported(const Op& op, Facts facts) {
+  facts.held_by = nullptr;
+  if (facts.items) {
+    charge_for_items(op.runtime, *facts.items);
+    facts.items = std::make_shared<std::vector<Facts>>(*facts.items);
+    for (Facts& item : *facts.items) item = exported(op, std::move(item));
+  }
+  return facts;
+}
+
+TensorPtr stored_constant(const Analysis& analysis, const Value& value) {
+  const Node* node = value.producer;
+  if (node && node->is_new && node->op_type == "Constant") {
+    return node->attributes[0].name == "value" ? node->attributes[0].tensors[0] : nullptr;
+  }
+  const TensorPtr& tensor = analysis.facts(value).constant;
+  if (!tensor || (node && !node->is("Constant")) || tensor->is_sparse()) return nullptr;
+  return tensor;
+}
+
+Analysis::Analysis(const Model& walked, Runtime& services, AnalysisHooks hooks)
+    : model(walked),
+      runtime(services),
+      hooks_(std::move(hooks)),
+      body_visits_left_(limits::body_visits(std::ssize(walked.all_nodes()))) {}
+
+Op Analysis::op(const Node& node) const {
+  Op op(node, opset(), runtime);
+  op.inputs.reserve(node.inputs.size());
+  for (const Value* input : node.inputs) op.inputs.push_back(input ? &facts(*input) : nullptr);
+  return op;
+}
+
+void Analysis::walk_model() {
+  for_each_root([&](const Graph& root) { analyse_graph(root); });
+}
+
+void Analysis::for_each_root(const std::function<void(const Graph&)>& walk) {
+  dim_pools_.emplace_back();
+  context_ = {.opset = default_opset(model.opsets)};
+  for (const Declaration* input : model.graph->inputs) assign_graph_input(*input);
+  walk(*model.graph);
+  // Analysing a call overwrites the facts in the function's body, so each body comes after its callers.
+  for (const Function* function : model.callers_first) {
+    context_ = {.function = function, .opset = default_opset(function->opsets), .always_runs = false};
+    for (const Declaration* input : function->body->inputs) assign(*input->value, {}, function->name);
+    walk(*function->body);
+  }
+}
+
+void Analysis::assign_graph_input(const Declaration& input) {
+  Facts facts = Facts::of(believe(input.type, true));
+  for (size_t axis = 0; facts.type.shape && axis < facts.type.shape->size(); ++axis) {
+    const DeclaredDim& declared = (*input.type.shape)[axis];
+    if (declared.is_fixed()) continue;
+    (*facts.type.shape)[axis] = declared.has_real_name()
+                                    ? dims().named(declared.name)
+                                    : dims().symbol({SymbolSource::Kind::kInputDim, input.value->name});
+  }
+  assign(*input.value, std::move(facts), input.value->name);
+}
+
+void Analysis::begin_graph(const Graph& graph) {
+  walked_[graph] |= is_general();
+  for (const Value* value : graph.initializers) {
+    // From IR 4 on, an initializer that is also an input is only a default.
+    const bool overridable = value->is_input && (model.ir_version >= 4 || graph.role != Graph::Role::kMain);
+    if (!overridable) facts_[*value] = Facts::of(value->initializer);
+  }
+}
+
+void Analysis::assign(const Value& value, Facts facts, std::string_view origin) {
+  // A function's annotations describe one of its calls, not all.
+  if (value.declaration && !context_.function) {
+    const DeclaredType& declared = value.declaration->type;
+    if (facts.type.kind == TypeKind::kUnknown) facts.type = believe(declared, false);
+    if (facts.type.kind == TypeKind::kTensor && !is_known(facts.type.elem)) facts.type.elem = declared.elem;
+  }
+  if (facts.type.shape && !facts.constant) {
+    for (Dim& dim : *facts.type.shape) {
+      if (dim.is_unknown()) dim = dims().symbol({SymbolSource::Kind::kDerivedDim, origin});
+      if (context_.always_runs) learn_is_size(dim);
+    }
+  }
+  if (!facts.constant) complete_elements(facts, origin);
+  facts_[value] = std::move(facts);
+}
+
+void Analysis::complete_elements(Facts& facts, std::string_view origin) {
+  const ElemType elem = facts.type.elem;
+  const bool may_be_sizes = elem == ElemType::kInt64 || elem == ElemType::kInt32;
+  if ((!facts.elements && !may_be_sizes) || !can_be_symbolic(facts.type)) {
+    facts.elements.reset();
+    return;
+  }
+  const int64_t count = *static_count(facts.type);
+  if (!facts.elements && (count > kNamedElements || count == 0)) return;
+  if (!facts.elements) facts.elements.emplace(count);
+
+  const Bounds range{lowest(elem), highest(elem)};
+  for (Dim& element : *facts.elements) {
+    if (!prove_fits(element, range))
+      element = count <= kNamedElements ? dims().symbol({SymbolSource::Kind::kElement, origin}, range) : Dim();
+  }
+  if (const auto values = static_shape(*facts.elements)) {
+    facts.constant = Tensor::of(elem, *static_shape(*facts.type.shape), *values);
+    facts.elements.reset();
+  }
+}
+
+std::unique_ptr<Node> Analysis::with_references_resolved(const Node& node) const {
+  if (!context_.call || !has_references(node)) return nullptr;
+  auto resolved = std::make_unique<Node>(node);
+  Node& bound = *resolved;
+  bound.attributes.clear();
+  for (const Attribute& attribute : node.attributes) {
+    const Attribute* given = attribute.reference.empty() ? &attribute : context_.call->find(attribute.reference);
+    for (const Attribute& fallback : context_.function->defaults) {
+      if (!given && fallback.name == attribute.reference) given = &fallback;
+    }
+    if (!given) continue;
+    // A graph that is passed in reads the caller's values, so such a reference stays and the node has no rule.
+    bound.attributes.push_back(given->kind == Attribute::Kind::kGraph ? attribute : *given);
+    bound.attributes.back().name = attribute.name;
+  }
+  bound.rule = find_rule(bound, opsets());
+  return resolved;
+}
+
+template <class Action>
+void Analysis::Step::attempt(Action action) {
+  try {
+    action();
+  } catch (const WouldFail& failure) {
+    obstacle_ = obstacle_of(failure);
+  } catch (const Declined& declined) {
+    obstacle_ = {declined.past_limit ? Obstacle::Kind::kPastLimit : Obstacle::Kind::kNotProved, declined.why};
+  }
+}
+
+Analysis::Step::Step(Analysis& analysis, const Node& written)
+    : analysis_(analysis),
+      resolved_(analysis.with_references_resolved(written)),
+      op_(analysis.op(resolved_ ? *resolved_ : written)) {
+  const Node& node = op_.node;
+  if (!analysis.is_general())
+    analysis.body_visits_left_ -= extra_visits(written) + (resolved_ ? extra_visits(node) : 0);
+  op_.outputs.resize(node.outputs.size());
+  attempt([&] {
+    if (node.callee) {
+      obstacle_ = analysis.analyse_call(op_);
+    } else if (node.rule && node.rule->has(kControlFlow)) {
+      flow_ = std::make_unique<ControlFlow>(analysis, op_);
+    } else if (node.rule) {
+      analysis.derive(op_);
+    }
+  });
+}
+
+Analysis::Step::~Step() = default;
+
+void Analysis::Step::for_each_body(const std::function<void(const Graph&)>& walk) {
+  if (!flow_) return;
+  const bool outer_runs = std::exchange(analysis_.context_.always_runs, false);
+  for (const Graph* body : flow_->bodies) walk(*body);
+  analysis_.context_.always_runs = outer_runs;
+}
+
+void Analysis::Step::finish() {
+  if (flow_) attempt([&] { flow_->conclude(); });
+  const auto forget_shapes_of_failure = [&] {
+    for (Facts& output : op_.outputs) {
+      const Doubts doubts = output.doubts;
+      output = Facts::of(without_shapes(output.type));
+      output.doubts = doubts;
+    }
+  };
+  analysis_.hooks_.inspect(analysis_, op_, obstacle_);
+  if (obstacle_.kind == Obstacle::Kind::kBadShapes) forget_shapes_of_failure();
+  if (obstacle_.shows_without_running()) {
+    ++analysis_.failures_seen_;
+    if (analysis_.context_.visit == Visit::kCall) analysis_.failure_in_call_ = obstacle_;
+  }
+
+  bool from_shapes = false;
+  Doubts doubts = 0;
+  for (const Facts* input : op_.inputs) {
+    from_shapes |= input && input->from_shapes;
+    doubts |= input ? input->doubts : 0;
+  }
+  const Node& node = op_.node;
+  for (size_t index = 0; index < node.outputs.size(); ++index) {
+    Facts& facts = op_.outputs[index];
+    facts.from_shapes |= from_shapes && (facts.constant || facts.items);
+    facts.doubts |= doubts | (facts.type.kind == TypeKind::kUnknown ? kPastUnknownOperator : 0);
+    if (node.outputs[index]) analysis_.assign(*node.outputs[index], std::move(facts), node.op_type);
+  }
+  if (analysis_.is_general()) analysis_.obstacles_[node] = obstacle_;
+}
+
+void Analysis::analyse(const Node& node) {
+  Step step(*this, node);
+  if (node.has_subgraphs) step.for_each_body([&](const Graph& body) { analyse_graph(body); });
+  step.finish();
+}
+
+void Analysis::derive(Op& op) {
+  op.node.rule->infer(op);
+  check_sizes(op);
+  if (!hooks_.evaluate(op)) evaluate_symbolically(*op.node.rule, op);
+}
+
+Obstacle Analysis::analyse_call(Op& op) {
+  const Function& callee = *op.node.callee;
+  const Graph& body = *callee.body;
+  if (ran_out_of_visits()) throw Declined{"it calls more nodes than the limit allows", true};
+  const Context outer = context_;
+  const Obstacle outer_failure = std::exchange(failure_in_call_, {});
+  context_ = {is_trial() ? Visit::kTrial : Visit::kCall, &callee, &op.node, default_opset(callee.opsets), false};
+  for (size_t index = 0; index < body.inputs.size(); ++index)
+    assign_as_is(*body.inputs[index]->value, op.has(index) ? op.in(index) : Facts{});
+  analyse_graph(body);
+  context_ = outer;
+  Obstacle failure = std::exchange(failure_in_call_, outer_failure);
+  for (size_t index = 0; index < std::min(body.outputs.size(), op.outputs.size()); ++index)
+    op.outputs[index] = exported(op, result(body, index));
+  // The divisor is not the call's second input, so all that leads to the call counts.
+  if (failure.kind == Obstacle::Kind::kZeroDivisor) failure.kind = Obstacle::Kind::kBadShapes;
+  return failure;
+}
+
+void Analysis::try_body(const Graph& body) {
+  const Context outer = context_;
+  context_.always_runs = false;
+  context_.visit = Visit::kTrial;
+  analyse_graph(body);
+  context_ = outer;
+}
+
+void Analysis::analyse_graph(const Graph& graph) {
+  runtime.poll();
+  if (!is_general()) {
+    body_visits_left_ -=
+        int64_t(1 + graph.nodes.size() + graph.inputs.size() + graph.outputs.size() / 8 + graph.initializers.size());
+  }
+  begin_graph(graph);
+  for (const Node* node : graph.nodes) analyse(*node);
+}
+
+}  // namespace ofn

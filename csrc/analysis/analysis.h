@@ -1,0 +1,147 @@
+// Works out the facts of values, one node at a time. It never edits a graph.
+//
+// A walk goes through the nodes in order, so the facts of a value hold once the walk has passed its producer. Before
+// that they are left over from an earlier walk, a call or a turn of a loop, and mean nothing.
+#pragma once
+
+#include "ir/side_table.h"
+#include "ops/registry.h"
+
+namespace ofn {
+
+// Why the analysis could not see a node through.
+struct Obstacle {
+  enum class Kind {
+    kNone,
+    kNotProved,
+    kPastLimit,
+    kBadValues,      // it would fail, as only running it shows
+    kBadShapes,      // it would fail, as its inputs' shapes show
+    kZeroDivisor,    // it would fail, as its second input shows
+    kUnseenShape,    // it may fail, for all that we know of a shape that others can infer
+    kDisputedShape,  // it runs, but others infer another shape than it computes
+  };
+  Kind kind = Kind::kNone;
+  const char* why = "";
+
+  explicit operator bool() const { return kind != Kind::kNone; }
+  bool forbids_edits() const { return kind >= Kind::kBadValues; }
+  bool shows_without_running() const { return kind >= Kind::kBadShapes; }
+};
+
+class Analysis;
+class ControlFlow;
+
+struct AnalysisHooks {
+  // If every input is constant, gives the outputs their values where it can, and answers true.
+  std::function<bool(Op&)> evaluate;
+  // Has the last word on each node's doubts and obstacle.
+  void (*inspect)(const Analysis&, Op&, Obstacle&);
+};
+
+class Analysis {
+ public:
+  Analysis(const Model& model, Runtime& runtime, AnalysisHooks hooks);
+
+  // What the last walk found.
+  const Facts& facts(const Value& value) const { return facts_.at(value); }
+  const Facts& result(const Graph& body, size_t index) const { return facts(*body.outputs[index]->value); }
+  const Obstacle& obstacle(const Node& node) const { return obstacles_.at(node); }
+  bool was_walked(const Graph& graph) const { return walked_.at(graph); }
+  bool ran_out_of_visits() const { return body_visits_left_ <= 0; }
+
+  // A whole walk, for a caller that edits nothing.
+  void walk_model();
+
+  // The steps of a walk. It calls `walk` on the main graph and then on each function, knowing nothing of its callers.
+  void for_each_root(const std::function<void(const Graph&)>& walk);
+  void begin_graph(const Graph& graph);
+  void analyse(const Node& node);
+
+  // The analysis of one node, for a caller that walks the node's bodies itself.
+  class Step {
+   public:
+    Step(Analysis& analysis, const Node& node);
+    ~Step();
+    void for_each_body(const std::function<void(const Graph&)>& walk);
+    void finish();
+
+   private:
+    template <class Action>
+    void attempt(Action action);
+
+    Analysis& analysis_;
+    std::unique_ptr<Node> resolved_;  // the node with its references to a function's attributes filled in
+    Op op_;
+    Obstacle obstacle_;
+    std::unique_ptr<ControlFlow> flow_;
+  };
+
+  // Completes `facts` with fresh symbols and with what may be believed of the declaration, and gives them to `value`.
+  void assign(const Value& value, Facts facts, std::string_view origin);
+  void assign_as_is(const Value& value, Facts facts) { facts_[value] = std::move(facts); }
+
+  // Where the walk is.
+  const Opsets& opsets() const { return context_.function ? context_.function->opsets : model.opsets; }
+  int64_t opset() const { return context_.opset; }
+  bool is_in_function() const { return context_.function; }
+  bool always_runs() const { return context_.always_runs; }
+  bool is_general() const { return context_.visit == Visit::kGeneral; }
+  bool is_trial() const { return context_.visit == Visit::kTrial; }
+  Op op(const Node& node) const;
+  DimPool& dims() { return dim_pools_.back(); }
+
+  // Analyses a body whose inputs have a guess at a loop's types, or the values of one turn.
+  void try_body(const Graph& body);
+  int64_t failures_seen() const { return failures_seen_; }  // in any visit, of those that show without running
+
+  // A costly evaluation failed, and would again.
+  bool gave_up_on(const Node& node) const { return gave_up_.at(node); }
+  void give_up_on(const Node& node) { gave_up_[node] |= is_general(); }
+
+  const Model& model;
+  Runtime& runtime;
+
+ private:
+  enum class Visit {
+    kGeneral,  // with facts that hold for every run
+    kCall,     // with the facts of one call of a function
+    kTrial,
+  };
+  struct Context {
+    Visit visit = Visit::kGeneral;
+    const Function* function = nullptr;
+    const Node* call = nullptr;  // with its own references already resolved
+    int64_t opset = 0;
+    bool always_runs = true;
+  };
+
+  void assign_graph_input(const Declaration& input);
+  void complete_elements(Facts& facts, std::string_view origin);
+  std::unique_ptr<Node> with_references_resolved(const Node& node) const;
+  void derive(Op& op);
+  Obstacle analyse_call(Op& op);
+  void analyse_graph(const Graph& graph);
+
+  AnalysisHooks hooks_;
+  Context context_;
+  SideTable<Value, Facts> facts_;
+  SideTable<Node, Obstacle> obstacles_;
+  SideTable<Node, bool> gave_up_;
+  SideTable<Graph, bool> walked_;
+  std::deque<DimPool> dim_pools_;  // one for each walk, so that no walk knows more than a new run would
+  int64_t body_visits_left_;       // for calls, for the types of loops, and for constant loops
+  int64_t failures_seen_ = 0;
+  Obstacle failure_in_call_;
+};
+
+// The facts of a body's result as its surroundings may know them: without pointers to the body's values.
+Facts exported(const Op& op, Facts facts);
+
+// Gives a small integer or boolean output its elements as expressions.
+void evaluate_symbolically(const OpRule& rule, Op& op);
+
+// The tensor that the file holds for this value, as an initializer or in a Constant node. Otherwise null.
+TensorPtr stored_constant(const Analysis& analysis, const Value& value);
+
+}  // namespace ofn

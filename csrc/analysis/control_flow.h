@@ -1,0 +1,62 @@
+// If, Loop, Scan and SequenceMap.
+#pragma once
+
+#include "analysis/analysis.h"
+
+namespace ofn {
+
+// The analysis of one such node. It gives the bodies their inputs, the caller walks them, and `conclude` types the
+// outputs. Either step may throw as an operator's rule does.
+class ControlFlow {
+ public:
+  ControlFlow(Analysis& analysis, Op& op);
+  void conclude();
+
+  std::vector<const Graph*> bodies;
+
+ private:
+  void prepare_if();
+  void prepare_loop();
+  void prepare_sequence_map();
+  void conclude_if();
+  void conclude_loop();
+  void conclude_sequence_map();
+
+  Analysis& analysis_;
+  Op& op_;
+  size_t first_inner_symbol_ = 0;
+
+  const Graph* live_branch_ = nullptr;
+
+  std::optional<std::vector<Facts>> loop_values_;
+  std::optional<Declined> not_evaluated_;
+  std::vector<Facts> carried_;
+  Dim scanned_length_;
+  bool a_guess_failed_ = false;
+};
+
+// The branch that an If always takes, or null.
+const Graph* live_branch(const Op& op);
+
+// The parts of a Loop or a Scan, checked against its body.
+struct LoopParts {
+  explicit LoopParts(const Op& op);
+
+  const Graph& body;
+  bool is_scan;
+  size_t first_input;   // where the carried values start, in the node and in the body
+  size_t first_result;  // and in the body's outputs
+  size_t carried, scanned = 0, collected;
+
+  const Value& body_input(size_t index) const { return *body.inputs[index]->value; }
+  // One entry of an attribute of Scan that has one for each scanned input or collected output.
+  int64_t setting(std::string_view attribute, size_t index) const;
+
+ private:
+  const Node& node_;
+};
+
+// The facts of every output, if running the loop within the limits gives constants.
+std::optional<std::vector<Facts>> evaluate_loop(Analysis& analysis, const Op& op, const LoopParts& parts);
+
+}  // namespace ofn

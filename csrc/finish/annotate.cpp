@@ -1,0 +1,106 @@
+#include "finish/annotate.h"
+
+#include "loaders/declarations.h"
+
+namespace ofn {
+namespace {
+
+// How much of an old declaration stays where the walk knows nothing.
+enum class Keep {
+  kNothing,   // it is probably stale
+  kUnproved,  // an unknown operator comes before it, so it may be the only source
+  kInterface  // a graph output: users rely on its names and on its having a shape
+};
+
+DeclaredDim refined(const DeclaredDim& old, Dim dim, Keep keep) {
+  if (const DeclaredDim known = declare(dim); known.value || !known.name.empty())
+    return {known.value, known.name, old.denotation};
+  const bool stays = follows_from_inputs(dim) ? keep == Keep::kInterface && !old.is_fixed() && !is_misnamed(old, dim)
+                                              : keep != Keep::kNothing;
+  return stays ? old : DeclaredDim{std::nullopt, {}, old.denotation};
+}
+
+DeclaredType refined(const DeclaredType& old, const Type& type, Keep keep) {
+  if (type.kind == TypeKind::kUnknown || type.kind == TypeKind::kOther || old.kind == TypeKind::kOther) return old;
+  if (type.kind == TypeKind::kTensor && !is_known(type.elem)) return old;
+  const bool another_type =
+      old.kind != TypeKind::kUnknown && (old.kind != type.kind || (is_known(old.elem) && old.elem != type.elem));
+  if (another_type && keep == Keep::kInterface) return old;
+  DeclaredType result = another_type ? DeclaredType{} : old;
+  result.kind = type.kind;
+  result.elem = type.elem;
+  if (type.element) {
+    result.element = {refined(result.element.empty() ? DeclaredType{} : result.element[0], *type.element, keep)};
+    return result.element[0].kind == TypeKind::kUnknown ? old : result;
+  }
+  if (!type.shape) {
+    if (keep == Keep::kNothing) result.shape.reset();
+    return result;
+  }
+  if (!result.shape || result.shape->size() != type.shape->size()) result.shape.emplace(type.shape->size());
+  for (size_t axis = 0; axis < type.shape->size(); ++axis)
+    (*result.shape)[axis] = refined((*result.shape)[axis], (*type.shape)[axis], keep);
+  return result;
+}
+
+bool contradicts(const DeclaredType& declared, const Type& type) {
+  if (type.element && !declared.element.empty()) return contradicts(declared.element[0], *type.element);
+  if (!declared.shape || !type.shape) return false;
+  return !std::ranges::equal(*declared.shape, *type.shape, [](const DeclaredDim& old, Dim dim) {
+    return old.is_fixed() ? !dim.is_constant() || dim.is(*old.value) : !is_misnamed(old, dim);
+  });
+}
+
+// `least` is what stays of it in any case.
+void update(Session& session, const Declaration& declaration, Keep least, bool refine) {
+  const Value* value = declaration.value;
+  if (!value || session.protection.hides(*value)) return;
+  const Facts& facts = session.analysis.facts(*value);
+  if (!refine && !contradicts(declaration.type, facts.type)) return;
+  // A sparse initializer is dense to us, and to its readers, but not to the checker.
+  if (value->initializer && value->initializer->is_sparse()) return;
+  const Keep keep = std::max(least, facts.doubts & kPastUnknownOperator ? Keep::kUnproved : Keep::kNothing);
+  session.editor.retype(declaration, refined(declaration.type, facts.type, keep));
+}
+
+}  // namespace
+
+void update_declarations(Session& session, bool refine) {
+  const ScanNeeds scans(session.analysis);
+  const Keep least = scans.any_declaration ? Keep::kUnproved : Keep::kNothing;
+  for_each_graph(*session.model.graph, [&](const Graph& graph) {
+    if (!session.analysis.was_walked(graph)) return;
+    const bool is_main = graph.role == Graph::Role::kMain;
+    for (const Declaration* input : graph.inputs) {
+      if (!is_main) update(session, *input, least, refine);
+    }
+    const bool needs_shapes = scans.bodies.contains(&graph);
+    for (const Declaration* output : graph.outputs) {
+      const Keep keep = is_main ? Keep::kInterface : needs_shapes ? Keep::kUnproved : least;
+      update(session, *output, keep, refine || needs_shapes);
+    }
+    for (const Declaration* annotation : graph.annotations) {
+      // One that repeats an input or an output of the model must go on saying the same.
+      const Value* value = annotation->value;
+      const bool repeats_interface = is_main && value && (value->is_input || value->is_output);
+      update(session, *annotation, repeats_interface ? Keep::kInterface : least, refine);
+    }
+  });
+}
+
+void add_annotations(Session& session, Annotate which) {
+  for_each_graph(*session.model.graph, [&](const Graph& graph) {
+    session.editor.erase_provisional_annotations(graph);
+    if (!session.analysis.was_walked(graph) || which == Annotate::kNone) return;
+    for (const Node* node : graph.nodes) {
+      if (node->is("Constant") || (which == Annotate::kControlFlow && !node->has_subgraphs)) continue;
+      for (const Value* output : node->outputs) {
+        if (!output || output->declaration || session.protection.hides(*node)) continue;
+        DeclaredType type = declare(session.analysis.facts(*output).type);
+        if (type.kind != TypeKind::kUnknown) session.editor.annotate(*output, std::move(type), true);
+      }
+    }
+  });
+}
+
+}  // namespace ofn

@@ -1,0 +1,16 @@
+// Writing derived types back into declarations.
+#pragma once
+
+#include "rewrite/session.h"
+
+namespace ofn {
+
+// Corrects the declarations that the last walk contradicts. With `refine`, brings all of them up to date.
+void update_declarations(Session& session, bool refine);
+
+// Annotates values that have no declaration: all of them, those of If, Loop and Scan, or none. Replaces the
+// annotations of an earlier call.
+enum class Annotate { kAll, kControlFlow, kNone };
+void add_annotations(Session& session, Annotate which);
+
+}  // namespace ofn

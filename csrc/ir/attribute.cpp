@@ -1,0 +1,56 @@
+#include "ir/attribute.h"
+
+namespace ofn {
+namespace {
+
+Attribute named(std::string_view name, Attribute::Kind kind) {
+  Attribute attribute;
+  attribute.name = name;
+  attribute.kind = kind;
+  return attribute;
+}
+
+}  // namespace
+
+Attribute Attribute::of_int(std::string_view name, int64_t value) {
+  Attribute attribute = named(name, Kind::kInt);
+  attribute.integer = value;
+  return attribute;
+}
+
+Attribute Attribute::of_ints(std::string_view name, Ints values) {
+  Attribute attribute = named(name, Kind::kInts);
+  attribute.ints = std::move(values);
+  return attribute;
+}
+
+Attribute Attribute::of_tensor(std::string_view name, TensorPtr tensor) {
+  Attribute attribute = named(name, tensor->is_sparse() ? Kind::kSparseTensor : Kind::kTensor);
+  attribute.tensors.push_back(std::move(tensor));
+  return attribute;
+}
+
+Attribute Attribute::of_float(std::string_view name, float value) {
+  Attribute attribute = named(name, Kind::kFloat);
+  attribute.real = value;
+  return attribute;
+}
+
+Attribute Attribute::of_string(std::string_view name, std::string_view value) {
+  Attribute attribute = named(name, Kind::kString);
+  attribute.string = value;
+  return attribute;
+}
+
+Attributes without(Attributes attributes, std::string_view name) {
+  std::erase_if(attributes, [&](const Attribute& attribute) { return attribute.name == name; });
+  return attributes;
+}
+
+Attributes with(Attributes attributes, Attribute added) {
+  attributes = without(std::move(attributes), added.name);
+  attributes.push_back(std::move(added));
+  return attributes;
+}
+
+}  // namespace ofn

@@ -1,0 +1,85 @@
+#include "loaders/declarations.h"
+
+namespace ofn {
+
+void unname_placeholder_dims(Editor& editor) {
+  const auto is_placeholder = [](const DeclaredDim& dim) { return !dim.name.empty() && !dim.has_real_name(); };
+  int64_t among_inputs = 0;
+  for (const Declaration* input : editor.model().graph->inputs) {
+    if (input->type.shape) among_inputs += std::ranges::count_if(*input->type.shape, is_placeholder);
+  }
+  if (among_inputs < 2) return;
+  for_each_graph(*editor.model().graph, [&](const Graph& graph) {
+    for (const auto* declarations : {&graph.inputs, &graph.outputs, &graph.annotations}) {
+      for (const Declaration* declaration : *declarations) {
+        editor.retype(*declaration, with_dims(declaration->type, [&](DeclaredDim& dim) {
+          if (is_placeholder(dim)) dim.name = {};
+        }));
+      }
+    }
+  });
+}
+
+bool is_misnamed(const DeclaredDim& declared, Dim dim) {
+  const Expr* expr = dim.expr();
+  const bool is_arithmetic = expr && (expr->kind == Expr::Kind::kPolynomial || expr->kind == Expr::Kind::kFloorDiv);
+  return is_arithmetic && expr->pool->has_name(declared.name) && follows_from_inputs(dim);
+}
+
+void name_sliced_dims(Editor& editor, const Analysis& analysis, const Protection& protection) {
+  if (default_opset(editor.model().opsets) != 10) return;
+  for_each_node(*editor.model().graph, [&](const Node& node) {
+    const Value* sliced = node.is("Slice") && node.input(0) ? node.output() : nullptr;
+    if (!sliced || protection.hides(*sliced)) return;
+    const Type& type = analysis.facts(*sliced).type;
+    if (!type.shape || !is_known(type.elem)) return;
+    const Shape &before = *analysis.facts(*node.input(0)).type.shape, &after = *type.shape;
+    for (size_t axis = 0; axis < after.size(); ++axis) {
+      if (before[axis].is_constant() || before[axis] == after[axis]) continue;
+      if (!sliced->declaration) editor.annotate(*sliced, declare(type), false);
+      DeclaredType declared = sliced->declaration->type;
+      if (!declared.shape || declared.shape->size() != after.size()) return;
+      DeclaredDim& dim = (*declared.shape)[axis];
+      const Dim size = after[axis];
+      if (size.is_constant()) {
+        dim = {size.value(), {}, dim.denotation};
+      } else if (!dim.has_real_name() || size.expr()->pool->has_name(dim.name)) {
+        dim = {std::nullopt, editor.keep(text(sliced->name, "_size_", axis)), dim.denotation};
+      }
+      editor.retype(*sliced->declaration, std::move(declared));
+    }
+  });
+}
+
+void count_axes_from_front(Editor& editor, const Analysis& analysis) {
+  if (default_opset(editor.model().opsets) >= 11) return;
+  for_each_node(*editor.model().graph, [&](const Node& node) {
+    const Value* longer = node.is("Squeeze") ? node.input(0) : node.is("Unsqueeze") ? node.output() : nullptr;
+    const Attribute* given = longer && analysis.facts(*longer).type.shape ? node.find("axes") : nullptr;
+    if (!given || analysis.obstacle(node).forbids_edits()) return;
+    Ints axes = given->ints;
+    for (int64_t& axis : axes) axis += axis < 0 ? std::ssize(*analysis.facts(*longer).type.shape) : 0;
+    const bool in_range = std::ranges::all_of(axes, [](int64_t axis) { return axis >= 0; });
+    if (in_range && axes != given->ints) editor.set_attribute(node, Attribute::of_ints("axes", std::move(axes)));
+  });
+}
+
+void declare_initializers_as_inputs(Editor& editor) {
+  if (editor.model().ir_version >= 4) return;
+  for (const Value* value : editor.model().graph->initializers) {
+    if (!value->is_input) editor.list_initializer_as_input(*value, declare(Facts::of(value->initializer).type));
+  }
+}
+
+ScanNeeds::ScanNeeds(const Analysis& analysis) {
+  for_each_node(*analysis.model.graph, [&](const Node& node) {
+    if (!node.has_subgraphs || !node.is("Scan")) return;
+    node.for_each_subgraph([&](const Graph& body) {
+      bodies.insert(&body);
+      for (const Declaration* output : body.outputs)
+        any_declaration |= !output->type.shape && !analysis.facts(*output->value).type.shape;
+    });
+  });
+}
+
+}  // namespace ofn

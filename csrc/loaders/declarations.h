@@ -1,0 +1,36 @@
+// What the declarations of an edited model need for the sake of loaders, whichever passes ran.
+#pragma once
+
+#include <unordered_set>
+
+#include "ir/editor.h"
+#include "loaders/protection.h"
+
+namespace ofn {
+
+// Exporters name unrelated dimensions "?". ONNX Runtime takes those as equal when it shares buffers, which an edited
+// graph may not survive as the original did.
+void unname_placeholder_dims(Editor& editor);
+
+// Whether `declared` has the name of an input's dimension, and `dim` is plainly another size. That has the same danger.
+bool is_misnamed(const DeclaredDim& declared, Dim dim);
+
+// At opset 10, ONNX's inference lets a sliced dimension keep its old name, with the same danger. Only a declared name
+// overrides that, so these are the one kind of derived dimension that gets a name.
+void name_sliced_dims(Editor& editor, const Analysis& analysis, const Protection& protection);
+
+// Before opset 11, runtimes take a negative axis of Squeeze and Unsqueeze, but ONNX's inference ignores it.
+void count_axes_from_front(Editor& editor, const Analysis& analysis);
+
+// In IR 3, every initializer must be an input too.
+void declare_initializers_as_inputs(Editor& editor);
+
+// ONNX Runtime cannot run a Scan whose results have no shape, and after an edit it may fail to infer one.
+struct ScanNeeds {
+  explicit ScanNeeds(const Analysis& analysis);
+
+  std::unordered_set<const Graph*> bodies;
+  bool any_declaration = false;  // we cannot infer one either, so it may need all that it had
+};
+
+}  // namespace ofn

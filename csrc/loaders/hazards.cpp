@@ -1,0 +1,110 @@
+#include "loaders/hazards.h"
+
+#include "ops/slice.h"
+#include "ops/window.h"
+
+namespace ofn {
+namespace {
+
+// Each of these tells whether ONNX's inference gives the node another shape than ONNX Runtime computes.
+
+bool is_disputed_pool(const Op& op) {
+  const Ints kernel = op.node.ints_or("kernel_shape");
+  const Window window(op.node, kernel.size());
+  const bool ceil_mode = op.node.int_or("ceil_mode", 0) != 0;
+  const bool keeps_last_window = ceil_mode && op.opset < 22;  // even if it starts in the padding
+  const auto is_disputed = [&](size_t axis, Dim size) {
+    if (window.is_same())
+      return window.reach(axis, kernel[axis]) != kernel[axis] ||
+             (keeps_last_window && kernel[axis] < window.strides[axis]);
+    const Dim room = window.room(axis, size, kernel[axis]);
+    if (prove_less(room, 0)) return ceil_mode;
+    return keeps_last_window && prove_at_most(size, window.last_start(axis, room));
+  };
+  for (size_t axis = 0; axis < kernel.size(); ++axis) {
+    if (const Dim size = (*op.shape())[axis + 2]; size.is_constant() && is_disputed(axis, size)) return true;
+  }
+  return false;
+}
+
+bool is_disputed_conv_transpose(const Op& op) {
+  const Ints extra = op.node.ints_or("output_padding");
+  if (!op.node.string_or("auto_pad", "").starts_with("SAME") || op.node.find("output_shape")) return false;
+  for (size_t axis = 0; axis < extra.size(); ++axis) {
+    if (extra[axis] != 0 && (*op.shape())[axis + 2].is_constant()) return true;
+  }
+  return false;
+}
+
+bool is_disputed_slice(const Op& op) {
+  if (!op.has(4)) return false;
+  return std::ranges::any_of(slice_arguments(op).value_or(std::vector<AxisSlice>{}), [&](const AxisSlice& slice) {
+    return has_disputed_end(slice) && (*op.shape())[slice.axis].is_constant();
+  });
+}
+
+// For a scalar, the specification gives no rows and ONNX Runtime one.
+bool is_disputed_non_zero(const Op& op) { return op.shape()->empty(); }
+
+bool has_disputed_shape(const Op& op) try {
+  constexpr std::pair<std::string_view, bool (*)(const Op&)> kTests[] = {
+      {"AveragePool", is_disputed_pool}, {"LpPool", is_disputed_pool},
+      {"MaxPool", is_disputed_pool},     {"ConvTranspose", is_disputed_conv_transpose},
+      {"Slice", is_disputed_slice},      {"NonZero", is_disputed_non_zero},
+  };
+  const bool was_inferred = op.has(0) && op.shape() && !op.outputs.empty() && op.outputs[0].type.shape;
+  if (!was_inferred) return false;
+  return std::ranges::any_of(kTests, [&](const auto& test) { return op.node.is(test.first) && test.second(op); });
+} catch (const Declined&) {
+  return false;
+}
+
+// Before opset 11, a loader takes a size that one branch fixes for the size of both.
+bool has_clashing_branches(const Analysis& analysis, const Op& op) {
+  if (!op.node.is("If") || op.opset >= 11 || analysis.is_trial()) return false;
+  const auto may_be_equal = [](Dim x, Dim y) { return x == y || (!x.is_constant() && !y.is_constant()); };
+  for (size_t index = 0; index < op.outputs.size(); ++index) {
+    const auto& one = analysis.result(*op.node.subgraph("then_branch"), index).type.shape;
+    const auto& other = analysis.result(*op.node.subgraph("else_branch"), index).type.shape;
+    if (one && other && !std::ranges::equal(*one, *other, may_be_equal)) return true;
+  }
+  return false;
+}
+
+// PyTorch guards a Squeeze with an If, and a loader checks that branch too.
+bool is_unseen_squeeze(const Analysis& analysis, const Op& op) {
+  if (analysis.always_runs() || !op.node.is("Squeeze") || !op.has(0)) return false;
+  return (op.in(0).doubts & kLoaderKnowsMore) && !static_count(op.in(0).type);
+}
+
+// Our rule had all that it could need, and left a size open because runtimes differ. A loader settles on one.
+bool leaves_a_size_open(const Op& op) {
+  const OpRule* rule = op.node.rule;
+  if (!rule || rule->has(kSizedByValues | kControlFlow)) return false;
+  const Type& result = op.outputs[0].type;
+  if (result.kind != TypeKind::kTensor || static_count(result)) return false;
+  return std::ranges::all_of(op.inputs, [](const Facts* input) {
+    return !input || input->constant || (is_float(input->type.elem) && static_count(input->type));
+  });
+}
+
+}  // namespace
+
+void inspect_for_loaders(const Analysis& analysis, Op& op, Obstacle& obstacle) {
+  using enum Obstacle::Kind;
+  if (!obstacle.forbids_edits() && has_disputed_shape(op)) {
+    obstacle = {kDisputedShape, "runtimes differ on the shape of its result"};
+  } else if (!obstacle && has_clashing_branches(analysis, op)) {
+    obstacle = {kBadShapes, "its branches may differ in shape, which opsets before 11 forbid"};
+  } else if (!obstacle && is_unseen_squeeze(analysis, op)) {
+    obstacle = {kUnseenShape, "a loader may know that it cannot run"};
+  }
+  // A loader that does not see a fault goes on with some shape, and ONNX Runtime infers through its own operators.
+  const bool is_runtime_op = op.node.domain == "com.microsoft" || op.node.domain == "ai.onnx.ml";
+  const bool all_in_doubt = obstacle.kind == kBadShapes || leaves_a_size_open(op);
+  for (Facts& output : op.outputs) {
+    if (all_in_doubt || (is_runtime_op && !output.type.shape)) output.doubts |= kLoaderKnowsMore;
+  }
+}
+
+}  // namespace ofn

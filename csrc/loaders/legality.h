@@ -1,0 +1,22 @@
+// Whether a new node will load and run wherever the model did.
+#pragma once
+
+#include "analysis/analysis.h"
+
+namespace ofn {
+
+// Whether the opset allows the node's inputs, attributes and types. In a function, the model's opset must mean the same
+// operator too, since ONNX Runtime inlines the function into it. The node has been analysed.
+bool is_legal(const Analysis& analysis, const Node& node);
+
+// Whether the graph being walked can hold a new constant of that type.
+bool can_hold_constant(const Analysis& analysis, const Graph& graph, ElemType type);
+
+// Whether runtimes commonly run the operator on that type: of its result, or of what it compares or measures.
+bool has_common_kernel(std::string_view op_type, ElemType type);
+// The same for a node, whose types may be known only in part.
+bool has_common_kernel(const Analysis& analysis, const Node& node);
+// The value whose type chooses the node's kernel.
+const Value* kernel_operand(const Node& node);
+
+}  // namespace ofn

@@ -1,0 +1,38 @@
+// Keeping a model loadable when it has a hazard: a node that would fail, or whose shape a loader gets wrong.
+//
+// The original loads because the loader cannot work out the shapes around that node, so the result must hide them as
+// well. When a walk finds a hazard, the job starts again with all that leads to it hidden. So is what follows from it
+// in its graph, or for a disputed shape, anywhere. A hidden node takes only edits that tell a loader nothing new, and
+// gets no annotation. Nodes whose shapes a loader knows exactly have nothing to hide, and stay free.
+#pragma once
+
+#include "analysis/analysis.h"
+
+namespace ofn {
+
+struct Hazard {
+  size_t node_id;
+  Obstacle::Kind kind;
+};
+
+class Protection {
+ public:
+  Protection() = default;
+  // The analysis has walked the model, and no node has been rewritten yet.
+  Protection(const Analysis& analysis, const std::vector<Hazard>& hazards);
+
+  // A new node is hidden if the one that it stands in for was.
+  bool hides(const Node& node) const { return node.origin < nodes_.size() && nodes_[node.origin]; }
+  bool hides(const Value& value) const { return value.producer ? hides(*value.producer) : values_.at(value); }
+
+  // Those that the last walk found, and that are not hidden yet.
+  std::vector<Hazard> new_hazards(const Analysis& analysis) const;
+
+ private:
+  void hide_with_sources(const Analysis& analysis, std::vector<const Node*> nodes);
+
+  std::vector<bool> nodes_;
+  SideTable<Value, bool> values_;
+};
+
+}  // namespace ofn

@@ -1,0 +1,122 @@
+// Reshape, Squeeze, Unsqueeze, Flatten and a Transpose of unit axes only rename positions, so two of them are one.
+// Each rewrite here shortens the chain of such nodes above a value.
+#include <unordered_map>
+
+#include "passes/simplify/simplify.h"
+#include "passes/view_plans.h"
+
+namespace ofn {
+namespace {
+
+constexpr size_t kLargestRegion = 32;
+
+const Node* view_behind(Rewriter& rewriter, const Value* value) {
+  const Node* node = value->producer;
+  const bool may_be_view = node && node->rule && (node->rule->has(kView) || node->is("Transpose"));
+  // A constant is reshaped by folding.
+  if (!may_be_view || !rewriter.peek(value) || rewriter.will_fold(*node)) return nullptr;
+  return node->rule->has(kView) || keeps_order(rewriter, *node) ? node : nullptr;
+}
+
+// One node that does to a tensor of the shape `from` what `last` and the views before it do.
+std::optional<ViewPlan> plan_view(Rewriter& rewriter, const Shape* from, const Node& last) {
+  const Shape* to = rewriter.shape(last.output());
+  if (!to) return std::nullopt;
+  const auto unit_axes = from ? plan_unit_axes(*from, *to) : std::nullopt;
+  if (unit_axes && (unit_axes->op_type.empty() || !last.is("Reshape"))) return unit_axes;
+  const auto reshape = plan_reshape(from, *to, rest_axis(rewriter.op(last)), rewriter.opset());
+  return reshape ? reshape : unit_axes;
+}
+
+// Whether a Reshape's target means the same for `source`: each entry that may be 0 would copy the same size.
+bool target_fits(const Op& reshape, const Shape* other) {
+  if (reshape.node.int_or("allowzero", 0) != 0) return true;
+  const auto target = reshape.elements(1);
+  const Shape* own = reshape.shape();
+  for (size_t axis = 0; target && axis < target->size(); ++axis) {
+    const bool same_size =
+        own && other && axis < std::min(own->size(), other->size()) && (*own)[axis] == (*other)[axis];
+    if (!same_size && !prove_different((*target)[axis], 0)) return false;
+  }
+  return target.has_value();
+}
+
+// Elementwise nodes between views. Nothing outside reads a value inside.
+class Region {
+ public:
+  Region(Rewriter& rewriter, const Value* root) : rewriter_(rewriter), shape_(*rewriter.shape(root)) {
+    reads_[root] = 1;
+  }
+
+  bool grow_from(const Value* value) {
+    if (reads_.size() > kLargestRegion || rewriter_.facts(value).type.shape != shape_) return false;
+    if (const Node* view = view_behind(rewriter_, value)) {
+      if (!source_shape) source_shape = rewriter_.shape(view->input(0));
+      return source_shape && rewriter_.facts(view->input(0)).type.shape == *source_shape;
+    }
+    const Node* node = value->producer;
+    if (!node || !node->rule || !node->rule->has(kElementwise) || node->inputs.size() > kLargestRegion) return false;
+    // Whether all its reads are inside is known only at the end.
+    if (!rewriter_.absorb(value, {}, value->uses)) return false;
+    for (const Value* input : node->inputs) {
+      if (input && rewriter_.constant(input)) constants_.push_back(rewriter_.constant(input));
+      if (input && !rewriter_.constant(input) && reads_[input]++ == 0 && !grow_from(input)) return false;
+    }
+    return true;
+  }
+
+  bool is_sound() const {
+    const auto fits = [&](const TensorPtr& constant) {
+      const size_t rank = constant->shape().size();
+      if (rank > source_shape->size()) return false;
+      return constant->count() == 1 ||
+             (rank == 1 && source_shape->back().is(constant->count()) && shape_.back() == source_shape->back());
+    };
+    return source_shape && std::ranges::all_of(constants_, fits) &&
+           std::ranges::all_of(reads_, [](const auto& entry) { return entry.first->uses == entry.second; });
+  }
+
+  const Value* rebuild(const Value* value) {
+    if (!value || rewriter_.constant(value)) return value;
+    if (const Node* view = view_behind(rewriter_, value)) return view->input(0);
+    if (!rebuilt_.contains(value)) {
+      std::vector<const Value*> inputs;
+      for (const Value* input : value->producer->inputs) inputs.push_back(rebuild(input));
+      rebuilt_[value] = rewriter_.emit_successor(*value->producer, std::move(inputs), value->producer->attributes);
+    }
+    return rebuilt_[value];
+  }
+
+  const Shape* source_shape = nullptr;
+
+ private:
+  Rewriter& rewriter_;
+  const Shape& shape_;
+  std::unordered_map<const Value*, int64_t> reads_;
+  std::unordered_map<const Value*, const Value*> rebuilt_;
+  std::vector<TensorPtr> constants_;
+};
+
+}  // namespace
+
+const Value* merge_views(Rewriter& rewriter, const Node& node) {
+  const Node* inner = view_behind(rewriter, node.output()) ? view_behind(rewriter, node.input(0)) : nullptr;
+  if (!inner) return nullptr;
+  const Value* source = inner->input(0);
+  if (const auto plan = plan_view(rewriter, rewriter.shape(source), node)) return emit_view(rewriter, source, *plan);
+  if (!node.is("Reshape") || !target_fits(rewriter.op(node), rewriter.shape(source))) return nullptr;
+  return rewriter.emit("Reshape", {source, node.input(1)}, node.attributes);
+}
+
+const Value* lift_elementwise_out_of_views(Rewriter& rewriter, const Node& node) {
+  const Value* root = node.input(0);
+  if (!node.rule->has(kView) || !rewriter.shape(root) || rewriter.constant(root) || rewriter.facts(root).elements ||
+      view_behind(rewriter, root))
+    return nullptr;
+  Region region(rewriter, root);
+  if (!region.grow_from(root) || !region.is_sound()) return nullptr;
+  const auto plan = plan_view(rewriter, region.source_shape, node);
+  return plan ? emit_view(rewriter, region.rebuild(root), *plan) : nullptr;
+}
+
+}  // namespace ofn

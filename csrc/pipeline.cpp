@@ -1,0 +1,144 @@
+// Four loops, from the outside in:
+//
+//   within_size       a result past the limit on growth is made again with a smaller budget
+//   loadable          a result with a hazard is made again with that part hidden
+//   fold_to_the_end   walks repeat until nothing changes
+//   annotate_to_fit   afterwards, new annotations give way until the result fits
+#include "pipeline.h"
+
+#include "finish/annotate.h"
+#include "finish/naming.h"
+#include "loaders/declarations.h"
+#include "passes/constant_fold.h"
+#include "passes/dead_code.h"
+#include "passes/rules.h"
+#include "rewrite/driver.h"
+
+namespace ofn {
+namespace {
+
+// One walk does nearly all. Later ones see stored weights, and the last only confirms.
+constexpr int kMostWalks = 32;
+constexpr int kMostRestarts = 8;
+
+void change_interface(Session& session, const InterfaceOptions& options) {
+  if (!options.changes_anything()) return;
+  // The types at a cut follow from the old inputs, so those are pinned first and the new ones afterwards.
+  const auto is_new_input = [&](std::string_view name) { return std::ranges::count(options.inputs, name) > 0; };
+  pin_inputs(session.editor, options, [&](std::string_view name) { return !is_new_input(name); });
+  if (!options.cuts()) return;
+  session.analysis.walk_model();
+  cut_model(session.editor, session.analysis, options);
+  pin_inputs(session.editor, options, is_new_input);
+}
+
+// Answers whether it edited anything. The last walk sees the final graph, as a second fold would.
+bool fold_to_the_end(Session& session) {
+  Driver driver(session, rewrite_rules());
+  for (int walk = 0; walk < kMostWalks; ++walk) {
+    const int64_t rewritten = driver.walk_model();
+    if (rewritten > 0) drop_dead_code(session.editor);
+    verify(session.model, "a walk");
+    const int64_t stored = replace_folded_nodes(session);
+    if (stored > 0) drop_dead_code(session.editor);
+    verify(session.model, "storing constants");
+    if (rewritten + stored == 0) return walk > 0;
+  }
+  session.runtime.work_ran_out = true;
+  session.analysis.walk_model();
+  return true;
+}
+
+void finish(Session& session, bool edited, bool interface_changed) {
+  if (edited) {
+    unname_placeholder_dims(session.editor);
+    make_names_unique(session);
+    declare_initializers_as_inputs(session.editor);
+  }
+  if (edited || session.selects(Pass::kInferTypes)) {
+    update_declarations(session, session.selects(Pass::kInferTypes) || interface_changed);
+    name_sliced_dims(session.editor, session.analysis, session.protection);
+    count_axes_from_front(session.editor, session.analysis);
+  }
+  verify(session.model, "finishing");
+}
+
+// Answers with the hazards that it found beyond `hidden`.
+std::vector<Hazard> run_passes(Session& session, const InterfaceOptions& interface, const std::vector<Hazard>& hidden) {
+  change_interface(session, interface);
+  verify(session.model, "changing the interface");
+  if (session.passes.none() && !interface.changes_anything()) return {};
+  const bool edits_graph = Passes(session.passes).reset(size_t(Pass::kInferTypes)).any();
+  keep_names_in_unknown_bodies(session.editor);
+  if (edits_graph) drop_dead_code(session.editor);
+  if (!edits_graph || !hidden.empty()) session.analysis.walk_model();
+  if (!hidden.empty()) session.protection = Protection(session.analysis, hidden);
+  const bool edited = (edits_graph && fold_to_the_end(session)) || interface.changes_anything();
+  finish(session, edited, interface.changes_anything());
+  return session.protection.new_hazards(session.analysis);
+}
+
+class Pipeline {
+ public:
+  explicit Pipeline(Task& task) : task_(task) {}
+
+  // The passes only estimate sizes. So that the limit on growth is a promise, each result is measured.
+  Folded within_size() {
+    const Passes passes = task_.options.passes;
+    loadable(passes, std::nullopt);
+    if (excess() <= 0 || passes.none()) return std::move(result_);
+    loadable({}, 0);
+    unedited_size_ = result_.layout.size();  // more than the input, if pins or the data's new place add to it
+    loadable(passes, std::nullopt);
+    if (const int64_t over = excess(); over > 0) {
+      result_.budget_ran_out = true;
+      loadable(passes, std::max<int64_t>(0, result_.attempt->allowance() - 2 * over));
+    }
+    if (excess() > 0) loadable({}, 0);
+    return std::move(result_);
+  }
+
+ private:
+  void loadable(Passes passes, std::optional<int64_t> growth) {
+    for (int restarts = 0; restarts <= kMostRestarts + 1; ++restarts) {
+      result_.layout = {};
+      result_.attempt.reset();
+      result_.attempt = std::make_unique<Attempt>(task_, restarts < kMostRestarts ? passes : Passes(), growth);
+      if (result_.ops_before.empty()) result_.ops_before = count_ops(session().model);
+      const std::vector<Hazard> hazards = run_passes(session(), task_.options.interface, hidden_);
+      if (hazards.empty()) break;
+      hidden_.insert(hidden_.end(), hazards.begin(), hazards.end());
+    }
+    result_.explanations = explain(session());
+    result_.budget_ran_out |=
+        session().storage.growth.ran_out || task_.runtime.work_ran_out || session().analysis.ran_out_of_visits();
+    annotate_to_fit();
+  }
+
+  void annotate_to_fit() {
+    const bool annotates = session().selects(Pass::kInferTypes);
+    for (const Annotate which : {Annotate::kAll, Annotate::kControlFlow, Annotate::kNone}) {
+      if (annotates) add_annotations(session(), which);
+      result_.layout = result_.attempt->lay_out_for(task_.data_name, session().passes.none() ? INT64_MAX : largest());
+      if (!annotates || excess() <= 0) return;
+      result_.budget_ran_out = true;
+    }
+  }
+
+  Session& session() const { return result_.attempt->session(); }
+  int64_t largest() const {
+    return capped_add(std::max(unedited_size_, result_.attempt->bytes_before()), result_.attempt->allowance());
+  }
+  int64_t excess() const { return result_.layout.size() - largest(); }
+
+  Task& task_;
+  std::vector<Hazard> hidden_;
+  int64_t unedited_size_ = 0;
+  Folded result_;
+};
+
+}  // namespace
+
+Folded run_pipeline(Task& task) { return Pipeline(task).within_size(); }
+
+}  // namespace ofn

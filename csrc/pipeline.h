@@ -1,0 +1,20 @@
+// The order of a job's steps, and every loop and retry among them.
+#pragma once
+
+#include "attempt.h"
+#include "finish/explain.h"
+
+namespace ofn {
+
+struct Folded {
+  std::unique_ptr<Attempt> attempt;  // the last, which owns the model
+  ModelLayout layout;
+  std::vector<Explanation> explanations;
+  OpCounts ops_before;
+  bool budget_ran_out = false;
+};
+
+// The task must outlive the result.
+Folded run_pipeline(Task& task);
+
+}  // namespace ofn

@@ -1,0 +1,39 @@
+// What the parts of the Python module share. Names and paths cross as bytes, since neither need be UTF-8.
+#pragma once
+
+#include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
+
+#include <atomic>
+#include <functional>
+#include <optional>
+
+namespace ofn {
+
+namespace py = pybind11;
+using WithoutGil = py::call_guard<py::gil_scoped_release>;
+
+struct StopFlag {
+  std::atomic<bool> is_set = false;
+};
+
+// Makes a function that throws once the caller wants the work to stop. `flag` may be null.
+std::function<void()> stopper(std::shared_ptr<StopFlag> flag);
+
+py::str decoded(std::string_view bytes);
+
+// Freeing a large graph and unmapping its files takes a while, and needs nothing of Python.
+struct DeleteWithoutGil {
+  template <class Large>
+  void operator()(Large* object) const {
+    std::optional<py::gil_scoped_release> released;
+    if (PyGILState_Check()) released.emplace();
+    delete object;
+  }
+};
+
+void bind_files(py::module_& module);
+void bind_jobs(py::module_& module);
+void bind_tables(py::module_& module);
+
+}  // namespace ofn

@@ -1,0 +1,121 @@
+// Options in, and a folded model with its figures out.
+#include "job.h"
+#include "python/bindings.h"
+
+namespace ofn {
+namespace {
+
+py::list decoded_list(const std::vector<std::string>& names) {
+  py::list list;
+  for (const std::string& name : names) list.append(decoded(name));
+  return list;
+}
+
+py::dict decoded_counts(const OpCounts& counts) {
+  py::dict dict;
+  for (const auto& [op_type, count] : counts) dict[decoded(op_type)] = count;
+  return dict;
+}
+
+Kernel find_kernel(const std::string& form) {
+  const py::gil_scoped_acquire gil;
+  return reinterpret_cast<Kernel>(
+      py::module_::import("onnxfold_native.kernels").attr("address")(form).cast<uintptr_t>());
+}
+
+std::vector<std::string> run_reference(std::string_view model) {
+  const py::gil_scoped_acquire gil;
+  return py::module_::import("onnxfold_native.rare_operators")
+      .attr("evaluate")(py::bytes(model))
+      .cast<std::vector<std::string>>();
+}
+
+using JobHolder = std::unique_ptr<Job, DeleteWithoutGil>;
+
+// `data` is borrowed, and stands for the contents of `source`.
+JobHolder make_job(const std::optional<py::bytes>& data, std::shared_ptr<Source> source, const Target* target,
+                   const Options& options, int threads, int64_t kernel_threshold, std::shared_ptr<StopFlag> stop) {
+  if (!data && !source) throw py::value_error("a job needs data or a source");
+  Task task{data ? Blob::borrow(std::string_view(*data)) : source->contents(), source, options, {}, run_reference};
+  if (target) task.data_name = target->data_name(0);
+  task.runtime.threads = std::max(threads, 1);
+  task.runtime.kernel_threshold = kernel_threshold;
+  task.runtime.stop_if_asked = stopper(std::move(stop));
+  task.runtime.find_kernel = find_kernel;
+  const py::gil_scoped_release released;
+  return JobHolder(new Job(std::move(task)));
+}
+
+py::list explanations(const Job& job) {
+  py::list rows;
+  std::map<std::pair<const char*, size_t>, py::object> subjects;  // many nodes may blame one long name
+  for (const Explanation& row : job.folded().explanations) {
+    py::object& subject = subjects[{row.subject.data(), row.subject.size()}];
+    if (!subject) subject = decoded(row.subject);
+    rows.append(py::make_tuple(row.cause, subject, decoded(row.op_type), decoded(row.node)));
+  }
+  return rows;
+}
+
+py::list applied_rules(const Job& job) {
+  py::list rows;
+  for (const auto& [key, count] : job.session().applied)
+    rows.append(py::make_tuple(key.first, decoded(key.second), count));
+  return rows;
+}
+
+void bind_options(py::module_& module) {
+  py::enum_<ExternalData>(module, "ExternalData")
+      .value("keep", ExternalData::kKeep)
+      .value("inline", ExternalData::kInline)
+      .value("always", ExternalData::kAlways);
+  py::class_<InputValue>(module, "InputValue").def(py::init<Ints, decltype(InputValue::elements)>());
+  py::class_<InterfaceOptions>(module, "InterfaceOptions")
+      .def_readwrite("input_shapes", &InterfaceOptions::input_shapes)
+      .def_readwrite("dims", &InterfaceOptions::dims)
+      .def_readwrite("input_values", &InterfaceOptions::input_values)
+      .def_readwrite("inputs", &InterfaceOptions::inputs)
+      .def_readwrite("outputs", &InterfaceOptions::outputs)
+      .def_readwrite("freeze_initializers", &InterfaceOptions::freeze_initializers);
+  py::class_<Options>(module, "Options")
+      .def(py::init<>())
+      .def("select_passes",
+           [](Options& options, const std::vector<std::string>& names) {
+             for (size_t pass = 0; pass < options.passes.size(); ++pass)
+               options.passes[pass] = std::ranges::count(names, kPassNames[pass]) > 0;
+           })
+      .def_readwrite("max_growth", &Options::max_growth)
+      .def_readwrite("external_data", &Options::external_data)
+      .def_readwrite("interface", &Options::interface);
+}
+
+}  // namespace
+
+void bind_jobs(py::module_& module) {
+  using namespace py::literals;
+  bind_options(module);
+  py::class_<Blob, std::shared_ptr<Blob>>(module, "Buffer", py::buffer_protocol()).def_buffer([](Blob& blob) {
+    return py::buffer_info(reinterpret_cast<const uint8_t*>(blob.data()), blob.size());
+  });
+
+  py::class_<Job, JobHolder>(module, "Job")
+      .def(py::init(&make_job), "data"_a, "source"_a, "target"_a, "options"_a, "threads"_a, "kernel_threshold"_a,
+           "stop"_a, py::keep_alive<1, 2>())
+      .def("save", &Job::save, WithoutGil())
+      .def("serialize", &Job::serialize, WithoutGil())
+      .def("nodes_of_type",
+           [](const Job& job, std::string_view op_type) { return decoded_list(job.nodes_of_type(op_type)); })
+      .def_property_readonly("bytes_before", [](const Job& job) { return job.folded().attempt->bytes_before(); })
+      .def_property_readonly("bytes_after", [](const Job& job) { return job.folded().layout.size(); })
+      .def_property_readonly("budget_ran_out", [](const Job& job) { return job.folded().budget_ran_out; })
+      .def_property_readonly("ops_before", [](const Job& job) { return decoded_counts(job.folded().ops_before); })
+      .def_property_readonly("ops_after", [](const Job& job) { return decoded_counts(count_ops(job.session().model)); })
+      .def_property_readonly("kernel_nodes",
+                             [](const Job& job) { return decoded_list(job.session().runtime.kernel_nodes); })
+      .def_property_readonly("reference_nodes",
+                             [](const Job& job) { return decoded_list(job.folded().attempt->reference_nodes()); })
+      .def_property_readonly("applied_rules", applied_rules)
+      .def_property_readonly("explanations", explanations);
+}
+
+}  // namespace ofn

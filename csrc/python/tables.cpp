@@ -1,0 +1,55 @@
+// The core's tables, for the options, the docs and the tests.
+#include "io/model_reader.h"
+#include "io/model_writer.h"
+#include "loaders/legality.h"
+#include "passes/rules.h"
+#include "python/bindings.h"
+
+namespace ofn {
+namespace {
+
+py::list rewrites() {
+  py::list rows;
+  for (const RewriteRule& rule : rewrite_rules()) rows.append(py::make_tuple(rule.name, rule.op_types));
+  return rows;
+}
+
+py::list operators() {
+  py::list rows;
+  for (const OpRule& rule : all_rules()) {
+    const char* route = rule.has(kRandom)                            ? "random"
+                        : rule.has(kQuantizes)                       ? "quantizes"
+                        : rule.has(kControlFlow)                     ? "control_flow"
+                        : rule.has(kReference)                       ? "reference"
+                        : rule.evaluate || rule.has(kKnownFromFacts) ? "native"
+                                                                     : "shape_only";
+    const bool symbolic =
+        rule.symbolic || rule.has(kMovesFirst | kMovesAll) || rule.name == "Shape" || rule.name == "Size";
+    rows.append(py::make_tuple(rule.domain, rule.name, route, symbolic));
+  }
+  return rows;
+}
+
+// The model with each attribute of its main graph written as a new one would be.
+py::bytes with_attributes_written_anew(std::string_view bytes) {
+  Runtime runtime;
+  const auto model = read_model(Blob::borrow(bytes), {}, runtime);
+  for (Node& node : model->all_nodes()) {
+    for (Attribute& attribute : node.attributes) attribute.source = {};
+  }
+  return py::bytes(lay_out(*model, {}, runtime).model.write_to_memory(runtime)->view());
+}
+
+}  // namespace
+
+void bind_tables(py::module_& module) {
+  module.attr("PASSES") = py::tuple(py::cast(std::vector(std::begin(kPassNames), std::end(kPassNames))));
+  module.attr("OPSETS") = py::make_tuple(kOldestOpset, kNewestOpset);
+  module.def("operators", operators);
+  module.def("rewrites", rewrites);
+  module.def("has_common_kernel",
+             [](std::string_view op_type, int type) { return has_common_kernel(op_type, ElemType(type)); });
+  module.def("with_attributes_written_anew", with_attributes_written_anew);
+}
+
+}  // namespace ofn

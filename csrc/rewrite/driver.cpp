@@ -1,0 +1,170 @@
+#include "rewrite/driver.h"
+
+#include "loaders/legality.h"
+
+namespace ofn {
+namespace {
+
+// Rewrites of what a rewrite emits. A later walk takes up whatever lies deeper.
+constexpr int kDeepestRewrite = 16;
+
+}  // namespace
+
+Driver::Driver(Session& session, std::span<const RewriteRule> rules) : session_(session), rules_(rules) {}
+
+int64_t Driver::walk_model() {
+  edits_ = 0;
+  scope_.emplace(ShapeTable(session_.analysis), Duplicates(session_.analysis, prints_));
+  session_.analysis.for_each_root([&](const Graph& root) { walk(root); });
+  inherited_types_.clear();
+  return edits_;
+}
+
+void Driver::walk(const Graph& graph) {
+  const auto duplicates_mark = scope_->duplicates.mark();
+  const auto shapes_mark = scope_->shapes.mark();
+  session_.analysis.begin_graph(graph);
+  for (const Declaration* input : graph.inputs) scope_->shapes.note(*input->value);
+  merge_equal_initializers(graph);
+  for (const Node* node : session_.editor.take_nodes(graph)) visit(*node);
+  session_.editor.close_gaps(graph);
+  scope_->duplicates.forget_since(duplicates_mark);
+  scope_->shapes.forget_since(shapes_mark);
+}
+
+void Driver::merge_equal_initializers(const Graph& graph) {
+  const int64_t opset = session_.analysis.opset();
+  if (!session_.selects(Pass::kDeduplicate) || opset < kOldestOpset || opset > kNewestOpset) return;
+  for (const Value* value : graph.initializers) {
+    if (value->keeps_name) continue;
+    const Value* twin = scope_->duplicates.equal_constant(*value);
+    if (!twin) {
+      scope_->duplicates.note(*value);
+    } else if (!value->is_output) {
+      session_.editor.replace(*value, *twin);
+      ++edits_;
+    }
+  }
+}
+
+void Driver::visit(const Node& node) {
+  if (!node.graph) return;
+  if (++visits_ % 1024 == 0) session_.runtime.poll();
+  if (node.has_subgraphs && try_rules(node, false)) return;
+
+  Analysis& analysis = session_.analysis;
+  Analysis::Step step(analysis, node);
+  if (node.has_subgraphs) step.for_each_body([&](const Graph& body) { walk(body); });
+  step.finish();
+  if (const auto inherited =
+          node.is_new ? inherited_types_.extract(node.output()) : decltype(inherited_types_)::node_type{}) {
+    Facts facts = analysis.facts(*node.output());
+    if (!facts.constant) facts.type = inherited.mapped();
+    analysis.assign_as_is(*node.output(), std::move(facts));
+  }
+
+  const bool foldable = is_foldable(node);
+  if (foldable && !session_.storage.is_foldable(node) && !node.is_new) session_.count("evaluate", node.op_type);
+  session_.storage.set_foldable(node, foldable);
+  if (!try_rules(node, true)) keep(node);
+}
+
+// Whether the node's outputs are known, and a selected pass may put them in its place.
+bool Driver::is_foldable(const Node& node) const {
+  const Analysis& analysis = session_.analysis;
+  const auto can_be_stored = [&](const Value* output) {
+    if (!output) return true;
+    const Facts& facts = analysis.facts(*output);
+    if (!facts.is_known() || output->keeps_name || !session_.selects(folding_pass(facts))) return false;
+    return !facts.constant || can_hold_constant(analysis, *node.graph, facts.type.elem);
+  };
+  const bool has_output = std::ranges::any_of(node.outputs, [](const Value* output) { return output; });
+  return has_output && std::ranges::all_of(node.outputs, can_be_stored) && !analysis.obstacle(node) &&
+         !session_.protection.hides(node);
+}
+
+bool Driver::will_be_stored(const Node& node) const {
+  const Value* output = node.output();
+  return output && session_.analysis.facts(*output).constant &&
+         (session_.storage.is_foldable(node) || stored_constant(session_.analysis, *output));
+}
+
+void Driver::keep(const Node& node) {
+  session_.editor.append(node);
+  for (const Value* output : node.outputs) {
+    if (output) scope_->shapes.note(*output);
+  }
+  if (!session_.selects(Pass::kDeduplicate) || session_.protection.hides(node)) return;
+  scope_->duplicates.note(node);
+  if (node.outputs.size() == 1 && will_be_stored(node) && !node.is("Identity") && !node.keeps_a_name()) {
+    const Value& constant = *node.output();
+    if (!constant.is_output || !scope_->duplicates.equal_constant(constant)) scope_->duplicates.note(constant);
+  }
+}
+
+const std::vector<const RewriteRule*>& Driver::rules_for(const Node& node) {
+  const auto [entry, is_new] = rules_by_operator_.try_emplace(node.rule);
+  if (!is_new) return entry->second;
+  for (const RewriteRule& rule : rules_) {
+    const bool is_named = node.rule && node.domain.empty() && lists(rule.op_types, node.op_type);
+    const bool fits = is_named || (rule.op_types.empty() && (node.rule || rule.has(kOnAnyNode)));
+    if (fits && session_.selects(rule.pass)) entry->second.push_back(&rule);
+  }
+  return entry->second;
+}
+
+bool Driver::is_offered(const RewriteRule& rule, const Node& node) const {
+  if (session_.protection.hides(node) && !rule.has(kTellsNothing)) return false;
+  if (rule.has(kBeforeAnalysis)) return true;
+  const Obstacle& obstacle = session_.analysis.obstacle(node);
+  if (rule.has(kOnAnyNode)) return !obstacle.forbids_edits();
+  if (obstacle || !node.output()) return false;
+  if (rule.has(kOnConstants)) return true;
+  return !node.is("Identity") && (!will_be_stored(node) || session_.storage.was_refused(node));
+}
+
+bool Driver::try_rules(const Node& node, bool is_analysed) {
+  if (node.keeps_a_name() || (is_analysed && depth_ >= kDeepestRewrite)) return false;
+  for (const RewriteRule* rule : rules_for(node)) {
+    if (rule->has(kBeforeAnalysis) == is_analysed || !is_offered(*rule, node)) continue;
+    std::optional<Proposal> proposal;
+    try {
+      Rewriter rewriter(session_, *scope_, *rule, node);
+      if (const Value* result = rule->apply(rewriter, node)) proposal = rewriter.approve(result);
+    } catch (const Declined&) {
+      // The rule met an attribute, a limit or an opset that it cannot work with.
+    } catch (const WouldFail&) {
+    }
+    if (!proposal) continue;
+    session_.count(rule->name, node.op_type);
+    carry_out(*proposal);
+    return true;
+  }
+  return false;
+}
+
+void Driver::carry_out(const Proposal& proposal) {
+  ++edits_;
+  Editor& editor = session_.editor;
+  session_.storage.growth.spend(proposal.growth);
+  std::vector<const Node*> moved;
+  if (proposal.inlined)
+    moved = editor.move_contents(*proposal.inlined, *proposal.replaced[0]->graph, session_.analysis.opsets());
+  for (const Node* draft : proposal.drafts) editor.start_reading(*draft);
+  for (const auto& [old, replacement] : proposal.replacements) {
+    const Type& known = session_.analysis.facts(*old).type;
+    const bool is_drafted = !proposal.drafts.empty() && replacement->id >= proposal.drafts[0]->output()->id;
+    if (is_drafted && known.shape && !proposal.inlined && proposal.replaced.size() == 1)
+      inherited_types_[replacement] = known;
+    editor.replace(*old, *replacement);
+  }
+  for (const Node* node : proposal.replaced) {
+    if (node->graph) editor.erase(*node);
+  }
+  for (const Node* node : moved) visit(*node);
+  ++depth_;
+  for (const Node* draft : proposal.drafts) visit(*draft);
+  --depth_;
+}
+
+}  // namespace ofn

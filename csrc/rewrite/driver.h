@@ -1,0 +1,42 @@
+// The walk. Each node is analysed and then offered to the rules, and so is each node that a rule makes.
+#pragma once
+
+#include <unordered_map>
+
+#include "rewrite/rewriter.h"
+
+namespace ofn {
+
+class Driver {
+ public:
+  // The rules are tried in their order.
+  Driver(Session& session, std::span<const RewriteRule> rules);
+
+  // Walks every graph once, and answers how many edits it made.
+  int64_t walk_model();
+
+ private:
+  void walk(const Graph& graph);
+  void merge_equal_initializers(const Graph& graph);
+  void visit(const Node& node);
+  bool is_foldable(const Node& node) const;
+  bool will_be_stored(const Node& node) const;
+  void keep(const Node& node);
+
+  const std::vector<const RewriteRule*>& rules_for(const Node& node);
+  bool is_offered(const RewriteRule& rule, const Node& node) const;
+  bool try_rules(const Node& node, bool is_analysed);
+  void carry_out(const Proposal& proposal);
+
+  Session& session_;
+  std::span<const RewriteRule> rules_;
+  std::unordered_map<const OpRule*, std::vector<const RewriteRule*>> rules_by_operator_;
+  ConstantPrints prints_;
+  std::optional<InScope> scope_;
+  // A replaced node may have known more of its result's shape than its successor can work out.
+  std::unordered_map<const Value*, Type> inherited_types_;
+  int depth_ = 0;
+  int64_t edits_ = 0, visits_ = 0;
+};
+
+}  // namespace ofn

@@ -1,0 +1,116 @@
+// The gate between a rule and the graph.
+//
+// A rule sees a const node and a Rewriter. It looks at what comes before the node, drafts new nodes, and answers with
+// the value that may stand for the node's first output. Nothing changes until then: the driver asks `approve`, and
+// makes all the edits or none. So a rule need only keep the answers. It cannot make a node that is illegal, add nodes,
+// move work into a loop, or tell a loader what must stay hidden.
+//
+// Whatever a rule cannot work with throws Declined, which leaves the node as it is.
+#pragma once
+
+#include "rewrite/duplicates.h"
+#include "rewrite/session.h"
+#include "rewrite/shape_table.h"
+
+namespace ofn {
+
+class Rewriter;
+
+enum RuleTrait : unsigned {
+  kBeforeAnalysis = 1 << 0,  // sees the node before its bodies are walked
+  kOnAnyNode = 1 << 1,       // also on calls, and on nodes that the analysis could not see through
+  kOnConstants = 1 << 2,     // also on nodes that folding is about to remove
+  kTellsNothing = 1 << 3,    // a loader infers the same shapes afterwards, so it may edit hidden nodes
+};
+
+struct RewriteRule {
+  std::string_view name;
+  Pass pass;
+  std::string_view op_types;  // between spaces; empty for all
+  // Since the walks repeat until nothing changes, it must make something smaller, and its file says what.
+  const Value* (*apply)(Rewriter&, const Node&);
+  unsigned traits = 0;
+
+  bool has(unsigned any_trait) const { return traits & any_trait; }
+};
+
+// What the walk has passed that the current graph can read.
+struct InScope {
+  ShapeTable shapes;
+  Duplicates duplicates;
+};
+
+// The edits that one rule asks for.
+struct Proposal {
+  std::vector<const Node*> drafts;
+  std::vector<std::pair<const Value*, const Value*>> replacements;  // the old value, and the new
+  std::vector<const Node*> replaced;
+  const Graph* inlined = nullptr;
+  int64_t growth = 0;
+};
+
+class Rewriter {
+ public:
+  Rewriter(Session& session, InScope& scope, const RewriteRule& rule, const Node& node);
+
+  // What is known of values that come before the node, of its outputs, and of drafts.
+  const Facts& facts(const Value* value) const;
+  ElemType elem(const Value* value) const { return facts(value).type.elem; }
+  const Shape* shape(const Value* value) const;  // null if the rank is unknown
+  const TensorPtr& constant(const Value* value) const { return facts(value).constant; }
+  TensorPtr stored(const Value* value) const { return value ? stored_constant(session_.analysis, *value) : nullptr; }
+  // The tensor that the file spells out for a value. This alone also holds for what comes after the node.
+  TensorPtr literal(const Value* value) const;
+  Op op(const Node& node) const { return session_.analysis.op(node); }
+  bool will_fold(const Node& node) const { return session_.storage.will_fold(node); }
+  int64_t opset() const { return session_.analysis.opset(); }
+  Runtime& runtime() const { return session_.runtime; }
+  const InScope& in_scope() const { return scope_; }
+
+  // The node whose first output is `value`, to look through it. It may be in any scope. No type means any.
+  const Node* peek(const Value* value, std::string_view op_type = {});
+  // The same, to take over its work. It is in this graph and not protected, and the rule accounts for all `reads` of
+  // it.
+  const Node* absorb(const Value* value, std::string_view op_type = {}, int64_t reads = 1);
+
+  // Drafts a node, and answers with its result. That may be a value that the graph has already.
+  const Value* emit(std::string_view op_type, std::vector<const Value*> inputs, Attributes attributes = {});
+  std::vector<const Value*> emit_node(NewNode contents);
+  // The same for a node that succeeds an absorbed one, whose name and doc string it keeps.
+  const Value* emit_successor(const Node& old, std::vector<const Value*> inputs, Attributes attributes);
+  // For a list that is the attribute `name` before the opset `since`, and the second input from then on.
+  const Value* emit_with_list(std::string_view op_type, const Value* input, std::string_view name, int64_t since,
+                              const Ints& list);
+  const Value* emit_constant(TensorPtr tensor);
+  const Value* emit_constant(const Ints& list) { return emit_constant(Tensor::list(list)); }
+
+  // Also replaces another output of the node, or an output of a later node of this graph.
+  void replace(const Value* old, const Value* replacement);
+  // Puts the nodes of one of the node's branches in its place, and answers with the first result.
+  const Value* inline_branch(const Graph& branch);
+  // Declines if the file may not grow by that much.
+  void grow_file(int64_t bytes);
+
+  // For the driver. `result` is the rule's answer.
+  std::optional<Proposal> approve(const Value* result);
+
+ private:
+  const Node& draft(NewNode contents);
+  void check_runs(const Node& draft) const;
+  bool can_become_output(const Value& value) const;
+  void give_outputs_their_own_nodes();
+  void drop_unused_drafts();
+  void check_tells_nothing() const;
+
+  Session& session_;
+  InScope& scope_;
+  const RewriteRule& rule_;
+  const Node& node_;
+  std::vector<const Node*> seen_, absorbed_;
+  Proposal proposal_;
+};
+
+// Whether the edits leave the node's graph with no more nodes, no more passes over tensors and no more products.
+bool costs_no_more(const Session& session, const Proposal& proposal);
+
+}  // namespace ofn

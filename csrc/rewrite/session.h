@@ -1,0 +1,38 @@
+// What the passes share while they work on one model.
+#pragma once
+
+#include <bitset>
+
+#include "ir/editor.h"
+#include "loaders/protection.h"
+#include "storage/storage.h"
+
+namespace ofn {
+
+// A pass is a tag on rules. The analysis always runs, and the selection gates only the edits.
+enum class Pass { kConstantFold, kFoldShapes, kFoldIf, kInferTypes, kSimplify, kDeduplicate, kFuseWeights };
+constexpr std::string_view kPassNames[] = {"constant_fold", "fold_shapes", "fold_if",     "infer_types",
+                                           "simplify",      "deduplicate", "fuse_weights"};
+using Passes = std::bitset<std::size(kPassNames)>;
+
+// The pass that would store this constant.
+inline Pass folding_pass(const Facts& facts) { return facts.from_shapes ? Pass::kFoldShapes : Pass::kConstantFold; }
+
+// By rule and operator.
+using RuleCounts = std::map<std::pair<std::string_view, std::string_view>, int64_t>;
+
+struct Session {
+  const Model& model;
+  Runtime& runtime;
+  Passes passes;
+  Editor editor;
+  Analysis analysis;
+  Storage storage;
+  Protection protection = {};
+  RuleCounts applied = {};
+
+  bool selects(Pass pass) const { return passes[size_t(pass)]; }
+  void count(std::string_view rule, std::string_view op_type) { ++applied[{rule, op_type}]; }
+};
+
+}  // namespace ofn

@@ -1,0 +1,59 @@
+// Knowing is not storing: which known constants the file may hold, and the bytes by which it may still grow.
+#pragma once
+
+#include "analysis/analysis.h"
+
+namespace ofn {
+
+class GrowthBudget {
+ public:
+  explicit GrowthBudget(int64_t bytes) : left_(bytes) {}
+
+  bool covers(int64_t bytes) const { return bytes <= left_; }
+  void spend(int64_t bytes) {
+    // Freeing a weight is no reason to fill its room, so only small savings count.
+    constexpr int64_t kLargestCredit = 4096;
+    if (left_ < INT64_MAX - kLargestCredit) left_ -= std::max(bytes, -kLargestCredit);
+  }
+
+  bool ran_out = false;  // something was left for want of it
+
+ private:
+  int64_t left_;
+};
+
+class Storage {
+ public:
+  // Why a node stays although its result is known.
+  enum class Refusal { kNone, kTooLarge, kTooMuchWork, kNotATensor };
+
+  explicit Storage(int64_t most_growth) : growth(most_growth) {}
+
+  // Each walk says anew whether constants may take a node's place.
+  void set_foldable(const Node& node, bool foldable) {
+    notes_[node].foldable = foldable;
+    notes_[node].refusal = Refusal::kNone;
+  }
+  bool is_foldable(const Node& node) const { return notes_.at(node).foldable; }
+  // As far as is known: no earlier plan has refused it.
+  bool will_fold(const Node& node) const { return is_foldable(node) && !was_refused(node); }
+  bool was_refused(const Node& node) const { return notes_.at(node).was_refused; }
+
+  Refusal refusal(const Node& node) const { return notes_.at(node).refusal; }
+  void refuse(const Node& node, Refusal why) { notes_[node] = {true, true, why}; }
+
+  GrowthBudget growth;
+
+ private:
+  struct Note {
+    bool foldable = false, was_refused = false;
+    Refusal refusal = Refusal::kNone;
+  };
+
+  SideTable<Node, Note> notes_;
+};
+
+// Chooses the values to store. Spends the growth budget, and notes why each foldable node that stays does.
+std::vector<const Value*> plan_storage(Storage& storage, const Analysis& analysis);
+
+}  // namespace ofn
