@@ -165,6 +165,29 @@ def foreign_nodes(proto):
     return sum(not onnx.defs.has(node.op_type, node.domain) and node.domain != "local" for node in all_nodes(proto))
 
 
+# Rules turn these into one another, so only their sum is bounded.
+INTERCHANGED = "Add Cast Concat Flatten Gather Identity Reshape Shape Split Squeeze Unsqueeze"
+
+
+def work(proto):
+    """By kind of operator and depth, how many nodes lie within that many loops or more. Calls count in full."""
+    functions, found = {(one.domain, one.name): one for one in proto.functions}, Counter()
+
+    def visit(body, loops):
+        for node in body.node:
+            if (node.domain, node.op_type) in functions:
+                visit(functions[node.domain, node.op_type], loops)
+            elif node.op_type != "Constant":
+                own = [] if node.op_type in INTERCHANGED.split() else [node.op_type.replace("Gemm", "MatMul")]
+                found.update((kind, depth) for kind in ["all", *own] for depth in range(loops + 1))
+            for attribute in node.attribute:
+                if attribute.HasField("g"):
+                    visit(attribute.g, loops + (node.op_type != "If"))
+
+    visit(proto.graph, 0)
+    return found
+
+
 def interface(proto):
     weights = {initializer.name for initializer in proto.graph.initializer} if proto.ir_version < 4 else set()
     sides = [[info for info in proto.graph.input if info.name not in weights], proto.graph.output]
@@ -186,6 +209,8 @@ def fold_as_promised(proto, **options):
     """Folds, and checks all of the promise but the answers."""
     folded, report = fold_with_report(proto, **options)
     assert interface(folded) == interface(proto)
+    assert ops(folded).total() <= ops(proto).total(), "it has more nodes"
+    assert work(folded) - work(proto) == Counter(), "it runs a node more often"
     # The checker reports nothing after an operator that it does not know, so removing one can uncover an old fault.
     if not is_valid(folded) and is_valid(proto) and foreign_nodes(folded) >= foreign_nodes(proto):
         onnx.checker.check_model(folded, full_check=True)

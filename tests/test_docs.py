@@ -66,6 +66,11 @@ def test_every_option_flag_field_and_cause_is_documented():
     ] == []
 
 
+def test_the_example_of_a_rule_is_in_the_code():
+    code = "".join(path.read_text() for path in (ROOT / "csrc/passes").rglob("*.*"))
+    assert [block in code for block in blocks("cpp", PAGES["architecture.md"])] == [True, True]
+
+
 def test_links_lead_somewhere():
     for name, text in PAGES.items():
         for target, anchor in re.findall(r"\]\(([\w./-]*)(?:#([\w-]+))?\)", text):

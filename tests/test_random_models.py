@@ -27,8 +27,8 @@ def test_random_models_keep_the_promise(tally):
 
 def test_they_reach_every_rewrite(tally):
     reached = set(tally.rules) | {(rule, "") for rule, _ in tally.rules}
-    wanted = set(_core.rewrites()) | {("remove_no_op", op_type) for op_type in NO_OPS.split()}
-    wanted |= {("merge_equal_nodes", ""), ("merge_equal_constants", ""), ("inline_branch", "If")}
+    wanted = {(rule, op_type) for rule, op_types in _core.rewrites() for op_type in op_types.split(" ")}
+    wanted |= {("remove_no_op", op_type) for op_type in NO_OPS.split()}
     assert wanted - reached == set()
 
 

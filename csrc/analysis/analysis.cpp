@@ -62,7 +62,7 @@ Analysis::Analysis(const Model& walked, Runtime& services, AnalysisHooks hooks)
     : model(walked),
       runtime(services),
       hooks_(std::move(hooks)),
-      body_visits_left_(limits::body_visits(std::ssize(walked.all_nodes()))) {}
+      body_visits_left_(limits::body_visits(int64_t(walked.all_nodes().size()))) {}
 
 Op Analysis::op(const Node& node) const {
   Op op(node, opset(), runtime);

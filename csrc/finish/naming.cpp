@@ -1,7 +1,6 @@
 #include "finish/naming.h"
 
-#include <memory_resource>
-#include <unordered_map>
+#include "ir/name_map.h"
 
 namespace ofn {
 namespace {
@@ -21,30 +20,29 @@ class Names {
     if (name.empty() || entry->taken || (moved && entry->reserved)) {
       std::string fresh;
       do fresh = text(stem, "_", ++entry->suffix);
-      while (entries_.contains(fresh));
+      while (entries_.find(fresh));
       name = editor_.keep(std::move(fresh));
       entry = &entries_[name];
     }
     entry->taken = true;
-    claimed_.push_back(entry);
+    claimed_.push_back(name);
     return name;
   }
 
   size_t mark() const { return claimed_.size(); }
   void release_since(size_t mark) {
-    for (; claimed_.size() > mark; claimed_.pop_back()) claimed_.back()->taken = false;
+    for (; claimed_.size() > mark; claimed_.pop_back()) entries_[claimed_.back()].taken = false;
   }
 
  private:
   struct Entry {
     bool taken = false, reserved = false;
-    int64_t suffix = 0;
+    uint32_t suffix = 0;
   };
 
   Editor& editor_;
-  std::pmr::monotonic_buffer_resource memory_;
-  std::pmr::unordered_map<std::string_view, Entry> entries_{&memory_};
-  std::vector<Entry*> claimed_;
+  NameMap<Entry> entries_;
+  std::vector<std::string_view> claimed_;
 };
 
 void name_values(Session& session, const Graph& graph, Names& names) {
@@ -57,7 +55,7 @@ void name_values(Session& session, const Graph& graph, Names& names) {
   }
   for (const Node* node : graph.nodes)
     node->for_each_subgraph([&](const Graph& body) { name_values(session, body, names); });
-  names.release_since(mark);
+  if (graph.role == Graph::Role::kSubgraph) names.release_since(mark);
 }
 
 void name_nodes(const Graph& graph, Editor& editor) {

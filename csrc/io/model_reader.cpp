@@ -1,14 +1,12 @@
 #include "io/model_reader.h"
 
-#include <memory_resource>
-#include <unordered_map>
-
 #include "io/data_locations.h"
 #include "io/schema.h"
 #include "io/source.h"
 #include "io/type_reader.h"
 #include "io/wire.h"
 #include "ir/limits.h"
+#include "ir/name_map.h"
 #include "ir/ordering.h"
 
 namespace ofn {
@@ -90,7 +88,7 @@ class ModelReader {
   // One graph being read.
   struct Scope {
     Graph& graph;
-    std::pmr::unordered_map<std::string_view, Value*> values;
+    NameMap<Value*> values = {};
     Dependencies dependencies = {};
     Node* reading = nullptr;
   };
@@ -105,13 +103,13 @@ class ModelReader {
   }
 
   Value* local(std::string_view name) {
-    const auto found = scopes_.back().values.find(name);
-    return found == scopes_.back().values.end() ? nullptr : found->second;
+    Value* const* found = scopes_.back().values.find(name);
+    return found ? *found : nullptr;
   }
 
   Value* in_any_scope(std::string_view name) {
     for (auto scope = scopes_.rbegin(); scope != scopes_.rend(); ++scope) {
-      if (const auto found = scope->values.find(name); found != scope->values.end()) return found->second;
+      if (Value* const* found = scope->values.find(name)) return *found;
     }
     return nullptr;
   }
@@ -122,11 +120,11 @@ class ModelReader {
 
   Value* use(std::string_view name) {
     for (auto scope = scopes_.rbegin(); scope != scopes_.rend(); ++scope) {
-      const auto found = scope->values.find(name);
-      if (found == scope->values.end()) continue;
-      const Node* producer = found->second->producer;
+      Value* const* found = scope->values.find(name);
+      if (!found) continue;
+      const Node* producer = (*found)->producer;
       if (producer && scope->reading) scope->dependencies.emplace_back(scope->reading, producer);
-      return found->second;
+      return *found;
     }
     const Node* reader = scopes_.back().reading;
     throw Error("invalid_model", reader ? text("node '", reader->label(), "' reads '", name, "', which nothing defines")
@@ -278,7 +276,7 @@ class ModelReader {
     Graph& graph = model_.new_graph();
     graph.role = role;
     graph.source = message;
-    scopes_.push_back({graph, decltype(Scope::values)(&memory_)});
+    scopes_.push_back({graph});
     return graph;
   }
 
@@ -369,7 +367,6 @@ class ModelReader {
   Model& model_;
   Runtime& runtime_;
   FindData find_data_;
-  std::pmr::monotonic_buffer_resource memory_;
   std::deque<Scope> scopes_;
 };
 

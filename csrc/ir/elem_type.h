@@ -1,7 +1,6 @@
 // Element types, numbered as ONNX numbers them.
 #pragma once
 
-#include <cmath>
 #include <cstdint>
 #include <string_view>
 
@@ -66,17 +65,15 @@ inline bool is_arithmetic(ElemType type) { return is_real(type) && !is_narrow(ty
 struct FloatFormat {
   int precision;  // significant bits
   int top;        // the exponent of the largest value
-
-  double largest() const { return std::ldexp(2 - std::ldexp(1, 1 - precision), top); }
-  double least_normal() const { return std::ldexp(1, 1 - top); }
+  double largest, least_normal;
 };
 
 inline FloatFormat float_format(ElemType type) {
   switch (type) {
-    case ElemType::kFloat16: return {11, 15};
-    case ElemType::kBfloat16: return {8, 127};
-    case ElemType::kFloat: return {24, 127};
-    default: return {53, 1023};
+    case ElemType::kFloat16: return {11, 15, 65504, 0x1p-14};
+    case ElemType::kBfloat16: return {8, 127, 0x1.fep127, 0x1p-126};
+    case ElemType::kFloat: return {24, 127, 0x1.fffffep127, 0x1p-126};
+    default: return {53, 1023, 0x1.fffffffffffffp1023, 0x1p-1022};
   }
 }
 

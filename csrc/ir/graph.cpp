@@ -51,14 +51,14 @@ Graph& Model::new_graph() {
 }
 
 Node& Model::new_node(const Graph* owner) {
-  Node& node = nodes_.emplace_back();
+  Node& node = nodes_.add();
   node.id = node.origin = nodes_.size() - 1;
   node.graph = owner;
   return node;
 }
 
 Value& Model::new_value(const Graph& owner, std::string_view name) {
-  Value& value = values_.emplace_back();
+  Value& value = values_.add();
   value.id = values_.size() - 1;
   value.graph = &owner;
   value.name = name;

@@ -11,6 +11,7 @@
 #include <utility>
 #include <vector>
 
+#include "ir/arena.h"
 #include "ir/attribute.h"
 
 namespace ofn {
@@ -144,15 +145,15 @@ class Model {
 
   Graph& new_graph();
   Function& new_function() { return functions_.emplace_back(); }
-  Declaration& new_declaration() { return declarations_.emplace_back(); }
+  Declaration& new_declaration() { return declarations_.add(); }
   Node& new_node(const Graph* owner);
   Value& new_value(const Graph& owner, std::string_view name);
   Use* new_uses(size_t count);
   std::string_view keep(std::string name) { return names_.emplace_back(std::move(name)); }
 
   // Every node ever made, by its id.
-  std::deque<Node>& all_nodes() { return nodes_; }
-  const std::deque<Node>& all_nodes() const { return nodes_; }
+  Arena<Node>& all_nodes() { return nodes_; }
+  const Arena<Node>& all_nodes() const { return nodes_; }
 
   // Visits the main graph and the functions' bodies, each with its opsets.
   template <class Visit>
@@ -164,9 +165,9 @@ class Model {
  private:
   std::deque<Graph> graphs_;
   std::deque<Function> functions_;
-  std::deque<Declaration> declarations_;
-  std::deque<Node> nodes_;
-  std::deque<Value> values_;
+  Arena<Declaration> declarations_;
+  Arena<Node> nodes_;
+  Arena<Value> values_;
   std::deque<std::string> names_;
   std::pmr::monotonic_buffer_resource uses_;
 };

@@ -94,7 +94,8 @@ void link_functions(Model& model) {
       throw Error("invalid_model", text("the function '", function->name, "' is defined twice"));
     }
   }
-  for (Node& node : model.all_nodes()) {
+  for (size_t id = 0; id < model.all_nodes().size(); ++id) {
+    Node& node = model.all_nodes()[id];
     const auto found = by_name.find({node.domain, node.op_type, node.overload});
     if (found != by_name.end()) node.callee = found->second;
   }

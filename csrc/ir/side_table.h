@@ -25,7 +25,7 @@ class SideTable {
   }
 
  private:
-  static constexpr size_t kPage = 64;
+  static constexpr size_t kPage = 128;
   using Page = std::array<T, kPage>;
 
   std::vector<std::unique_ptr<Page>> pages_;

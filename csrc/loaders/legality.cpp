@@ -49,8 +49,8 @@ uint32_t common_types(std::string_view op_type) {
   constexpr uint32_t kFloats = bit(kFloat) | bit(kFloat16), kIntegers = bit(kInt32) | bit(kInt64);
   constexpr uint32_t kAllButNarrow = (bit(kBfloat16) << 1) - 1 - bit(kComplex64) - bit(kComplex128) - bit(kUnknown);
   constexpr std::pair<std::string_view, uint32_t> kKernels[] = {
-      {"Cast Concat Flatten Gather Identity Reshape Shape Size Slice Split Squeeze Transpose Unsqueeze", kAllButNarrow},
-      {"Abs Add Div Equal Expand Greater Less MatMul Max Min Mul Neg Range Sub Where",
+      {"Cast Concat Flatten Gather Identity Reshape Shape Slice Split Squeeze Transpose Unsqueeze", kAllButNarrow},
+      {"Abs Add Div Equal Expand Greater Less MatMul Max Min Mul Neg Range Size Sub Where",
        kFloats | bit(kDouble) | kIntegers},
       {"Gemm", kFloats | bit(kDouble)},
       {"And Not Or Xor", bit(kBool)},

@@ -26,22 +26,23 @@ bool add_descendants(const Graph& graph, Nodes& found) {
 // Operators whose shapes every loader infers, given static inputs and stored arguments.
 bool is_always_inferred(const Node& node) {
   constexpr std::string_view kLayers =
-      "Constant Conv ConvTranspose MatMul Gemm BatchNormalization MaxPool AveragePool GlobalAveragePool Softmax Pad";
+      "Constant Identity Dropout Conv ConvTranspose MatMul Gemm BatchNormalization MaxPool AveragePool Softmax Pad";
   if (!node.rule || !node.domain.empty() || node.rule->has(kSizedByValues)) return false;
-  return node.rule->has(kElementwise | kMovesFirst | kMovesAll) || node.is("Identity") || lists(kLayers, node.op_type);
+  return node.rule->has(kElementwise | kMovesFirst | kMovesAll) || lists(kLayers, node.op_type);
 }
 
 // Whether storing the value, or computing it more simply, could let a loader work out a shape.
-bool may_be_read_as_sizes(const Value& value, const Facts& facts) {
+bool may_be_read_as_sizes(const Value& value, const Facts& facts, const Protection& protection) {
   if (!facts.constant && !facts.elements) return false;
-  return !is_float(facts.type.elem) || !value.all_uses([](const Use& use) {
-    return !use.node || (use.node->rule && use.node->domain.empty() && !use.node->has_subgraphs &&
-                         !inference_reads(use.node->op_type, use.input()));
+  return !is_float(facts.type.elem) || !value.all_uses([&](const Use& use) {
+    return !use.node || !protection.hides(*use.node) ||
+           (use.node->rule && use.node->domain.empty() && !use.node->has_subgraphs &&
+            !inference_reads(use.node->op_type, use.input()));
   });
 }
 
 // The nodes of the main graph of whose results a loader knows all that it could learn.
-Nodes plain_nodes(const Analysis& analysis) {
+Nodes plain_nodes(const Analysis& analysis, const Protection& protection) {
   Nodes plain;
   const auto is_plain = [&](const Value& value) {
     if (!value.producer || value.producer->is("Constant")) return static_count(analysis.facts(value).type).has_value();
@@ -57,7 +58,7 @@ Nodes plain_nodes(const Analysis& analysis) {
   };
   const auto is_plain_output = [&](const Value* output) {
     const Facts* facts = output ? &analysis.facts(*output) : nullptr;
-    return !facts || (static_count(facts->type) && !may_be_read_as_sizes(*output, *facts));
+    return !facts || (static_count(facts->type) && !may_be_read_as_sizes(*output, *facts, protection));
   };
   for (const Node* node : analysis.model.graph->nodes) {
     if (!is_always_inferred(*node) || analysis.obstacle(*node)) continue;
@@ -94,7 +95,7 @@ Protection::Protection(const Analysis& analysis, const std::vector<Hazard>& haza
   }
   const Nodes followers(nodes.begin(), nodes.end());
   hide_with_sources(analysis, std::move(nodes));
-  for (const Node* node : plain_nodes(analysis)) nodes_[node->id] = followers.contains(node);
+  for (const Node* node : plain_nodes(analysis, *this)) nodes_[node->id] = followers.contains(node);
 }
 
 void Protection::hide_with_sources(const Analysis& analysis, std::vector<const Node*> nodes) {

@@ -122,9 +122,9 @@ bool holds_all_of(ElemType to, ElemType from) {
   if (!is_arithmetic(from) || !is_arithmetic(to)) return false;
   if (from == to || from == ElemType::kBool) return true;
   if (is_float(to)) {
-    const auto [precision, exponent] = float_format(to);
-    if (!is_float(from)) return info(from).bits <= precision;
-    return float_format(from).precision <= precision && float_format(from).top <= exponent;
+    const FloatFormat wide = float_format(to);
+    if (!is_float(from)) return info(from).bits <= wide.precision;
+    return float_format(from).precision <= wide.precision && float_format(from).top <= wide.top;
   }
   return is_integer(from) && is_integer(to) && info(to).bits > info(from).bits && (is_signed(to) || !is_signed(from));
 }

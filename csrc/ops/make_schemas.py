@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 import onnx
@@ -12,7 +13,7 @@ OLDEST_OPSET = 7
 TypeSet = tuple[int, int, int]
 
 
-def type_set(allowed: list[str]) -> TypeSet:
+def type_set(allowed: Sequence[str]) -> TypeSet:
     """One bit for each element type: of tensors, of sequences, and of optionals."""
     masks = [0, 0, 0]
     for name in allowed:
@@ -39,8 +40,8 @@ def row(schema: onnx.defs.OpSchema, sets: dict[TypeSet, int]) -> str:
     allowed = {one.type_param_str: one.allowed_type_strs for one in schema.type_constraints}
     variables = list(dict.fromkeys(one.type_str for one in [*schema.inputs, *schema.outputs]))
 
-    def letters(parameters: list[onnx.defs.OpSchema.FormalParameter]) -> str:
-        repeats = any(one.option.name == "Variadic" for one in parameters)
+    def letters(parameters: Sequence[onnx.defs.OpSchema.FormalParameter]) -> str:
+        repeats = any(one.option == onnx.defs.OpSchema.FormalParameterOption.Variadic for one in parameters)
         return "".join(chr(ord("a") + variables.index(one.type_str)) for one in parameters) + "*" * repeats
 
     numbers = ", ".join(str(sets.setdefault(type_set(allowed.get(name, [name])), len(sets))) for name in variables)

@@ -1,6 +1,6 @@
 #include "ops/registry.h"
 
-#include <unordered_map>
+#include "ir/name_map.h"
 
 namespace ofn {
 
@@ -32,17 +32,18 @@ const OpRules& all_rules() {
 
 const OpRule* find_rule(const Node& node, const Opsets& opsets) {
   static const auto by_name = [] {
-    std::unordered_multimap<std::string_view, const OpRule*> index;
-    for (const OpRule& rule : all_rules()) index.emplace(rule.name, &rule);
+    NameMap<std::vector<const OpRule*>> index;
+    for (const OpRule& rule : all_rules()) index[rule.name].push_back(&rule);
     return index;
   }();
+  const auto* named = by_name.find(node.op_type);
   const auto opset = opsets.find(node.domain);
-  if (node.callee || node.outputs.empty() || opset == opsets.end()) return nullptr;
+  if (!named || node.callee || node.outputs.empty() || opset == opsets.end()) return nullptr;
   const int64_t version = opset->second;
   if (node.domain.empty() ? version < kOldestOpset || version > kNewestOpset : version != 1) return nullptr;
 
-  for (auto [entry, end] = by_name.equal_range(node.op_type); entry != end; ++entry) {
-    const OpRule& rule = *entry->second;
+  for (const OpRule* candidate : *named) {
+    const OpRule& rule = *candidate;
     if (rule.domain != node.domain || version < rule.since) continue;
     const auto understood = [&](const Attribute& attribute) {
       if (!attribute.reference.empty() || (!attribute.graphs.empty() && !rule.has(kControlFlow))) return false;

@@ -9,7 +9,7 @@ namespace {
 // The largest finite value, and the largest that rounds to zero.
 std::pair<double, double> float_range(ElemType type) {
   const FloatFormat format = float_format(type);
-  return {format.largest(), std::ldexp(format.least_normal(), -format.precision)};
+  return {format.largest, format.least_normal / double(int64_t{1} << format.precision)};
 }
 
 // Calls visit(first, count, weights, factors) on blocks of the elements [begin, end), which start at `data`.

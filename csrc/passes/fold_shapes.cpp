@@ -111,6 +111,38 @@ const Value* read_at_origin(Rewriter& rewriter, const Node& node) {
   return is_direct ? nullptr : emit_reading(rewriter, *reading, scalar);
 }
 
+// The same for all the Gathers of one Shape at once, where none of them alone would free it.
+const Value* gather_at_origin(Rewriter& rewriter, const Node& node) {
+  constexpr int64_t kMostReaders = 16;
+  const Value* sizes = node.input(0);
+  if (!size_elements(rewriter, node) || sizes->uses < 2 || sizes->uses > kMostReaders) return nullptr;
+  const Node* shape = rewriter.absorb(sizes, "Shape", sizes->uses);
+  if (!shape || !rewriter.facts(sizes).elements) return nullptr;
+  const Shape& all = *rewriter.facts(sizes).elements;
+  std::vector<std::pair<const Node*, Reading>> readings;
+  const bool all_can_move = sizes->all_uses([&](const Use& use) {
+    const bool is_gather = use.node && use.node->is("Gather") && use.node->graph == node.graph && use.input() == 0;
+    const TensorPtr index = is_gather ? rewriter.literal(use.node->input(1)) : nullptr;
+    if (!index || !index->shape().empty() || !is_signed(index->type())) return false;
+    const auto reading = plan_reading(rewriter, {all[checked_axis(index->values<int64_t>()[0], all.size())]}, true);
+    if (reading) readings.emplace_back(use.node, *reading);
+    return reading && reading->tensor != shape->input(0) && reading->tensor == readings[0].second.tensor;
+  });
+  if (!all_can_move) return nullptr;
+  const Value *origin = rewriter.emit("Shape", {readings[0].second.tensor}), *result = nullptr;
+  std::ranges::sort(readings, {}, [](const auto& entry) { return entry.first->id; });
+  for (const auto& [gather, reading] : readings) {
+    const Value* size =
+        rewriter.emit("Gather", {origin, rewriter.emit_constant(Tensor::of(ElemType::kInt64, {}, reading.axes))});
+    if (gather == &node) {
+      result = size;
+    } else {
+      rewriter.replace(gather->output(), size);
+    }
+  }
+  return result;
+}
+
 // A vector that took a detour, as Pad's amounts and Expand's target do, is put together from its pieces.
 const Value* assemble_shape_value(Rewriter& rewriter, const Node& node) {
   if (!size_elements(rewriter, node)) return nullptr;

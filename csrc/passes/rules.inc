@@ -8,6 +8,7 @@ RULE(remove_no_op, kSimplify, "Cast Dropout Identity", kTellsNothing | kOnConsta
 RULE(merge_equal_constants, kDeduplicate, "", kOnConstants)
 RULE(reuse_shape_value, kFoldShapes, "", 0)
 RULE(read_at_origin, kFoldShapes, "", 0)
+RULE(gather_at_origin, kFoldShapes, "Gather", 0)
 RULE(assemble_shape_value, kFoldShapes, "", 0)
 RULE(fix_reshape_target, kFoldShapes, "Reshape", 0)
 RULE(fix_expand_target, kFoldShapes, "Expand", 0)

@@ -34,7 +34,8 @@ py::list operators() {
 py::bytes with_attributes_written_anew(std::string_view bytes) {
   Runtime runtime;
   const auto model = read_model(Blob::borrow(bytes), {}, runtime);
-  for (Node& node : model->all_nodes()) {
+  for (size_t id = 0; id < model->all_nodes().size(); ++id) {
+    Node& node = model->all_nodes()[id];
     for (Attribute& attribute : node.attributes) attribute.source = {};
   }
   return py::bytes(lay_out(*model, {}, runtime).model.write_to_memory(runtime)->view());

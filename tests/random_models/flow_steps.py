@@ -6,7 +6,7 @@ import numpy as np
 import onnx
 
 from random_models import data_steps, layer_steps, shape_steps
-from random_models.builder import FEEDS, INEXACT, Builder, declare, each, fixed, need, product
+from random_models.builder import FEEDS, INEXACT, Builder, declare, each, fixed, is_fixed, need, product
 from random_models.data_steps import with_axis
 from random_models.operator_step import call_operator
 from random_models.shape_steps import INT64, any_size, comparison, read_size
@@ -181,4 +181,54 @@ def call(b):
         b.keep(b.add(function.name, other, domain="local", scale=float(b.draw.int(1, 3))), result)
 
 
-STEPS = [choose, choose, squeeze_if_one, loop, collect_while, map_sequence, maybe, scan, call]
+def loop_after_a_layer(b):
+    """The body goes on with work whose start, outside it, nothing else reads."""
+    x = b.pick_float(lambda value: value.rank == 2 and is_fixed(value.shape[1]) and value.shape[1][0] > 0)
+    columns, body, carried, going = x.shape[1][0], b.inner(), b.name(), b.name()
+    if b.draw.chance(0.6):
+        start = b.add("MatMul", x, b.weight(np.float32, columns, columns))
+        step = body.add(*b.draw.one_of(("Add", start, carried), ("Mul", start, np.float32(2))))
+    else:
+        start = b.add("Tanh", b.with_list("Unsqueeze", x, "axes", 13, [0]))
+        step = body.with_list("Squeeze", start, "axes", 13, [0])
+    inputs = [declare(b.name(), np.int64, []), declare(going, bool, []), declare(carried, shape=[None, None])]
+    outputs = [declare(body.add("Identity", going), bool), declare(body.add("Sub", step, carried))]
+    b.keep(b.add("Loop", 2, np.asarray(True), x, body=body.graph(inputs, outputs)), x, bits=max(x.bits, INEXACT))
+
+
+def call_at_another_opset(b):
+    """ONNX allows it where each operator of the body is the same at both."""
+    need(b.shared.ir >= 8)
+    x = b.pick_float(lambda value: value.rank > 0)
+    argument, opset = replace(x, name=b.name()), b.opset + b.draw.one_of(-2, -1, -1, 1)
+    body = Builder(b.shared, [argument], b.depth + 1, in_function=True)
+    if b.draw.chance(0.5):
+        body.keep(body.add("Transpose", body.add("Transpose", argument)), x)
+    for _ in range(b.draw.int(0, 3)):
+        body.attempt([data_steps.transpose, data_steps.unary, data_steps.concat, data_steps.flatten])
+    need(body.nodes)
+    versions = [
+        [onnx.defs.get_schema(node.op_type, at).since_version for node in body.nodes] for at in (opset, b.opset)
+    ]
+    need(versions[0] == versions[1] and opset <= 28)
+    result, name = body.values[-1], f"F{b.name()}"
+    opsets = [onnx.helper.make_opsetid("", opset)]
+    b.shared.functions.append(
+        onnx.helper.make_function("local", name, [argument.name], [result.name], body.nodes, opsets)
+    )
+    b.keep(b.add(name, x, domain="local"), result)
+
+
+STEPS = [
+    loop_after_a_layer,
+    call_at_another_opset,
+    choose,
+    choose,
+    squeeze_if_one,
+    loop,
+    collect_while,
+    map_sequence,
+    maybe,
+    scan,
+    call,
+]

@@ -4,6 +4,7 @@ import math
 import operator
 
 import numpy as np
+import onnx
 from support import INT64_MAX, tensor
 
 from random_models.builder import FEEDS, Value, each, fixed, is_fixed, need, product
@@ -140,6 +141,28 @@ def there_and_back(b):
     b.keep(b.add("Reshape", worked, b.add("Shape", x)), x, bits=2 * x.bits + 2)
 
 
+def narrow_detour(b):
+    """Through an 8-bit float or a packed integer, for which runtimes have few kernels."""
+    need(19 <= b.opset <= 24)
+    x = b.pick_float(lambda value: value.is_exact and value.rank > 0 and all(0 not in size for size in value.shape))
+    wider = b.add("Unsqueeze", b.add("Sign", x), [b.draw.int(0, x.rank)])
+    target, shape = b.add("Concat", [1], b.add("Shape", x), axis=0), (fixed(1), *x.shape)
+    if b.opset >= 21 and b.draw.chance(0.4):
+        narrow = b.add("Transpose", b.add("Transpose", b.add("Cast", wider, to=onnx.TensorProto.INT4)))
+        back = b.add("Reshape", b.add("Cast", narrow, to=1), target)
+    else:
+        narrow = b.add("Cast", wider, to=onnx.TensorProto.FLOAT8E4M3FN)
+        back = b.add("Cast", b.add("Reshape", narrow, target, allowzero=1), to=1)
+    b.keep(b.add("Shape", back), INT64, [fixed(x.rank + 1)])
+    b.keep(back, x, shape, bits=1)
+
+
+def sizes_of_a_later_tensor(b):
+    x = b.pick_float(lambda value: value.rank > 1)
+    sizes = b.add("Shape", b.add("Transpose", x))
+    b.keep(b.add("Mul", b.add("Gather", sizes, 0), b.add("Gather", sizes, 1)), INT64)
+
+
 def expand(b):
     x = b.pick()
     sizes = [size for value in b.values for size in value.shape] or [fixed(2)]
@@ -218,6 +241,8 @@ STEPS = [
     reshape,
     reshape,
     there_and_back,
+    narrow_detour,
+    sizes_of_a_later_tensor,
     expand,
     pad_as_pytorch_does,
     computed_slice,
