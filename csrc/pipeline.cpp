@@ -1,7 +1,8 @@
-// Four loops, from the outside in:
+// Five loops, from the outside in:
 //
 //   within_size       a result past the limit on growth is made again with a smaller budget
 //   loadable          a result with a hazard is made again with that part hidden
+//   run_passes        what is hidden is worked out again after edits, which may leave less to hide
 //   fold_to_the_end   walks repeat until nothing changes
 //   annotate_to_fit   afterwards, new annotations give way until the result fits
 #include "pipeline.h"
@@ -20,6 +21,7 @@ namespace {
 // One walk does nearly all. Later ones see stored weights, and the last only confirms.
 constexpr int kMostWalks = 32;
 constexpr int kMostRestarts = 8;
+constexpr int kMostRounds = 4;
 
 void change_interface(Session& session, const InterfaceOptions& options) {
   if (!options.changes_anything()) return;
@@ -72,8 +74,13 @@ std::vector<Hazard> run_passes(Session& session, const InterfaceOptions& interfa
   keep_names_in_unknown_bodies(session.editor);
   if (edits_graph) drop_dead_code(session.editor);
   if (!edits_graph || !hidden.empty()) session.analysis.walk_model();
-  if (!hidden.empty()) session.protection = Protection(session.analysis, hidden);
-  const bool edited = (edits_graph && fold_to_the_end(session)) || interface.changes_anything();
+  bool edited = interface.changes_anything();
+  for (int round = 0; round < kMostRounds; ++round) {
+    if (!hidden.empty()) session.protection = Protection(session.analysis, hidden);
+    if (!edits_graph || !fold_to_the_end(session)) break;
+    edited = true;
+    if (hidden.empty()) break;
+  }
   finish(session, edited, interface.changes_anything());
   return session.protection.new_hazards(session.analysis);
 }

@@ -78,15 +78,18 @@ Protection::Protection(const Analysis& analysis, const std::vector<Hazard>& haza
   std::vector<const Node*> nodes;
   Nodes disputed;
   std::unordered_map<const Graph*, Nodes> failing;
-  for (const Hazard& hazard : hazards) {
-    const Node& node = model.all_nodes()[hazard.node_id];
-    if (!node.graph) continue;
-    nodes_[node.id] = true;
-    if (hazard.kind != Obstacle::Kind::kZeroDivisor) nodes.push_back(&node);
-    if (hazard.kind == Obstacle::Kind::kDisputedShape) disputed.insert(&node);
-    if (hazard.kind == Obstacle::Kind::kBadShapes) failing[node.graph].insert(&node);
-    if (node.input(1) && node.input(1)->producer) nodes_[node.input(1)->producer->id] = true;
-  }
+  std::unordered_multimap<size_t, Obstacle::Kind> kinds;
+  for (const Hazard& hazard : hazards) kinds.emplace(hazard.origin, hazard.kind);
+  for_each_node(model, [&](const Node& node) {
+    for (auto [entry, end] = kinds.equal_range(node.origin); entry != end; ++entry) {
+      const Obstacle::Kind kind = entry->second;
+      nodes_[node.origin] = true;
+      if (kind != Obstacle::Kind::kZeroDivisor) nodes.push_back(&node);
+      if (kind == Obstacle::Kind::kDisputedShape) disputed.insert(&node);
+      if (kind == Obstacle::Kind::kBadShapes) failing[node.graph].insert(&node);
+      if (node.input(1) && node.input(1)->producer) nodes_[node.input(1)->producer->origin] = true;
+    }
+  });
   model.for_each_root([&](const Graph& root, const Opsets&) { add_descendants(root, disputed); });
   nodes.insert(nodes.end(), disputed.begin(), disputed.end());
   for (auto& [graph, found] : failing) {
@@ -95,7 +98,11 @@ Protection::Protection(const Analysis& analysis, const std::vector<Hazard>& haza
   }
   const Nodes followers(nodes.begin(), nodes.end());
   hide_with_sources(analysis, std::move(nodes));
-  for (const Node* node : plain_nodes(analysis, *this)) nodes_[node->id] = followers.contains(node);
+  const Nodes plain = plain_nodes(analysis, *this);
+  const std::vector<bool> with_plain = std::exchange(nodes_, std::vector<bool>(nodes_.size()));
+  for_each_node(model, [&](const Node& node) {
+    if (with_plain[node.origin] && (!plain.contains(&node) || followers.contains(&node))) nodes_[node.origin] = true;
+  });
 }
 
 void Protection::hide_with_sources(const Analysis& analysis, std::vector<const Node*> nodes) {
@@ -114,7 +121,7 @@ void Protection::hide_with_sources(const Analysis& analysis, std::vector<const N
       const Node& node = *nodes.back();
       nodes.pop_back();
       if (!seen.insert(&node).second) continue;
-      nodes_[node.id] = true;
+      nodes_[node.origin] = true;
       values = node.inputs;
       node.for_each_subgraph(take_body);
       if (node.callee && seen.insert(node.callee).second) take_body(*node.callee->body);

@@ -11,14 +11,14 @@
 namespace ofn {
 
 struct Hazard {
-  size_t node_id;
+  size_t origin;
   Obstacle::Kind kind;
 };
 
 class Protection {
  public:
   Protection() = default;
-  // The analysis has walked the model, and no node has been rewritten yet.
+  // The analysis has walked the model as it is now.
   Protection(const Analysis& analysis, const std::vector<Hazard>& hazards);
 
   // A new node is hidden if the one that it stands in for was.
