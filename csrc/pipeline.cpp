@@ -10,6 +10,8 @@
 #include "finish/annotate.h"
 #include "finish/naming.h"
 #include "loaders/declarations.h"
+#include "loaders/empty_loops.h"
+#include "loaders/shared_names.h"
 #include "passes/constant_fold.h"
 #include "passes/dead_code.h"
 #include "passes/rules.h"
@@ -58,21 +60,26 @@ void finish(Session& session, bool edited, bool interface_changed) {
     declare_initializers_as_inputs(session.editor);
   }
   if (edited || session.selects(Pass::kInferTypes)) {
-    update_declarations(session, session.selects(Pass::kInferTypes) || interface_changed);
+    update_declarations(session, interface_changed);
     name_sliced_dims(session.editor, session.analysis, session.protection);
+    separate_shared_names(session.editor, session.analysis, session.protection);
     count_axes_from_front(session.editor, session.analysis);
   }
   verify(session.model, "finishing");
 }
 
 // Answers with the hazards that it found beyond `hidden`.
-std::vector<Hazard> run_passes(Session& session, const InterfaceOptions& interface, const std::vector<Hazard>& hidden) {
+std::vector<Hazard> run_passes(Session& session, const InterfaceOptions& interface, std::vector<Hazard> hidden) {
   change_interface(session, interface);
   verify(session.model, "changing the interface");
   if (session.passes.none() && !interface.changes_anything()) return {};
   const bool edits_graph = Passes(session.passes).reset(size_t(Pass::kInferTypes)).any();
   keep_names_in_unknown_bodies(session.editor);
   if (edits_graph) drop_dead_code(session.editor);
+  if (has_scan_outputs(session.model)) {
+    session.analysis.walk_model();
+    std::ranges::copy(settle_empty_loops(session.editor, session.analysis), std::back_inserter(hidden));
+  }
   if (!edits_graph || !hidden.empty()) session.analysis.walk_model();
   bool edited = interface.changes_anything();
   for (int round = 0; round < kMostRounds; ++round) {

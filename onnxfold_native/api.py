@@ -145,9 +145,15 @@ class _Job:
         return self._run_core(self.data, self.settings.for_core([]), None)
 
     def fold(self, target: _core.Target | None) -> _core.Job:
-        if self.settings.backend == "native":
-            return self._run_core(self.data, self.settings.for_core(self.settings.passes), target)
-        return self._fold_in_reference(target)
+        settings = self.settings
+        if settings.backend != "native":
+            return self._fold_in_reference(target)
+        core = self._run_core(self.data, settings.for_core(settings.passes), target)
+        if (settings.input_shapes or settings.dims or settings.input_values) and core.hazards:
+            from onnxfold_native.loading import refuse_unless_it_loads
+
+            refuse_unless_it_loads(core, lambda: self._run_core(self.data, Settings({}).for_core([]), None))
+        return core
 
     def _fold_in_reference(self, target: _core.Target | None) -> _core.Job:
         """The core still reads, pins and writes, so that both backends treat files alike."""

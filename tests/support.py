@@ -17,7 +17,9 @@ ort.set_default_logger_severity(4)
 
 def model(text, opset=18, ir=9, **initializers):
     """From ONNX's text format, starting at the graph's signature. Python floats become float32."""
-    domains = "".join(f', "{name}": 1' for name in ("local", "custom", "com.microsoft") if f"{name}." in text)
+    domains = "".join(
+        f', "{name}": 1' for name in ("local", "custom", "com.microsoft", "ai.onnx.ml") if f"{name}." in text
+    )
     parsed = onnx.parser.parse_model(f'<ir_version: {ir}, opset_import: ["": {opset}{domains}]> main {text}')
     parsed.graph.initializer.extend(tensor(value, name) for name, value in initializers.items())
     return parsed
@@ -71,7 +73,8 @@ def constant_call(op_type, inputs, outputs=1, opset=18, domain="", **attributes)
         [onnx.helper.make_empty_tensor_value_info(name) for name in results],
         [tensor(value, name) for name, value in zip(names, inputs, strict=True) if name],
     )
-    opsets = [onnx.helper.make_opsetid("", opset)] + [onnx.helper.make_opsetid(domain, 1)] * bool(domain)
+    version = 1 if domain != "ai.onnx.ml" else 3 if opset < 21 else 5
+    opsets = [onnx.helper.make_opsetid("", opset)] + [onnx.helper.make_opsetid(domain, version)] * bool(domain)
     return onnx.helper.make_model(graph, opset_imports=opsets, ir_version=10)
 
 

@@ -126,12 +126,12 @@ def loop(step, results="last, all", count="n", first="x"):
 @pytest.mark.parametrize(
     ("step", "count", "carried", "collected"),
     [
-        ("w = Neg(v) o = Abs(v)", "n", [2, 3], [None, 2, 3]),
+        ("w = Neg(v) o = Abs(x)", "n", [2, 3], [None, 2, 3]),
         ("w = Neg(v) o = Abs(v)", "three", [2, 3], [3, 2, 3]),
-        ("w = Concat<axis=0>(v,x) o = ReduceSum(v)", "n", [None, 3], [None, 1, 1]),
+        ("w = Concat<axis=0>(v,x) o = ReduceSum(v)", "three", [None, 3], [3, 1, 1]),
         ("w = Transpose(v) o = Neg(x)", "n", [None, None], [None, 2, 3]),
         ("w = ReduceSum<keepdims=0>(v) o = Neg(x)", "n", None, [None, 2, 3]),
-        ("w = Neg(v) u = custom.Blur(v) o = CastLike(x,u)", "n", [2, 3], [None, 2, 3]),
+        ("w = Neg(v) u = custom.Blur(v) o = CastLike(x,u)", "three", [2, 3], [3, 2, 3]),
     ],
 )
 def test_the_types_of_a_loop(step, count, carried, collected):

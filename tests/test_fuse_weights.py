@@ -124,3 +124,10 @@ def test_a_shared_weight_is_copied_only_within_the_budget():
     original = model(text, w=normal(200, 200) / 20, k=2.0)
     check_unchanged(original)
     assert ops(check(original, max_growth=200_000, atol=1e-4)) == {"MatMul": 2}
+
+
+@pytest.mark.parametrize(("scale", "left"), [(1e-5, "MatMul Mul"), (0.5, "MatMul"), (2, "MatMul")])
+def test_a_half_weight_keeps_its_digits(scale, left):
+    text = "(float16[1,2] x) => (float16[1,1] y) { p = MatMul(x,w) y = Mul(p,k) }"
+    original = model(text, w=np.float16([[0.009], [2**-20]]), k=np.float16(scale))
+    check(original, left, [{"x": np.float16([[60000, 0]])}], rtol=2e-3, atol=0)

@@ -83,16 +83,18 @@ def test_reduce_other_types(dtype, axis):
 
 
 def test_every_half_is_decoded():
-    x = np.arange(2**16, dtype=np.uint16).view(np.float16).reshape(-1, 1).repeat(2, 1)
+    x = np.arange(2**16, dtype=np.uint16).view(np.float16)
+    x = x[~np.isnan(x)].reshape(-1, 1).repeat(2, 1)
     both_ways("ReduceMax", [x, [1]], x[:, 0], keepdims=0)
 
 
 @pytest.mark.parametrize("op_type", ["ReduceMax", "ReduceMin"])
 @pytest.mark.parametrize("axis", [0, 1])
-def test_an_extreme_keeps_nan(op_type, axis):
+def test_an_extreme_of_nan_is_seen_and_left(op_type, axis):
     x = normal(100, 100)
     x[[0, 50, 99], [99, 50, 0]] = np.nan
-    both_ways(op_type, [x, [axis]], REDUCTIONS[op_type](x, axis), keepdims=0)
+    for threshold in (0, 2**62):
+        assert constant_outputs(ofn.fold(constant_call(op_type, [x, [axis]]), kernel_threshold=threshold)) is None
 
 
 @pytest.mark.parametrize("threshold", [0, 2**62])

@@ -163,3 +163,9 @@ def test_a_resize_with_scales_that_are_empty_only_at_run_time_still_loads():
     text = """(float[4] x, float[0] scales, int64[2] sizes) => (float[?,?] y) {
         s = Abs(n) r = Reshape(x,s) y = Resize(r,"",scales,sizes) }"""
     check(model(text, 13, n=[-2, -2]), feeds=[{"x": normal(4), "scales": normal(0), "sizes": [2, 4]}])
+
+
+def test_a_loader_does_not_learn_the_size_of_an_einsum_that_broadcasts():
+    text = """(float[1] x, float[N] z) => (float[?] y) { e = Einsum<equation="i,i->i">(x,z) s = Shape(z)
+        r = Reshape(e,s) y, i = TopK(r,i2) }"""
+    check(model(text, **INDICES), feeds=[{"x": [2.0], "z": normal(4)}])

@@ -70,3 +70,40 @@ def test_an_inverse_one_sided_transform_of_another_length_is_disputed_and_stays(
     folded, _ = fold_with_report(original)
     assert ops(folded) == {"DFT": 1}
     assert_same(run(folded), run(original))
+
+
+@pytest.mark.parametrize("mode", range(4))
+@pytest.mark.parametrize("attributes", [{}, {"softcap": 2.0}, {"is_causal": 1}])
+@pytest.mark.parametrize("mask", [None, np.tri(3, dtype=bool)])
+def test_the_scores_of_attention_keep_their_values(mode, attributes, mask):
+    inputs = [*(3 * normal(1, 1, 3, 2, seed=seed) for seed in range(3)), mask]
+    original = constant_call("Attention", inputs, 4, 23, qk_matmul_output_mode=mode, **attributes)
+    del original.graph.output[1:3]
+    assert_same(run(fold_with_report(original)[0]), run(original), 1e-4, 1e-4)
+
+
+NAN = np.float32([1, np.nan, 2])
+
+
+@pytest.mark.parametrize(
+    ("op_type", "inputs", "attributes"),
+    [
+        ("ReduceMax", [NAN], {}),
+        ("ReduceMin", [NAN], {}),
+        ("ScatterElements", [NAN, [0, 1], [np.nan, 0.0]], {"reduction": "max"}),
+        ("ScatterND", [NAN, [[1]], [0.0]], {"reduction": "min"}),
+        ("Celu", [[-1.0, 0.0]], {"alpha": 0.0}),
+        ("MeanVarianceNormalization", [np.ones((2, 1, 2, 2), np.float32)], {"axes": [0, 2, 3]}),
+        ("GRU", [NAN.reshape(1, 1, 3), normal(1, 3, 3), normal(1, 3, 1)], {"hidden_size": 1}),
+        ("Det", [[[np.inf, 1.0], [1.0, 1.0]]], {}),
+    ],
+)
+def test_what_runtimes_compute_in_ways_of_their_own_stays(op_type, inputs, attributes):
+    assert ops(fold_with_report(constant_call(op_type, inputs, **attributes))[0]) == {op_type: 1}
+
+
+def test_another_version_of_onnx_evaluates_nothing(monkeypatch):
+    original = constant_call("Conv", [normal(1, 1, 3), normal(1, 1, 2)])
+    assert constant_outputs(fold_with_report(original)[0]) is not None
+    monkeypatch.setattr("onnx.__version__", "1.18.0")
+    assert ops(fold_with_report(original)[0]) == {"Conv": 1}

@@ -78,15 +78,10 @@ def test_a_bound_that_may_go_negative_stays_computed():
     check_unchanged(model(text, **INDICES, three=[3]), [{"x": normal(size)} for size in range(5)])
 
 
-@pytest.mark.parametrize("declared", ["?", '"?"', "-1", '""'])
-def test_dimensions_without_a_real_name_differ(declared):
+@pytest.mark.parametrize("declared", ["?", '"?"', "-1", '""', "N"])
+def test_each_axis_is_its_own(declared):
     text = f"(float[{declared}] a, float[{declared}] b) => (bool[1] y) {{ s = Shape(a) t = Shape(b) y = Equal(s,t) }}"
     check_unchanged(model(text), [{"a": normal(1), "b": normal(size)} for size in (1, 2)])
-
-
-def test_dimensions_with_one_name_are_equal():
-    folded = check("(float[N] a, float[N] b) => (bool[1] y) { s = Shape(a) t = Shape(b) y = Equal(s,t) }", "")
-    assert stored(folded, "y").tolist() == [True]
 
 
 def test_sizes_are_not_followed_through_a_type_that_may_wrap():
@@ -112,9 +107,11 @@ def test_a_stale_annotation_is_replaced():
     assert dims(annotation(folded, "r")) == dims(annotation(folded, "y")) == ["N", 4]
 
 
-def test_a_false_name_is_removed():
-    folded = check("(float[N] x) => (float[N] y) { c = Concat<axis=0>(x,x) y = Neg(c) }")
-    assert dims(folded.graph.output[0]) == [None]
+def test_a_false_name_stays_on_its_output_and_goes_no_further():
+    text = """(float[N] x) => (float[N] c, float[?] y, float[?] z)
+        { i = Identity(x) a = Sin(i) z = Cos(a) c = Concat<axis=0>(x,x) n = Neg(c) y = Abs(n) }"""
+    folded = check(text)
+    assert [dims(annotation(folded, name)) for name in "cn"] == [["N"], ["unk__0"]]
 
 
 def test_derived_dimensions_are_written_without_a_name():
@@ -122,12 +119,23 @@ def test_derived_dimensions_are_written_without_a_name():
     assert (dims(annotation(folded, "c")), dims(annotation(folded, "y"))) == ([None, 4], ["twice", 4])
 
 
-def test_of_an_unknown_operator_only_the_type_and_rank_are_believed():
+def test_of_an_unknown_operator_only_the_element_type_is_believed():
     text = (
         "(float[2,3] x) => (int64[2] s, int64 rank) <float[2,3] c> { c = custom.Blur(x) s = Shape(c) rank = Size(s) }"
     )
     folded = ofn.fold(model(text))
-    assert (ops(folded), stored(folded, "rank"), dims(annotation(folded, "c"))) == ({"Blur": 1, "Shape": 1}, 2, [2, 3])
+    assert (ops(folded), dims(annotation(folded, "c"))) == ({"Blur": 1, "Shape": 1, "Size": 1}, [2, 3])
+
+
+def test_a_stale_rank_on_a_machine_learning_operator_is_corrected():
+    text = """(float[N,2] x) => (float[N] y) <float[N] p>
+        { p = ai.onnx.ml.LinearRegressor<coefficients=[1.0,2.0], intercepts=[0.0], targets=1>(x) y = Reshape(p,k) }"""
+    assert dims(annotation(check_unchanged(model(text, k=[-1])), "p")) == ["N", 1]
+
+
+def test_layer_normalization_before_opset_17_has_the_type_of_its_scale():
+    text = "(float16[1,2] x) => (float[1,2] y) { n = LayerNormalization(x,s) y = Cast<to=1>(n) }"
+    check(model(text, 16, s=[1.0, 2.0]), "LayerNormalization")
 
 
 DYNAMIC = model(

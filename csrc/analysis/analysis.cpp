@@ -2,6 +2,7 @@
 
 #include "analysis/control_flow.h"
 #include "ir/limits.h"
+#include "ir/name_map.h"
 
 namespace ofn {
 namespace {
@@ -18,6 +19,14 @@ int64_t extra_visits(const Node& node) {
   auto size = int64_t(32 * (node.inputs.size() + node.outputs.size()));
   for (const Attribute& attribute : node.attributes) size += 64 + attribute.list_size() + std::ssize(attribute.string);
   return size / 512;
+}
+
+// Of an operator that no runtime ships, the rank that a branch or a body declares for its result is its only
+// definition.
+bool is_result_of_custom_operator(const Value& value) {
+  const Node* node = value.producer;
+  if (!node || node->callee || !value.is_output || value.graph->role != Graph::Role::kSubgraph) return false;
+  return !node->domain.empty() && !node->domain.starts_with("ai.onnx") && !node->domain.starts_with("com.m");
 }
 
 void check_sizes(const Op& op) {
@@ -67,7 +76,7 @@ Analysis::Analysis(const Model& walked, Runtime& services, AnalysisHooks hooks)
 Op Analysis::op(const Node& node) const {
   Op op(node, opset(), runtime);
   op.inputs.reserve(node.inputs.size());
-  for (const Value* input : node.inputs) op.inputs.push_back(input ? &facts(*input) : nullptr);
+  for (const Value* input : node.inputs) op.inputs.push_back(input ? &current(*input) : nullptr);
   return op;
 }
 
@@ -78,26 +87,61 @@ void Analysis::walk_model() {
 void Analysis::for_each_root(const std::function<void(const Graph&)>& walk) {
   dim_pools_.emplace_back();
   context_ = {.opset = default_opset(model.opsets)};
-  for (const Declaration* input : model.graph->inputs) assign_graph_input(*input);
+  assign_graph_inputs();
   walk(*model.graph);
   // Analysing a call overwrites the facts in the function's body, so each body comes after its callers.
   for (const Function* function : model.callers_first) {
     context_ = {.function = function, .opset = default_opset(function->opsets), .always_runs = false};
+    const DimPool::Scope scope(dims());
     for (const Declaration* input : function->body->inputs) assign(*input->value, {}, function->name);
     walk(*function->body);
   }
 }
 
-void Analysis::assign_graph_input(const Declaration& input) {
-  Facts facts = Facts::of(believe(input.type, true));
-  for (size_t axis = 0; facts.type.shape && axis < facts.type.shape->size(); ++axis) {
-    const DeclaredDim& declared = (*input.type.shape)[axis];
-    if (declared.is_fixed()) continue;
-    (*facts.type.shape)[axis] = declared.has_real_name()
-                                    ? dims().named(declared.name)
-                                    : dims().symbol({SymbolSource::Kind::kInputDim, input.value->name});
+// Each axis is its own symbol. Exporters give one name to sizes that differ, and runtimes run such models.
+void Analysis::assign_graph_inputs() {
+  NameMap<int64_t> bearers;
+  for (const Declaration* input : model.graph->inputs)
+    with_dims(input->type, [&](DeclaredDim& dim) { ++bearers[dim.name]; });
+  for (const Declaration* input : model.graph->inputs) {
+    Facts facts = Facts::of(believe(input->type, true));
+    for (size_t axis = 0; facts.type.shape && axis < facts.type.shape->size(); ++axis) {
+      const DeclaredDim& dim = (*input->type.shape)[axis];
+      if (dim.is_fixed()) continue;
+      (*facts.type.shape)[axis] = dims().symbol(
+          dim.has_real_name() ? SymbolSource{SymbolSource::Kind::kNamedDim, dim.name, bearers[dim.name] == 1}
+                              : SymbolSource{SymbolSource::Kind::kInputDim, input->value->name});
+    }
+    assign(*input->value, std::move(facts), input->value->name);
   }
-  assign(*input.value, std::move(facts), input.value->name);
+}
+
+// Answers whether anything changed.
+bool Analysis::refresh(Facts& facts) const {
+  bool changed = false;
+  for (auto* dims : {&facts.type.shape, &facts.elements}) {
+    for (size_t index = 0; *dims && index < (*dims)->size(); ++index) {
+      Dim& dim = (**dims)[index];
+      if (!dim.expr()) continue;
+      const Dim now = dim.expr()->pool->current(dim);
+      changed |= now != std::exchange(dim, now);
+    }
+  }
+  return changed;
+}
+
+const Facts& Analysis::current(const Value& value) const {
+  const Facts& original = facts(value);
+  const uint64_t version = dim_pools_.back().version();
+  const auto is_current = [](const std::optional<Shape>& dims) {
+    return !dims ||
+           std::ranges::all_of(*dims, [](Dim dim) { return !dim.expr() || dim.expr()->pool->current(dim) == dim; });
+  };
+  if (version == 0 || (is_current(original.type.shape) && is_current(original.elements))) return original;
+  Refreshed& refreshed = refreshed_[value];
+  if (!refreshed.facts) refreshed.facts = std::make_unique<Facts>();
+  if (std::exchange(refreshed.version, version) != version) refresh(*refreshed.facts = original);
+  return *refreshed.facts;
 }
 
 void Analysis::begin_graph(const Graph& graph) {
@@ -105,25 +149,29 @@ void Analysis::begin_graph(const Graph& graph) {
   for (const Value* value : graph.initializers) {
     // From IR 4 on, an initializer that is also an input is only a default.
     const bool overridable = value->is_input && (model.ir_version >= 4 || graph.role != Graph::Role::kMain);
-    if (!overridable) facts_[*value] = Facts::of(value->initializer);
+    if (!overridable) assign_as_is(*value, Facts::of(value->initializer));
   }
 }
 
 void Analysis::assign(const Value& value, Facts facts, std::string_view origin) {
-  // A function's annotations describe one of its calls, not all.
+  // A function's annotations describe one of its calls, not all. An annotated rank may be stale, and runtimes do not
+  // check it.
   if (value.declaration && !context_.function) {
     const DeclaredType& declared = value.declaration->type;
-    if (facts.type.kind == TypeKind::kUnknown) facts.type = believe(declared, false);
+    if (facts.type.kind == TypeKind::kUnknown) {
+      facts.type = believe(declared, false);
+      if (!is_result_of_custom_operator(value)) facts.type = without_shapes(facts.type);
+    }
     if (facts.type.kind == TypeKind::kTensor && !is_known(facts.type.elem)) facts.type.elem = declared.elem;
   }
   if (facts.type.shape && !facts.constant) {
     for (Dim& dim : *facts.type.shape) {
       if (dim.is_unknown()) dim = dims().symbol({SymbolSource::Kind::kDerivedDim, origin});
-      if (context_.always_runs) learn_is_size(dim);
+      if (!is_drafting_) dims().learn_is_size(dim);
     }
   }
   if (!facts.constant) complete_elements(facts, origin);
-  facts_[value] = std::move(facts);
+  assign_as_is(value, std::move(facts));
 }
 
 void Analysis::complete_elements(Facts& facts, std::string_view origin) {
@@ -186,6 +234,12 @@ Analysis::Step::Step(Analysis& analysis, const Node& written)
   if (!analysis.is_general())
     analysis.body_visits_left_ -= extra_visits(written) + (resolved_ ? extra_visits(node) : 0);
   op_.outputs.resize(node.outputs.size());
+  if (node.has_subgraphs || node.callee) {
+    own_inputs_.reserve(op_.inputs.size());
+    for (const Facts*& input : op_.inputs) {
+      if (input) input = &own_inputs_.emplace_back(*input);
+    }
+  }
   attempt([&] {
     if (node.callee) {
       obstacle_ = analysis.analyse_call(op_);
@@ -202,8 +256,24 @@ Analysis::Step::~Step() = default;
 void Analysis::Step::for_each_body(const std::function<void(const Graph&)>& walk) {
   if (!flow_) return;
   const bool outer_runs = std::exchange(analysis_.context_.always_runs, false);
-  for (const Graph* body : flow_->bodies) walk(*body);
+  for (const Graph* body : flow_->bodies) {
+    const DimPool::Scope scope(analysis_.dims());
+    flow_->assign_inputs();
+    walk(*body);
+  }
   analysis_.context_.always_runs = outer_runs;
+}
+
+void Analysis::Step::learn_demands() {
+  DimPool& dims = analysis_.dims();
+  for (const Demand& demand : op_.demands) dims.learn(demand);
+  bool used = false;
+  for (size_t index = 0; dims.version() != 0 && index < op_.inputs.size(); ++index) {
+    const Value* input = op_.node.inputs[index];
+    used |= input && &analysis_.current(*input) != &analysis_.facts(*input);
+  }
+  for (Facts& output : op_.outputs) used |= dims.version() != 0 && analysis_.refresh(output);
+  if (analysis_.is_general()) analysis_.notes_[op_.node].used_demands = used;
 }
 
 void Analysis::Step::finish() {
@@ -228,6 +298,7 @@ void Analysis::Step::finish() {
     from_shapes |= input && input->from_shapes;
     doubts |= input ? input->doubts : 0;
   }
+  if (!obstacle_.forbids_edits() && !analysis_.is_drafting_) learn_demands();
   const Node& node = op_.node;
   for (size_t index = 0; index < node.outputs.size(); ++index) {
     Facts& facts = op_.outputs[index];
@@ -235,13 +306,19 @@ void Analysis::Step::finish() {
     facts.doubts |= doubts | (facts.type.kind == TypeKind::kUnknown ? kPastUnknownOperator : 0);
     if (node.outputs[index]) analysis_.assign(*node.outputs[index], std::move(facts), node.op_type);
   }
-  if (analysis_.is_general()) analysis_.obstacles_[node] = obstacle_;
+  if (analysis_.is_general()) analysis_.notes_[node].obstacle = obstacle_;
 }
 
 void Analysis::analyse(const Node& node) {
   Step step(*this, node);
   if (node.has_subgraphs) step.for_each_body([&](const Graph& body) { analyse_graph(body); });
   step.finish();
+}
+
+void Analysis::analyse_draft(const Node& node) {
+  is_drafting_ = true;
+  analyse(node);
+  is_drafting_ = false;
 }
 
 void Analysis::derive(Op& op) {

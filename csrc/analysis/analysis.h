@@ -46,7 +46,12 @@ class Analysis {
   // What the last walk found.
   const Facts& facts(const Value& value) const { return facts_.at(value); }
   const Facts& result(const Graph& body, size_t index) const { return facts(*body.outputs[index]->value); }
-  const Obstacle& obstacle(const Node& node) const { return obstacles_.at(node); }
+  // The same in the light of what the nodes so far demand. The answer may change when the walk goes on.
+  const Facts& current(const Value& value) const;
+  // Whether the node's results are known only because of such demands.
+  bool used_demands(const Node& node) const { return notes_.at(node).used_demands; }
+  bool may_never_run(const Node& loop) const { return notes_.at(loop).may_never_run; }
+  const Obstacle& obstacle(const Node& node) const { return notes_.at(node).obstacle; }
   bool was_walked(const Graph& graph) const { return walked_.at(graph); }
   bool ran_out_of_visits() const { return body_visits_left_ <= 0; }
 
@@ -57,6 +62,8 @@ class Analysis {
   void for_each_root(const std::function<void(const Graph&)>& walk);
   void begin_graph(const Graph& graph);
   void analyse(const Node& node);
+  // For a node that may never be in the graph, so its demands prove nothing.
+  void analyse_draft(const Node& node);
 
   // The analysis of one node, for a caller that walks the node's bodies itself.
   class Step {
@@ -69,17 +76,22 @@ class Analysis {
    private:
     template <class Action>
     void attempt(Action action);
+    void learn_demands();
 
     Analysis& analysis_;
     std::unique_ptr<Node> resolved_;  // the node with its references to a function's attributes filled in
     Op op_;
+    std::vector<Facts> own_inputs_;  // copies, where a body is analysed in between
     Obstacle obstacle_;
     std::unique_ptr<ControlFlow> flow_;
   };
 
   // Completes `facts` with fresh symbols and with what may be believed of the declaration, and gives them to `value`.
   void assign(const Value& value, Facts facts, std::string_view origin);
-  void assign_as_is(const Value& value, Facts facts) { facts_[value] = std::move(facts); }
+  void assign_as_is(const Value& value, Facts facts) {
+    facts_[value] = std::move(facts);
+    if (refreshed_.at(value).version != 0) refreshed_[value].version = 0;
+  }
 
   // Where the walk is.
   const Opsets& opsets() const { return context_.function ? context_.function->opsets : model.opsets; }
@@ -91,13 +103,17 @@ class Analysis {
   Op op(const Node& node) const;
   DimPool& dims() { return dim_pools_.back(); }
 
-  // Analyses a body whose inputs have a guess at a loop's types, or the values of one turn.
+  // Analyses a body whose inputs have a guess at a loop's types, or the values of one turn. The caller keeps a
+  // scope, since the body may not run.
   void try_body(const Graph& body);
   int64_t failures_seen() const { return failures_seen_; }  // in any visit, of those that show without running
 
   // A costly evaluation failed, and would again.
-  bool gave_up_on(const Node& node) const { return gave_up_.at(node); }
-  void give_up_on(const Node& node) { gave_up_[node] |= is_general(); }
+  bool gave_up_on(const Node& node) const { return notes_.at(node).gave_up; }
+  void give_up_on(const Node& node) { notes_[node].gave_up |= is_general(); }
+  void set_may_never_run(const Node& loop, bool may) {
+    if (is_general()) notes_[loop].may_never_run = may;
+  }
 
   const Model& model;
   Runtime& runtime;
@@ -116,7 +132,17 @@ class Analysis {
     bool always_runs = true;
   };
 
-  void assign_graph_input(const Declaration& input);
+  struct Notes {
+    Obstacle obstacle;
+    bool gave_up = false, used_demands = false, may_never_run = false;
+  };
+  struct Refreshed {
+    uint64_t version = 0;
+    std::unique_ptr<Facts> facts;
+  };
+
+  void assign_graph_inputs();
+  bool refresh(Facts& facts) const;
   void complete_elements(Facts& facts, std::string_view origin);
   std::unique_ptr<Node> with_references_resolved(const Node& node) const;
   void derive(Op& op);
@@ -126,12 +152,13 @@ class Analysis {
   AnalysisHooks hooks_;
   Context context_;
   SideTable<Value, Facts> facts_;
-  SideTable<Node, Obstacle> obstacles_;
-  SideTable<Node, bool> gave_up_;
+  mutable SideTable<Value, Refreshed> refreshed_;
+  SideTable<Node, Notes> notes_;
   SideTable<Graph, bool> walked_;
   std::deque<DimPool> dim_pools_;  // one for each walk, so that no walk knows more than a new run would
   int64_t body_visits_left_;       // for calls, for the types of loops, and for constant loops
   int64_t failures_seen_ = 0;
+  bool is_drafting_ = false;
   Obstacle failure_in_call_;
 };
 

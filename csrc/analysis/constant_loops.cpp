@@ -56,6 +56,7 @@ std::optional<std::vector<Facts>> evaluate_loop(Analysis& analysis, const Op& op
     outputs.push_back(exported(op, op.in(parts.first_input + index)));
   std::vector<std::vector<TensorPtr>> collected(parts.collected);
   bool from_shapes = false;
+  const DimPool::Scope scope(analysis.dims());
 
   for (int64_t iteration = 0; iteration < count; ++iteration) {
     if (iteration == limits::kLoopIterations || analysis.ran_out_of_visits())

@@ -5,11 +5,12 @@
 
 namespace ofn {
 
-// The analysis of one such node. It gives the bodies their inputs, the caller walks them, and `conclude` types the
-// outputs. Either step may throw as an operator's rule does.
+// The analysis of one such node. The caller walks each body after `assign_inputs`, and `conclude` then types the
+// outputs. It and the constructor may throw as an operator's rule does.
 class ControlFlow {
  public:
   ControlFlow(Analysis& analysis, Op& op);
+  void assign_inputs();
   void conclude();
 
   std::vector<const Graph*> bodies;
@@ -37,6 +38,9 @@ class ControlFlow {
 
 // The branch that an If always takes, or null.
 const Graph* live_branch(const Op& op);
+
+// Whether a Loop runs its body at least once.
+bool surely_starts(const Op& loop);
 
 // The parts of a Loop or a Scan, checked against its body.
 struct LoopParts {

@@ -22,27 +22,28 @@ void assign_counter(Analysis& analysis, const Declaration& input, ElemType elem)
       "Loop");
 }
 
-// Gives the body its inputs, and answers with the number of iterations if the scanned inputs tell it.
-Dim assign_body_inputs(Analysis& analysis, const Op& op, const LoopParts& parts, const std::vector<Facts>& carried) {
+// The shape of one slice of a scanned input, and how many there are.
+std::pair<std::optional<Shape>, Dim> scanned_slices(const Op& op, const LoopParts& parts, size_t index) {
+  std::optional<Shape> shape = op.in(parts.carried + index).type.shape;
+  if (!shape) return {};
+  const size_t axis = checked_axis(parts.setting("scan_input_axes", index), shape->size());
+  const Dim count = (*shape)[axis];
+  shape->erase(shape->begin() + axis);
+  return {std::move(shape), count};
+}
+
+void assign_body_inputs(Analysis& analysis, const Op& op, const LoopParts& parts, const std::vector<Facts>& carried) {
   if (!parts.is_scan) {
     assign_counter(analysis, *parts.body.inputs[0], ElemType::kInt64);
     assign_counter(analysis, *parts.body.inputs[1], ElemType::kBool);
   }
   for (size_t index = 0; index < parts.carried; ++index)
     analysis.assign(parts.body_input(parts.first_input + index), carried[index], op.node.op_type);
-  Dim length;
   for (size_t index = 0; index < parts.scanned; ++index) {
     const Facts& whole = op.in(parts.carried + index);
-    std::optional<Shape> shape = whole.type.shape;
-    if (shape) {
-      const size_t axis = checked_axis(parts.setting("scan_input_axes", index), shape->size());
-      length = agree(length, (*shape)[axis]);
-      shape->erase(shape->begin() + axis);
-    }
-    analysis.assign(parts.body_input(parts.carried + index),
-                    facts_of(Type::tensor(whole.type.elem, shape), whole, whole), "Scan");
+    const Type slice = Type::tensor(whole.type.elem, scanned_slices(op, parts, index).first);
+    analysis.assign(parts.body_input(parts.carried + index), facts_of(slice, whole, whole), "Scan");
   }
-  return length;
 }
 
 // What holds of each carried value before and after any number of iterations, none included.
@@ -57,6 +58,7 @@ std::vector<Facts> carried_types(Analysis& analysis, const Op& op, const LoopPar
   }
   for (int guess = 0; !carried.empty() && guess < kMostGuesses && !analysis.ran_out_of_visits(); ++guess) {
     const size_t mark = analysis.dims().mark();
+    const DimPool::Scope scope(analysis.dims());
     assign_body_inputs(analysis, op, parts, carried);
     analysis.try_body(parts.body);
     bool settled = true;
@@ -87,7 +89,17 @@ Dim iterations(const Analysis& analysis, const Op& op, const LoopParts& parts) {
   return always || condition == &parts.body_input(1) ? max(op.element(0), 0) : Dim();
 }
 
+// The shape of one step of a scan output, if there may be no step. ONNX Runtime then has only the declaration to go by.
+std::optional<Shape> also_if_empty(const std::optional<Shape>& step, const Declaration& result) {
+  const std::optional<Shape> stated = believe(result.type, true).shape;
+  return join(Type::tensor({}, step), Type::tensor({}, stated)).shape;
+}
+
 }  // namespace
+
+bool surely_starts(const Op& loop) {
+  return (!loop.has(0) || prove_less(0, loop.element(0))) && (!loop.has(1) || loop.integer(1) == 1);
+}
 
 const Graph* live_branch(const Op& op) {
   const auto condition = op.elem() == ElemType::kBool ? op.integer(0) : std::nullopt;
@@ -104,6 +116,16 @@ ControlFlow::ControlFlow(Analysis& analysis, Op& op) : analysis_(analysis), op_(
     prepare_sequence_map();
   } else {
     prepare_loop();
+  }
+}
+
+void ControlFlow::assign_inputs() {
+  if (op_.node.is("If")) return;
+  if (!op_.node.is("SequenceMap")) return assign_body_inputs(analysis_, op_, LoopParts(op_), carried_);
+  for (size_t index = 0; index < op_.inputs.size(); ++index) {
+    const Facts& whole = op_.in(index);
+    analysis_.assign(*bodies[0]->inputs[index]->value,
+                     facts_of(whole.type.element ? *whole.type.element : whole.type, whole, whole), "SequenceMap");
   }
 }
 
@@ -152,7 +174,8 @@ void ControlFlow::prepare_loop() {
   carried_ = carried_types(analysis_, op_, parts);
   a_guess_failed_ = analysis_.failures_seen() > earlier_failures;
   first_inner_symbol_ = analysis_.dims().mark();
-  scanned_length_ = assign_body_inputs(analysis_, op_, parts, carried_);
+  for (size_t index = 0; index < parts.scanned; ++index)
+    scanned_length_ = op_.demand_equal(scanned_length_, scanned_slices(op_, parts, index).second);
   bodies = {&parts.body};
 }
 
@@ -163,10 +186,13 @@ void ControlFlow::conclude_loop() {
   }
   const LoopParts parts(op_);
   const Dim length = parts.is_scan ? scanned_length_ : iterations(analysis_, op_, parts);
+  const bool may_never_run = !parts.is_scan && !surely_starts(op_);
+  analysis_.set_may_never_run(op_.node, may_never_run);
   std::ranges::copy(carried_, op_.outputs.begin());
   for (size_t index = 0; index < parts.collected; ++index) {
     const Facts& result = analysis_.result(parts.body, parts.first_result + parts.carried + index);
     std::optional<Shape> shape = forget_since(result.type, first_inner_symbol_).shape;
+    if (may_never_run) shape = also_if_empty(shape, *parts.body.outputs[parts.first_result + parts.carried + index]);
     if (shape)
       shape->insert(shape->begin() + checked_axis(parts.setting("scan_output_axes", index), shape->size() + 1), length);
     op_.set(parts.carried + index, result.type.elem, std::move(shape));
@@ -181,11 +207,7 @@ void ControlFlow::prepare_sequence_map() {
   const Graph& body = *op_.node.subgraph("body");
   decline_unless(body.inputs.size() == op_.inputs.size() && body.outputs.size() == op_.outputs.size(),
                  "its body does not fit the node");
-  for (size_t index = 0; index < op_.inputs.size(); ++index) {
-    const Facts& whole = op_.in(index);
-    analysis_.assign(*body.inputs[index]->value,
-                     facts_of(whole.type.element ? *whole.type.element : whole.type, whole, whole), "SequenceMap");
-  }
+  for (size_t index = 0; index < op_.inputs.size(); ++index) decline_unless(op_.has(index), "an input is missing");
   bodies = {&body};
 }
 

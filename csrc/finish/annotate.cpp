@@ -12,15 +12,34 @@ enum class Keep {
   kInterface  // a graph output: users rely on its names and on its having a shape
 };
 
-DeclaredDim refined(const DeclaredDim& old, Dim dim, Keep keep) {
+class Updater {
+ public:
+  Updater(Session& session, bool is_pinned)
+      : session_(session), is_pinned_(is_pinned), names_(names_among_inputs(session.model)) {}
+
+  // `least` is what stays of it in any case.
+  void update(const Declaration& declaration, Keep least, bool refine) const;
+
+ private:
+  DeclaredDim refined(const DeclaredDim& old, Dim dim, Keep keep) const;
+  DeclaredType refined(const DeclaredType& old, const Type& type, Keep keep) const;
+  bool contradicts(const DeclaredType& declared, const Type& type) const;
+
+  Session& session_;
+  bool is_pinned_;
+  InputNames names_;
+};
+
+DeclaredDim Updater::refined(const DeclaredDim& old, Dim dim, Keep keep) const {
+  // Tools read the names on an output. Who pins the inputs wants numbers there.
+  if (keep == Keep::kInterface && old.has_real_name() && !(is_pinned_ && dim.is_constant())) return old;
   if (const DeclaredDim known = declare(dim); known.value || !known.name.empty())
     return {known.value, known.name, old.denotation};
-  const bool stays = follows_from_inputs(dim) ? keep == Keep::kInterface && !old.is_fixed() && !is_misnamed(old, dim)
-                                              : keep != Keep::kNothing;
+  const bool stays = follows_from_inputs(dim) ? keep == Keep::kInterface && !old.is_fixed() : keep != Keep::kNothing;
   return stays ? old : DeclaredDim{std::nullopt, {}, old.denotation};
 }
 
-DeclaredType refined(const DeclaredType& old, const Type& type, Keep keep) {
+DeclaredType Updater::refined(const DeclaredType& old, const Type& type, Keep keep) const {
   if (type.kind == TypeKind::kUnknown || type.kind == TypeKind::kOther || old.kind == TypeKind::kOther) return old;
   if (type.kind == TypeKind::kTensor && !is_known(type.elem)) return old;
   const bool another_type =
@@ -43,47 +62,48 @@ DeclaredType refined(const DeclaredType& old, const Type& type, Keep keep) {
   return result;
 }
 
-bool contradicts(const DeclaredType& declared, const Type& type) {
+bool Updater::contradicts(const DeclaredType& declared, const Type& type) const {
   if (type.element && !declared.element.empty()) return contradicts(declared.element[0], *type.element);
   if (!declared.shape || !type.shape) return false;
-  return !std::ranges::equal(*declared.shape, *type.shape, [](const DeclaredDim& old, Dim dim) {
-    return old.is_fixed() ? !dim.is_constant() || dim.is(*old.value) : !is_misnamed(old, dim);
+  return !std::ranges::equal(*declared.shape, *type.shape, [&](const DeclaredDim& old, Dim dim) {
+    return old.is_fixed() ? !dim.is_constant() || dim.is(*old.value) : !is_misnamed(old, dim, names_);
   });
 }
 
-// `least` is what stays of it in any case.
-void update(Session& session, const Declaration& declaration, Keep least, bool refine) {
+void Updater::update(const Declaration& declaration, Keep least, bool refine) const {
   const Value* value = declaration.value;
-  if (!value || session.protection.hides(*value)) return;
-  const Facts& facts = session.analysis.facts(*value);
+  if (!value || session_.protection.hides(*value)) return;
+  const Facts& facts = session_.analysis.facts(*value);
   if (!refine && !contradicts(declaration.type, facts.type)) return;
   // A sparse initializer is dense to us, and to its readers, but not to the checker.
   if (value->initializer && value->initializer->is_sparse()) return;
   const Keep keep = std::max(least, facts.doubts & kPastUnknownOperator ? Keep::kUnproved : Keep::kNothing);
-  session.editor.retype(declaration, refined(declaration.type, facts.type, keep));
+  session_.editor.retype(declaration, refined(declaration.type, facts.type, keep));
 }
 
 }  // namespace
 
-void update_declarations(Session& session, bool refine) {
-  const ScanNeeds scans(session.analysis);
-  const Keep least = scans.any_declaration ? Keep::kUnproved : Keep::kNothing;
+void update_declarations(Session& session, bool is_pinned) {
+  const Updater updater(session, is_pinned);
+  const bool refine = is_pinned || session.selects(Pass::kInferTypes);
+  const BodyNeeds needs(session.analysis);
+  const Keep least = needs.any_declaration ? Keep::kUnproved : Keep::kNothing;
   for_each_graph(*session.model.graph, [&](const Graph& graph) {
     if (!session.analysis.was_walked(graph)) return;
     const bool is_main = graph.role == Graph::Role::kMain;
     for (const Declaration* input : graph.inputs) {
-      if (!is_main) update(session, *input, least, refine);
+      if (!is_main) updater.update(*input, least, refine);
     }
-    const bool needs_shapes = scans.bodies.contains(&graph);
+    const bool needs_shapes = needs.scan_bodies.contains(&graph);
     for (const Declaration* output : graph.outputs) {
       const Keep keep = is_main ? Keep::kInterface : needs_shapes ? Keep::kUnproved : least;
-      update(session, *output, keep, refine || needs_shapes);
+      if (!needs.untouchable.contains(output)) updater.update(*output, keep, refine || needs_shapes);
     }
     for (const Declaration* annotation : graph.annotations) {
       // One that repeats an input or an output of the model must go on saying the same.
       const Value* value = annotation->value;
       const bool repeats_interface = is_main && value && (value->is_input || value->is_output);
-      update(session, *annotation, repeats_interface ? Keep::kInterface : least, refine);
+      updater.update(*annotation, repeats_interface ? Keep::kInterface : least, refine);
     }
   });
 }

@@ -5,8 +5,8 @@
 
 namespace ofn {
 
-// Corrects the declarations that the last walk contradicts. With `refine`, brings all of them up to date.
-void update_declarations(Session& session, bool refine);
+// Corrects the declarations that the last walk contradicts. With infer_types or pins, brings all of them up to date.
+void update_declarations(Session& session, bool is_pinned);
 
 // Annotates values that have no declaration: all of them, those of If, Loop and Scan, or none. Replaces the
 // annotations of an earlier call.

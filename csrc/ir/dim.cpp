@@ -106,12 +106,6 @@ Dim DimPool::symbol(SymbolSource source, Bounds bounds) {
   return Dim::of(expr);
 }
 
-Dim DimPool::named(std::string_view name) {
-  Dim& dim = named_[name];
-  if (dim.is_unknown()) dim = symbol({SymbolSource::Kind::kNamedDim, name});
-  return dim;
-}
-
 Dim DimPool::intern(Expr expr) {
   uint64_t hash = uint64_t(expr.kind);
   const auto include = [&](Dim part) {
@@ -235,6 +229,13 @@ Dim broadcast(Dim a, Dim b) {
   if (is_capped(b, a)) return a;
   if (is_capped(a, b)) return b;
   return set_atom(Expr::Kind::kBroadcast, a, b);
+}
+
+Dim or_else(Dim size, Dim fallback) {
+  if (size.is_unknown() || bounds(size).low >= 1) return size;
+  if (size.is(0) || fallback.is_unknown()) return fallback;
+  const Dim others[] = {fallback};
+  return fallback.is(0) || prove_zero_implies_zero(size, others) ? size : atom(Expr::Kind::kOrElse, {size, fallback});
 }
 
 Dim product(std::span<const Dim> dims) {

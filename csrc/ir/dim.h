@@ -1,9 +1,12 @@
 // The algebra of dimensions.
 //
 // A Dim is an integer, an interned expression, or unknown. An expression is a polynomial with sorted terms over
-// atoms: symbols, floor divisions by a constant, min, max and broadcast. Equal normal forms are one object, so
-// equality is a comparison of pointers. Whatever overflows or grows too large becomes unknown, which equals
-// nothing; the walk then gives it a fresh symbol. A `prove_` query that answers false means "not proved".
+// atoms: symbols, floor divisions by a constant, min, max, broadcast and "or else". Equal normal forms are one object,
+// so equality is a comparison of pointers. Whatever overflows or grows too large becomes unknown, which equals nothing;
+// the walk then gives it a fresh symbol. A `prove_` query that answers false means "not proved".
+//
+// The pool also holds what the graph demands of its dimensions. An expression never changes its meaning, so an old
+// form stays true; `current` gives the simplest form that the demands so far allow.
 #pragma once
 
 #include <cstdint>
@@ -13,6 +16,8 @@
 #include <string_view>
 #include <unordered_map>
 #include <vector>
+
+#include "ir/limits.h"
 
 namespace ofn {
 
@@ -65,12 +70,13 @@ struct SymbolSource {
   };
   Kind kind = Kind::kDerivedDim;
   std::string_view label;
+  bool is_sole_bearer = false;  // of its name, among the inputs' axes
 };
 
 class DimPool;
 
 struct Expr {
-  enum class Kind { kSymbol, kFloorDiv, kMin, kMax, kBroadcast, kPolynomial };
+  enum class Kind { kSymbol, kFloorDiv, kMin, kMax, kBroadcast, kOrElse, kPolynomial };
   Kind kind = Kind::kSymbol;
   std::vector<Dim> operands;
   std::vector<Term> terms;
@@ -80,25 +86,68 @@ struct Expr {
   size_t id = 0;
   size_t newest_symbol = 0;
   int size = 1;
-  mutable Bounds given;  // what is known beyond what follows from the parts
+  // What is known beyond what follows from the parts, where the walk is now.
+  mutable Bounds given;
+  mutable Dim equals;
+  mutable Dim current;
+  mutable uint64_t current_version = 0;
+};
+
+// What a node needs of two dimensions, if it is to run.
+struct Demand {
+  enum class Kind { kEqual, kBroadcast, kAtLeast };
+  Kind kind;
+  Dim a, b;
 };
 
 class DimPool {
  public:
   Dim symbol(SymbolSource source);
   Dim symbol(SymbolSource source, Bounds bounds);
-  Dim named(std::string_view name);
-  bool has_name(std::string_view name) const { return named_.contains(name); }
   Dim intern(Expr expr);
   // Symbols made from now on have at least this id.
   size_t mark() const { return exprs_.size(); }
 
+  // A node that has run proves its demands, and that each dimension of its results is a size.
+  void learn(const Demand& demand);
+  void learn_is_size(Dim dim) { learn_within(dim, {0, limits::kLargestDim}); }
+  Dim current(Dim dim) const;
+  // Changes whenever `current` may answer otherwise. It is 0 until then.
+  uint64_t version() const { return version_; }
+
+  // What is learnt while one of these lives is forgotten with it, since a branch or a body may not run.
+  class Scope {
+   public:
+    explicit Scope(DimPool& pool) : pool_(pool), mark_(pool.trail_.size()) {}
+    Scope(const Scope&) = delete;
+    ~Scope() { pool_.forget_since(mark_); }
+
+   private:
+    DimPool& pool_;
+    size_t mark_;
+  };
+
  private:
+  struct Change {
+    const Expr* expr;
+    Bounds given;
+    Dim equals;
+    bool changes_forms;
+  };
+
   Expr& keep(Expr expr);
+  void remember(const Expr& expr, bool changes_forms);
+  void forget_since(size_t mark);
+  void learn_within(Dim dim, Bounds range);
+  void learn_positive(const Expr& symbol);
+  void learn_same(Dim dim, Dim simpler);
+  void learn_equal(Dim a, Dim b);
+  void learn_broadcast(Dim a, Dim b);
 
   std::deque<Expr> exprs_;
   std::unordered_multimap<uint64_t, const Expr*> interned_;
-  std::unordered_map<std::string_view, Dim> named_;
+  std::vector<Change> trail_;
+  uint64_t version_ = 0;
 };
 
 Dim operator+(Dim a, Dim b);
@@ -112,6 +161,8 @@ Dim min(Dim a, Dim b);
 Dim max(Dim a, Dim b);
 // The common size of two dimensions, given that they can be broadcast.
 Dim broadcast(Dim a, Dim b);
+// `size`, or `fallback` where that is 0. Neither is negative.
+Dim or_else(Dim size, Dim fallback);
 Dim product(std::span<const Dim> dims);
 
 Bounds bounds(Dim dim);
@@ -122,9 +173,6 @@ inline bool prove_different(Dim a, Dim b) { return prove_less(a, b) || prove_les
 bool prove_zero_implies_zero(Dim dim, std::span<const Dim> others);
 // Whether `dim`, computed in an integer type of that range, cannot have wrapped.
 bool prove_fits(Dim dim, Bounds range);
-
-// Records that `dim` is the size of a tensor that every successful run computes.
-void learn_is_size(Dim dim);
 
 // Whether `dim` is an expression over the inputs' dimensions alone.
 bool follows_from_inputs(Dim dim);

@@ -63,6 +63,8 @@ Bounds bounds_of_parts(const Expr& expr, const Assumption& assumed) {
       all = {std::min(all.low, next.low), std::min(all.high, next.high)};
     } else if (expr.kind == kMax) {
       all = {std::max(all.low, next.low), std::max(all.high, next.high)};
+    } else if (expr.kind == kOrElse) {
+      if (all.low < 1) all = {std::min<int64_t>(1, next.low), std::max(all.high, next.high)};
     } else if (all.high == 0 || next.high == 0) {
       all = {0, 0};
     } else {
@@ -87,7 +89,8 @@ bool prove_non_negative(Dim dim, int depth) {
   for (auto term = dim.expr()->terms.rbegin(); term != dim.expr()->terms.rend(); ++term) {
     if (term->factors.size() != 1) continue;
     const Expr& atom = *term->factors[0];
-    if (atom.kind == Expr::Kind::kSymbol || atom.kind == Expr::Kind::kBroadcast) continue;
+    if (atom.kind == Expr::Kind::kSymbol || atom.kind == Expr::Kind::kBroadcast || atom.kind == Expr::Kind::kOrElse)
+      continue;
     const Dim scale = term->coefficient, rest = dim - scale * Dim::of(atom);
     if (atom.kind == Expr::Kind::kFloorDiv) {
       // x - (k - 1) <= k floor(x / k) <= x, and k dim > -k is enough for an integer.
@@ -110,11 +113,6 @@ bool is_size_arithmetic(const Expr& expr) {
            return modest(term.coefficient) &&
                   std::ranges::all_of(term.factors, [](const Expr* factor) { return is_size_arithmetic(*factor); });
          });
-}
-
-void restrict_to(const Expr& expr, Bounds range) {
-  const Bounds both{std::max(expr.given.low, range.low), std::min(expr.given.high, range.high)};
-  if (both.low <= both.high) expr.given = both;
 }
 
 }  // namespace
@@ -150,19 +148,6 @@ bool prove_fits(Dim dim, Bounds range) {
   if (own.low < range.low || own.high > range.high) return false;
   if (dim.is_constant() || (!is_infinite(own.low) && !is_infinite(own.high))) return true;
   return dim.expr()->kind == Expr::Kind::kSymbol || is_size_arithmetic(*dim.expr());
-}
-
-void learn_is_size(Dim dim) {
-  const Expr* expr = dim.expr();
-  if (!expr || (expr->given.low >= 0 && expr->given.high <= limits::kLargestDim)) return;
-  restrict_to(*expr, {0, limits::kLargestDim});
-  // From a n - b >= 0 follows n >= b / a.
-  if (expr->terms.size() != 2 || !expr->terms[0].factors.empty()) return;
-  const Term &offset = expr->terms[0], &linear = expr->terms[1];
-  if (linear.factors.size() != 1 || linear.factors[0]->kind != Expr::Kind::kSymbol) return;
-  if (linear.coefficient > 0 && offset.coefficient < 0 && offset.coefficient > -limits::kLargestDim) {
-    restrict_to(*linear.factors[0], {ceil_divide(-offset.coefficient, linear.coefficient), INT64_MAX});
-  }
 }
 
 }  // namespace ofn

@@ -61,7 +61,7 @@ Type believe(const DeclaredType& declared, bool fixed_dims) {
 DeclaredDim declare(Dim dim) {
   if (dim.is_constant()) return {dim.value(), {}, {}};
   const Expr* expr = dim.expr();
-  const bool is_named = expr && expr->kind == Expr::Kind::kSymbol && expr->source.kind == SymbolSource::Kind::kNamedDim;
+  const bool is_named = expr && expr->kind == Expr::Kind::kSymbol && expr->source.is_sole_bearer;
   return {std::nullopt, is_named ? expr->source.label : "", {}};
 }
 
@@ -79,6 +79,17 @@ DeclaredType declare(const Type& type) {
   declared.shape.emplace().reserve(type.shape->size());
   for (const Dim dim : *type.shape) declared.shape->push_back(declare(dim));
   return declared;
+}
+
+DeclaredType merged(const DeclaredType& old, DeclaredType type) {
+  type.denotation = old.denotation;
+  for (size_t axis = 0; old.shape && type.shape && axis < std::min(old.shape->size(), type.shape->size()); ++axis) {
+    const DeclaredDim& before = (*old.shape)[axis];
+    DeclaredDim& dim = (*type.shape)[axis];
+    if (before.is_fixed() && !dim.value) dim = before;
+    dim.denotation = before.denotation;
+  }
+  return type;
 }
 
 std::optional<std::vector<int64_t>> static_shape(const Shape& shape) {

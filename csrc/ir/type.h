@@ -60,10 +60,11 @@ Type forget_since(const Type& type, size_t mark);
 // The kinds, element types and ranks of a declaration, and with `fixed_dims` its integer dimensions.
 Type believe(const DeclaredType& declared, bool fixed_dims);
 
-// A declaration that says what `type` does. Only the inputs' own dimensions have names: invented ones would collide on
-// the next fold, and become false equalities.
+// A declaration that says what `type` does. A dimension has a name only if one axis of the inputs alone bears it.
 DeclaredType declare(const Type& type);
 DeclaredDim declare(Dim dim);
+// `type`, with the denotations of `old` and with its fixed sizes where `type` has none.
+DeclaredType merged(const DeclaredType& old, DeclaredType type);
 
 // `type` with each dimension of a tensor put through `change`.
 template <class Change>

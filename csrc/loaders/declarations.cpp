@@ -20,14 +20,23 @@ void unname_placeholder_dims(Editor& editor) {
   });
 }
 
-bool is_misnamed(const DeclaredDim& declared, Dim dim) {
-  const Expr* expr = dim.expr();
-  const bool is_arithmetic = expr && (expr->kind == Expr::Kind::kPolynomial || expr->kind == Expr::Kind::kFloorDiv);
-  return is_arithmetic && expr->pool->has_name(declared.name) && follows_from_inputs(dim);
+bool is_misnamed(const DeclaredDim& declared, Dim dim, const InputNames& names) {
+  return dim.expr() && names.contains(declared.name) && declare(dim).name != declared.name && follows_from_inputs(dim);
+}
+
+InputNames names_among_inputs(const Model& model) {
+  InputNames names;
+  for (const Declaration* input : model.graph->inputs) {
+    with_dims(input->type, [&](DeclaredDim& dim) {
+      if (dim.has_real_name()) names.insert(dim.name);
+    });
+  }
+  return names;
 }
 
 void name_sliced_dims(Editor& editor, const Analysis& analysis, const Protection& protection) {
   if (default_opset(editor.model().opsets) != 10) return;
+  const InputNames names = names_among_inputs(editor.model());
   for_each_node(*editor.model().graph, [&](const Node& node) {
     const Value* sliced = node.is("Slice") && node.input(0) ? node.output() : nullptr;
     if (!sliced || protection.hides(*sliced)) return;
@@ -43,7 +52,7 @@ void name_sliced_dims(Editor& editor, const Analysis& analysis, const Protection
       const Dim size = after[axis];
       if (size.is_constant()) {
         dim = {size.value(), {}, dim.denotation};
-      } else if (!dim.has_real_name() || size.expr()->pool->has_name(dim.name)) {
+      } else if (!dim.has_real_name() || names.contains(dim.name)) {
         dim = {std::nullopt, editor.keep(text(sliced->name, "_size_", axis)), dim.denotation};
       }
       editor.retype(*sliced->declaration, std::move(declared));
@@ -71,11 +80,15 @@ void declare_initializers_as_inputs(Editor& editor) {
   }
 }
 
-ScanNeeds::ScanNeeds(const Analysis& analysis) {
+BodyNeeds::BodyNeeds(const Analysis& analysis) {
   for_each_node(*analysis.model.graph, [&](const Node& node) {
+    if (node.has_subgraphs && node.is("Loop") && analysis.may_never_run(node)) {
+      const auto& results = node.subgraph("body")->outputs;
+      untouchable.insert(results.begin() + 1 + std::max<size_t>(node.inputs.size(), 2) - 2, results.end());
+    }
     if (!node.has_subgraphs || !node.is("Scan")) return;
     node.for_each_subgraph([&](const Graph& body) {
-      bodies.insert(&body);
+      scan_bodies.insert(&body);
       for (const Declaration* output : body.outputs)
         any_declaration |= !output->type.shape && !analysis.facts(*output->value).type.shape;
     });

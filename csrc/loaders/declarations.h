@@ -12,8 +12,10 @@ namespace ofn {
 // graph may not survive as the original did.
 void unname_placeholder_dims(Editor& editor);
 
-// Whether `declared` has the name of an input's dimension, and `dim` is plainly another size. That has the same danger.
-bool is_misnamed(const DeclaredDim& declared, Dim dim);
+// Whether `declared` has the name of an input's dimension, and `dim` may be another size. That has the same danger.
+using InputNames = std::unordered_set<std::string_view>;
+InputNames names_among_inputs(const Model& model);
+bool is_misnamed(const DeclaredDim& declared, Dim dim, const InputNames& names);
 
 // At opset 10, ONNX's inference lets a sliced dimension keep its old name, with the same danger. Only a declared name
 // overrides that, so these are the one kind of derived dimension that gets a name.
@@ -25,12 +27,14 @@ void count_axes_from_front(Editor& editor, const Analysis& analysis);
 // In IR 3, every initializer must be an input too.
 void declare_initializers_as_inputs(Editor& editor);
 
-// ONNX Runtime cannot run a Scan whose results have no shape, and after an edit it may fail to infer one.
-struct ScanNeeds {
-  explicit ScanNeeds(const Analysis& analysis);
+struct BodyNeeds {
+  explicit BodyNeeds(const Analysis& analysis);
 
-  std::unordered_set<const Graph*> bodies;
+  // ONNX Runtime cannot run a Scan whose results have no shape, and after an edit it may fail to infer one.
+  std::unordered_set<const Graph*> scan_bodies;
   bool any_declaration = false;  // we cannot infer one either, so it may need all that it had
+  // These give their shapes to the scan outputs of a Loop that never runs.
+  std::unordered_set<const Declaration*> untouchable;
 };
 
 }  // namespace ofn

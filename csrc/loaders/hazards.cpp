@@ -1,5 +1,6 @@
 #include "loaders/hazards.h"
 
+#include "ops/einsum.h"
 #include "ops/slice.h"
 #include "ops/window.h"
 
@@ -46,11 +47,24 @@ bool is_disputed_slice(const Op& op) {
 // For a scalar, the specification gives no rows and ONNX Runtime one.
 bool is_disputed_non_zero(const Op& op) { return op.shape()->empty(); }
 
+// ONNX takes a label's size from where it first stands, though a later input may broadcast it.
+bool is_disputed_einsum(const Op& op) {
+  const Equation equation = *Equation::of(op);
+  std::map<int64_t, Dim> first;
+  for (size_t input = 0; input < equation.inputs.size(); ++input) {
+    for (size_t axis = 0; const int64_t label : equation.inputs[input])
+      first.emplace(label, (*op.shape(input))[axis++]);
+  }
+  return std::ranges::any_of(equation.output,
+                             [&](int64_t label) { return first[label].is(1) && !equation.sizes.at(label).is(1); });
+}
+
 bool has_disputed_shape(const Op& op) try {
   constexpr std::pair<std::string_view, bool (*)(const Op&)> kTests[] = {
       {"AveragePool", is_disputed_pool}, {"LpPool", is_disputed_pool},
       {"MaxPool", is_disputed_pool},     {"ConvTranspose", is_disputed_conv_transpose},
       {"Slice", is_disputed_slice},      {"NonZero", is_disputed_non_zero},
+      {"Einsum", is_disputed_einsum},
   };
   const bool was_inferred = op.has(0) && op.shape() && !op.outputs.empty() && op.outputs[0].type.shape;
   if (!was_inferred) return false;
@@ -90,6 +104,23 @@ bool leaves_a_size_open(const Op& op) {
 
 }  // namespace
 
+bool is_always_inferred(const Node& node) {
+  constexpr std::string_view kLayers =
+      "Constant Identity Dropout Conv ConvTranspose MatMul Gemm BatchNormalization MaxPool AveragePool Softmax Pad";
+  if (!node.rule || !node.domain.empty() || node.rule->has(kSizedByValues)) return false;
+  return node.rule->has(kElementwise | kMovesFirst | kMovesAll) || lists(kLayers, node.op_type);
+}
+
+bool is_argument(const Analysis& analysis, const Node& node, size_t index) {
+  const bool takes_only_data = node.rule->has(kElementwise | kMovesAll) || node.op_type.starts_with("Gather");
+  return index > 0 && !takes_only_data && !is_float(analysis.facts(*node.inputs[index]).type.elem);
+}
+
+bool is_shown_argument(const Analysis& analysis, const Node& node, const Value& input) {
+  return input.graph == node.graph && stored_constant(analysis, input) &&
+         (!input.producer || input.producer->find("value"));
+}
+
 void inspect_for_loaders(const Analysis& analysis, Op& op, Obstacle& obstacle) {
   using enum Obstacle::Kind;
   if (!obstacle.forbids_edits() && has_disputed_shape(op)) {
@@ -103,7 +134,8 @@ void inspect_for_loaders(const Analysis& analysis, Op& op, Obstacle& obstacle) {
   const bool is_runtime_op = op.node.domain == "com.microsoft" || op.node.domain == "ai.onnx.ml";
   const bool all_in_doubt = obstacle.kind == kBadShapes || leaves_a_size_open(op);
   for (Facts& output : op.outputs) {
-    if (all_in_doubt || (is_runtime_op && !output.type.shape)) output.doubts |= kLoaderKnowsMore;
+    if (all_in_doubt || (is_runtime_op && (!output.type.shape || op.node.domain == "ai.onnx.ml")))
+      output.doubts |= kLoaderKnowsMore;
   }
 }
 

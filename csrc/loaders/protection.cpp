@@ -3,6 +3,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "loaders/hazards.h"
 #include "loaders/inside_tensors.h"
 
 namespace ofn {
@@ -21,14 +22,6 @@ bool add_descendants(const Graph& graph, Nodes& found) {
     any |= reached;
   }
   return any;
-}
-
-// Operators whose shapes every loader infers, given static inputs and stored arguments.
-bool is_always_inferred(const Node& node) {
-  constexpr std::string_view kLayers =
-      "Constant Identity Dropout Conv ConvTranspose MatMul Gemm BatchNormalization MaxPool AveragePool Softmax Pad";
-  if (!node.rule || !node.domain.empty() || node.rule->has(kSizedByValues)) return false;
-  return node.rule->has(kElementwise | kMovesFirst | kMovesAll) || lists(kLayers, node.op_type);
 }
 
 // Whether storing the value, or computing it more simply, could let a loader work out a shape.
@@ -51,10 +44,7 @@ Nodes plain_nodes(const Analysis& analysis, const Protection& protection) {
   const auto has_plain_input = [&](const Node& node, size_t index) {
     const Value* input = node.inputs[index];
     if (!input) return true;
-    const bool is_argument =
-        index > 0 && !is_float(analysis.facts(*input).type.elem) && !node.rule->has(kElementwise | kMovesAll);
-    return is_argument ? stored_constant(analysis, *input) && (!input->producer || input->producer->find("value"))
-                       : is_plain(*input);
+    return is_argument(analysis, node, index) ? is_shown_argument(analysis, node, *input) : is_plain(*input);
   };
   const auto is_plain_output = [&](const Value* output) {
     const Facts* facts = output ? &analysis.facts(*output) : nullptr;

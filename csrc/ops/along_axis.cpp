@@ -9,8 +9,7 @@ namespace {
 
 void decline_nan(const Op& op) {
   decline_unless(is_arithmetic(op.elem()), "it is not defined for this type");
-  decline_unless(!is_float(op.elem()) || op.constant()->all_of<double>(op.runtime, [](double x) { return x == x; }),
-                 "runtimes rank NaN differently");
+  decline_nan(op, *op.constant());
 }
 
 Around around_axis(const Op& op, int64_t axis) {

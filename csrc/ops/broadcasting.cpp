@@ -67,7 +67,7 @@ void infer_broadcast(Op& op, ElemType result) {
   Shape shape;
   for (size_t input = 0; input < op.inputs.size(); ++input) {
     if (!op.shape(input)) return;
-    shape = input == 0 ? *op.shape() : broadcast(shape, *op.shape(input));
+    shape = input == 0 ? *op.shape() : op.demand_broadcast(shape, *op.shape(input));
   }
   op.set(0, result, std::move(shape));
 }

@@ -17,7 +17,8 @@ void infer_concat(Op& op) {
     shapes.push_back(op.shape(i));
     if (!ranked) ranked = op.shape(i);
   }
-  if (ranked) op.set(0, op.elem(), concatenated_shape(shapes, checked_axis(op.node.int_or("axis", 0), ranked->size())));
+  if (ranked)
+    op.set(0, op.elem(), concatenated_shape(op, shapes, checked_axis(op.node.int_or("axis", 0), ranked->size())));
 }
 
 void evaluate_concat(Op& op) {
@@ -27,7 +28,7 @@ void evaluate_concat(Op& op) {
   op.produce(concatenated(op, std::move(parts), checked_axis(op.node.int_or("axis", 0), shape.size()), shape));
 }
 
-Shape split_sizes(const Op& op, Dim total) {
+Shape split_sizes(Op& op, Dim total) {
   constexpr Op::Argument kSplit{"split", 1, 13};
   const auto count = int64_t(op.outputs.size());
   if (op.has(kSplit)) {
@@ -38,6 +39,7 @@ Shape split_sizes(const Op& op, Dim total) {
     for (const Dim size : sizes) sum = sum + size;
     require(!sum.is_constant() || !total.is_constant() || sum == total, "its sizes do not add up to its input's");
     decline_unless(!total.is_constant() || !static_shape(sizes) || sum == total, "its sizes overflow");
+    op.demand_equal(sum, total);
     return sizes;
   }
   if (!op.node.find("num_outputs")) {
@@ -73,23 +75,27 @@ void evaluate_split(Op& op) {
 
 }  // namespace
 
-Shape concatenated_shape(const std::vector<const Shape*>& shapes, size_t axis) {
-  std::optional<Shape> common;
-  Dim length = 0;
+// ONNX Runtime takes the other sizes from the first input that is not empty, and checks no empty input against them.
+std::optional<Shape> concatenated_shape(Op& op, const std::vector<const Shape*>& shapes, size_t axis) {
+  const auto full = std::ranges::find_if(shapes, is_never_empty);
+  if (full == shapes.end() && std::ranges::count(shapes, nullptr) > 0) return std::nullopt;
+  Shape result = full != shapes.end() ? **full : *shapes[0], strictly = result;
+  result[axis] = 0;
   for (const Shape* shape : shapes) {
-    if (!shape) {
-      length = {};
-      continue;
-    }
-    if (!common) common = *shape;
-    require(shape->size() == common->size(), "its inputs differ in rank");
+    result[axis] = shape ? result[axis] : Dim();
+    if (!shape) continue;
+    require(shape->size() == result.size(), "its inputs differ in rank");
+    const bool is_checked = full != shapes.end() && is_never_empty(shape);
     for (size_t other = 0; other < shape->size(); ++other) {
-      if (other != axis) (*common)[other] = agree((*common)[other], (*shape)[other]);
+      const Dim size = (*shape)[other];
+      if (other == axis) continue;
+      strictly[other] = agree(strictly[other], size);  // a loader checks them all
+      if (is_checked) result[other] = op.demand_equal(result[other], size);
+      if (full == shapes.end() && result[other] != size) result[other] = {};
     }
-    length = length + (*shape)[axis];
+    result[axis] = result[axis] + (*shape)[axis];
   }
-  (*common)[axis] = length;
-  return *common;
+  return result;
 }
 
 TensorPtr concatenated(const Op& op, std::vector<TensorPtr> parts, size_t axis, Ints shape) {

@@ -5,7 +5,7 @@
 
 namespace ofn {
 
-Shape concatenated_shape(const std::vector<const Shape*>& shapes, size_t axis);
+std::optional<Shape> concatenated_shape(Op& op, const std::vector<const Shape*>& shapes, size_t axis);
 // The parts have one type, and shapes that fit.
 TensorPtr concatenated(const Op& op, std::vector<TensorPtr> parts, size_t axis, Ints shape);
 // The parts have one type and shape, and each gains `axis`.

@@ -37,7 +37,13 @@ void infer_convolution(Op& op, size_t weights, ElemType result) {
   op.set(0, result, std::move(shape));
 }
 
-void infer_conv(Op& op) { infer_convolution(op, 1, op.elem()); }
+void infer_conv(Op& op) {
+  infer_convolution(op, 1, op.elem());
+  const auto shapes = op.node.op_type == "Conv" ? image_and_weights(op, 1) : std::nullopt;
+  if (!shapes) return;
+  op.demand_equal(shapes->first[1], shapes->second[1] * op.node.int_or("group", 1));
+  for (const Dim size : std::span(*op.outputs[0].type.shape).subspan(2)) op.demand_at_least(size, 1);
+}
 
 void infer_conv_transpose(Op& op) {
   op.keep_elem();

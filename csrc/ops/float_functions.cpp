@@ -52,7 +52,9 @@ OpRule rule_of(const Entry& entry) {
   const auto evaluate = [=](Op& op) {
     std::vector operands{op.constant()};
     if (entry.arity == 2) operands.push_back(op.constant(1));
-    op.produce(mapped(op, operands, op.elem(), op.out_elem(), entry.loops, read_settings(op.node, entry)));
+    const Settings settings = read_settings(op.node, entry);
+    decline_unless(entry.name != "Celu" || settings[0] > 0, "runtimes differ on an alpha that is not positive");
+    op.produce(mapped(op, operands, op.elem(), op.out_elem(), entry.loops, settings));
   };
   return {entry.name, entry.since, entry.attributes, infer, evaluate, entry.arity == 1 ? kElementwise : 0u};
 }

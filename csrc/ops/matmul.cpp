@@ -1,8 +1,6 @@
 // Products of matrices.
 #include "ops/matmul.h"
 
-#include <map>
-
 #include "ops/broadcasting.h"
 #include "ops/registry.h"
 #include "ops/strided.h"
@@ -52,14 +50,19 @@ TensorPtr multiplied(const Op& op, const TensorPtr& a, const TensorPtr& b, ElemT
   return op.lazily(result, shape, {{a, b}, fill, Recipe::kWhole, work});
 }
 
-void infer_matmul(Op& op) { op.set(0, op.elem(), matmul_shape(op.shape(0), op.shape(1))); }
+void set_product(Op& op, const Shape* a, const Shape* b) {
+  op.set(0, op.elem(), matmul_shape(a, b));
+  if (a && b) op.demand_equal(a->back(), (*b)[std::max<size_t>(b->size(), 2) - 2]);
+}
+
+void infer_matmul(Op& op) { set_product(op, op.shape(0), op.shape(1)); }
 
 void infer_gemm(Op& op) {
   if (!op.keep_elem() && op.opset >= 29) return;
   Shape a = op.opset >= 29 ? *op.shape() : op.shape_of_rank(0, 2), b = op.shape_of_rank(1, 2);
   if (op.node.int_or("transA", 0) != 0 && a.size() >= 2) std::swap(a[a.size() - 2], a.back());
   if (op.node.int_or("transB", 0) != 0) std::swap(b[0], b[1]);
-  op.set(0, op.elem(), matmul_shape(&a, &b));
+  set_product(op, &a, &b);
 }
 
 void evaluate_gemm(Op& op) {
@@ -83,48 +86,6 @@ void evaluate_gemm(Op& op) {
   Loops add = on_floats([](double a, double b, const Settings& by) { return by[0] * a + by[1] * b; });
   add.wrapping = on_bits([](uint64_t a, uint64_t b) { return a + b; }).wrapping;
   op.produce(mapped(op, {product, bias}, type, type, add, scales));
-}
-
-void infer_einsum(Op& op) {
-  op.keep_elem();
-  std::string equation(op.node.string_or("equation", ""));
-  std::erase(equation, ' ');
-  for (size_t dots; (dots = equation.find("...")) != equation.npos && equation.size() < 4096;) equation.erase(dots, 2);
-  const size_t arrow = equation.find("->");
-  std::string_view terms = std::string_view(equation).substr(0, arrow);
-
-  std::map<char, std::pair<Dim, int>> labels;  // the size, and how often it occurs
-  std::optional<Shape> ellipsis;
-  for (size_t input = 0; input < op.inputs.size(); ++input) {
-    const std::string_view term = terms.substr(0, terms.find(','));
-    terms.remove_prefix(std::min(terms.size(), term.size() + 1));
-    const Shape* shape = op.shape(input);
-    if (!shape) return;
-    const size_t dots = std::ranges::count(term, '.'), named = term.size() - dots;
-    decline_unless(dots == 1 ? named <= shape->size() : dots == 0 && named == shape->size(),
-                   "its equation does not fit its inputs");
-    size_t axis = 0;
-    for (const char label : term) {
-      if (label == '.') {
-        ellipsis = broadcast(ellipsis.value_or(Shape{}), part(*shape, axis, axis + shape->size() - named));
-        axis += shape->size() - named;
-        continue;
-      }
-      auto& [size, occurrences] = labels.try_emplace(label, 1, 0).first->second;
-      size = broadcast(size, (*shape)[axis++]);
-      ++occurrences;
-    }
-  }
-  std::string result = arrow == equation.npos ? "." : equation.substr(arrow + 2);
-  for (const auto& [label, use] : labels) {
-    if (arrow == equation.npos && use.second == 1) result += label;
-  }
-  Shape shape;
-  for (const char label : result) {
-    decline_unless(label == '.' || labels.contains(label), "its equation names an unknown axis");
-    shape = joined(std::move(shape), label == '.' ? ellipsis.value_or(Shape{}) : Shape{labels[label].first});
-  }
-  op.set(0, op.elem(), std::move(shape));
 }
 
 void infer_det(Op& op) {
@@ -155,7 +116,6 @@ void add_matmul_ops(OpRules& rules) {
   rules.push_back({"MatMul", 1, "", infer_matmul,
                    [](Op& op) { op.produce(multiplied(op, op.constant(0), op.constant(1), op.elem())); }});
   rules.push_back({"Gemm", 7, "alpha beta transA transB", infer_gemm, evaluate_gemm});
-  rules.push_back({"Einsum", 12, "equation", infer_einsum, {}, kReference});
   rules.push_back({"Det", 11, "", infer_det, {}, kReference});
   rules.push_back({"GroupedMatMul", 29, "transB", infer_grouped_matmul, {}, kReference});
 }

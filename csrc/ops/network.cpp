@@ -23,10 +23,13 @@ void evaluate_dropout(Op& op) {
 void infer_batch_normalization(Op& op) {
   op.set_like(0, 0);
   for (size_t output = 1; output < op.outputs.size(); ++output) op.set_like(output, 3);
+  const Shape *x = op.shape(), *scale = op.shape(1);
+  if (x && x->size() >= 2 && scale && scale->size() == 1) op.demand_equal((*x)[1], (*scale)[0]);
 }
 
+// Before opset 17 this is ONNX Runtime's own, whose result has the type of its scale.
 void infer_layer_normalization(Op& op) {
-  op.set_like(0, 0);
+  op.set(0, op.elem(op.opset < 17 ? 1 : 0), op.in(0).type.shape);
   std::optional<Shape> statistics = op.in(0).type.shape;
   if (statistics)
     std::fill(statistics->begin() + checked_axis(op.node.int_or("axis", -1), statistics->size()), statistics->end(), 1);

@@ -71,6 +71,23 @@ std::optional<Ints> Op::ints(const Argument& argument) const {
   return static_count(in(argument.input).type) == 0 ? Ints{} : ints(argument.input);
 }
 
+Dim Op::demand_equal(Dim a, Dim b) {
+  if (a != b && (a.expr() || b.expr())) demands.push_back({Demand::Kind::kEqual, a, b});
+  return agree(a, b);
+}
+
+void Op::demand_at_least(Dim size, Dim least) {
+  if (size.expr()) demands.push_back({Demand::Kind::kAtLeast, size, least});
+}
+
+Shape Op::demand_broadcast(const Shape& a, const Shape& b) {
+  for (size_t back = 1; back <= std::min(a.size(), b.size()); ++back) {
+    const Dim x = a[a.size() - back], y = b[b.size() - back];
+    if (x != y && !x.is(1) && !y.is(1)) demands.push_back({Demand::Kind::kBroadcast, x, y});
+  }
+  return broadcast(a, b);
+}
+
 void Op::set(size_t output, ElemType elem, std::optional<Shape> shape) {
   if (output >= outputs.size()) return;
   if (shape) decline_past_rank_limit(shape->size());
@@ -106,6 +123,11 @@ void Op::offer_to_kernel(Recipe& recipe, std::string form, int64_t bytes_touched
   if (!runtime.find_kernel || bytes_touched < runtime.kernel_threshold) return;
   recipe.kernel_form = std::move(form);
   recipe.kernel_node = node.label();
+}
+
+void decline_nan(const Op& op, const Tensor& tensor) {
+  decline_unless(!is_float(tensor.type()) || tensor.all_of<double>(op.runtime, [](double x) { return x == x; }),
+                 "runtimes rank NaN differently");
 }
 
 void decline_past_rank_limit(size_t rank) {
@@ -153,6 +175,10 @@ Around::Around(const Ints& shape, size_t begin, size_t end) {
   for (size_t axis = 0; axis < begin; ++axis) outer *= shape[axis];
   for (size_t axis = begin; axis < end; ++axis) length *= shape[axis];
   for (size_t axis = end; axis < shape.size(); ++axis) inner *= shape[axis];
+}
+
+bool is_never_empty(const Shape* shape) {
+  return shape && std::ranges::all_of(*shape, [](Dim size) { return prove_less(0, size); });
 }
 
 std::optional<int64_t> static_count(const Type& type) {

@@ -19,6 +19,7 @@ class Op {
   Runtime& runtime;
   std::vector<const Facts*> inputs;  // null where one is left out
   std::vector<Facts> outputs;
+  std::vector<Demand> demands;
 
   bool has(size_t input) const { return input < inputs.size() && inputs[input]; }
   const Facts& in(size_t input) const;
@@ -45,6 +46,11 @@ class Op {
   std::optional<Shape> elements(const Argument& argument) const;
   std::optional<Ints> ints(const Argument& argument) const;  // empty if it is absent
 
+  // What ONNX Runtime refuses to run the node without. The first answers with the one dimension that both are.
+  Dim demand_equal(Dim a, Dim b);
+  void demand_at_least(Dim size, Dim least);
+  Shape demand_broadcast(const Shape& a, const Shape& b);
+
   void set(size_t output, ElemType elem, std::optional<Shape> shape = std::nullopt);
   void set_like(size_t output, size_t input) { set(output, elem(input), in(input).type.shape); }
   // Gives every output the first input's element type, and returns that input's shape.
@@ -61,6 +67,8 @@ class Op {
   void offer_to_kernel(Recipe& recipe, std::string form, int64_t bytes_touched) const;
 };
 
+// For an operator that orders its numbers.
+void decline_nan(const Op& op, const Tensor& tensor);
 void decline_past_rank_limit(size_t rank);
 Ints all_axes(size_t rank);
 // Counts a negative axis from the end.
@@ -68,7 +76,7 @@ size_t checked_axis(int64_t axis, size_t rank);
 // One flag for each axis. Runtimes differ on an axis that is named twice, so that is declined.
 std::vector<bool> axis_flags(const Ints& axes, size_t rank);
 
-// One dimension that two must both be.
+// The same without a demand, for a runtime that may not check.
 Dim agree(Dim a, Dim b);
 Shape broadcast(const Shape& a, const Shape& b);
 
@@ -91,6 +99,7 @@ inline void charge_for_items(Runtime& runtime, const std::vector<Facts>& items) 
   runtime.charge(int64_t(items.size() * 2 * sizeof(Facts)));
 }
 
+bool is_never_empty(const Shape* shape);
 // The number of elements, where the shape is static.
 std::optional<int64_t> static_count(const Type& type);
 // Whether the type is one whose elements are followed as expressions.

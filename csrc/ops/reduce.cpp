@@ -93,7 +93,9 @@ void evaluate_reduce(Op& op, Accumulate how, Finish finish) {
     decline_unless(finish != Finish::kLog, "runtimes differ on the logarithm of an integer");
     check_total_fits(op, source, around, how, finish);
   }
-  op.produce(reduced(op, source, around, how, finish, type, shape));
+  const TensorPtr result = reduced(op, source, around, how, finish, type, shape);
+  if (extreme) decline_nan(op, *result);
+  op.produce(result);
 }
 
 void evaluate_log_sum_exp(Op& op) {

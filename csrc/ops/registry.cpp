@@ -17,12 +17,13 @@ const OpRules& all_rules() {
   static const OpRules rules = [] {
     OpRules all;
     all.reserve(256);
-    for (const auto add : {add_arithmetic_ops,     add_attention_ops, add_axis_ops,         add_cast_ops,
-                           add_concat_ops,         add_contrib_ops,   add_control_flow_ops, add_convolution_ops,
-                           add_float_function_ops, add_gather_ops,    add_generator_ops,    add_layout_ops,
-                           add_matmul_ops,         add_network_ops,   add_pad_ops,          add_quantization_ops,
-                           add_reduce_ops,         add_reshape_ops,   add_resize_ops,       add_scatter_ops,
-                           add_sequence_ops,       add_signal_ops,    add_slice_ops,        add_text_ops}) {
+    for (const auto add : {add_arithmetic_ops,       add_attention_ops, add_axis_ops,         add_cast_ops,
+                           add_concat_ops,           add_contrib_ops,   add_control_flow_ops, add_convolution_ops,
+                           add_float_function_ops,   add_gather_ops,    add_generator_ops,    add_layout_ops,
+                           add_matmul_ops,           add_network_ops,   add_pad_ops,          add_quantization_ops,
+                           add_reduce_ops,           add_reshape_ops,   add_resize_ops,       add_scatter_ops,
+                           add_sequence_ops,         add_signal_ops,    add_slice_ops,        add_text_ops,
+                           add_machine_learning_ops, add_einsum_ops}) {
       add(all);
     }
     return all;
@@ -40,7 +41,9 @@ const OpRule* find_rule(const Node& node, const Opsets& opsets) {
   const auto opset = opsets.find(node.domain);
   if (!named || node.callee || node.outputs.empty() || opset == opsets.end()) return nullptr;
   const int64_t version = opset->second;
-  if (node.domain.empty() ? version < kOldestOpset || version > kNewestOpset : version != 1) return nullptr;
+  const int64_t oldest = node.domain.empty() ? kOldestOpset : 1;
+  const int64_t newest = node.domain.empty() ? kNewestOpset : node.domain == "ai.onnx.ml" ? kNewestMlOpset : 1;
+  if (version < oldest || version > newest) return nullptr;
 
   for (const OpRule* candidate : *named) {
     const OpRule& rule = *candidate;

@@ -5,7 +5,7 @@
 
 namespace ofn {
 
-constexpr int64_t kOldestOpset = 7, kNewestOpset = 29;
+constexpr int64_t kOldestOpset = 7, kNewestOpset = 29, kNewestMlOpset = 5;
 
 enum Trait : unsigned {
   kMovesFirst = 1 << 0,      // only moves the elements of its first input, so it can move expressions too
@@ -57,10 +57,12 @@ void add_concat_ops(OpRules& rules);
 void add_contrib_ops(OpRules& rules);
 void add_control_flow_ops(OpRules& rules);
 void add_convolution_ops(OpRules& rules);
+void add_einsum_ops(OpRules& rules);
 void add_float_function_ops(OpRules& rules);
 void add_gather_ops(OpRules& rules);
 void add_generator_ops(OpRules& rules);
 void add_layout_ops(OpRules& rules);
+void add_machine_learning_ops(OpRules& rules);
 void add_matmul_ops(OpRules& rules);
 void add_network_ops(OpRules& rules);
 void add_pad_ops(OpRules& rules);

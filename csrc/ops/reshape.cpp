@@ -9,16 +9,30 @@ constexpr Op::Argument kAxes{"axes", 1, 13};
 void view(Op& op) { op.produce(op.constant()->view(op.out_shape())); }
 
 // What one entry of Reshape's target makes of its axis. Not for -1.
-Dim target_dim(Dim entry, size_t axis, const Shape* input, bool allow_zero) {
-  if (entry.is(0) && !allow_zero) {
-    require(!input || axis < input->size(), "it copies a dimension that its input lacks");
-    return input ? (*input)[axis] : Dim();
-  }
+Dim target_dim(Op& op, Dim entry, size_t axis, bool allow_zero) {
+  const Shape* input = op.shape();
   require(!entry.is_constant() || entry.value() >= 0, "its target has a negative size");
-  const int64_t low = bounds(entry).low;
-  if (low < 0) return {};
-  // A computed 0 copies a dimension. We look past that only where the result is empty either way.
-  return low > 0 || allow_zero || (input && prove_zero_implies_zero(entry, *input)) ? entry : Dim();
+  if (bounds(entry).low < 0) return {};
+  if (allow_zero) return entry;
+  // A 0 copies the input's size, also one that is computed.
+  if (!input || axis < input->size()) return or_else(entry, input ? (*input)[axis] : Dim());
+  require(!entry.is(0), "it copies a dimension that its input lacks");
+  op.demand_at_least(entry, 1);
+  return entry;
+}
+
+// With allowzero, ONNX Runtime takes a -1 beside a 0, and works it out from the sizes that are not 0.
+bool is_rest_certain(const Shape* input, Shape target, size_t rest) {
+  target.erase(target.begin() + rest);
+  if (is_never_empty(&target)) return true;
+  Shape own = input ? *input : Shape(1);
+  std::erase_if(target, [&](Dim size) {
+    const auto same = std::ranges::find(own, size);
+    if (same == own.end()) return false;
+    own.erase(same);
+    return true;
+  });
+  return is_never_empty(&target) && is_never_empty(&own);
 }
 
 void infer_reshape(Op& op) {
@@ -33,7 +47,7 @@ void infer_reshape(Op& op) {
     if ((*target)[axis].is(-1)) {
       require(!std::exchange(rest, axis), "its target has -1 twice");
     } else {
-      shape[axis] = target_dim((*target)[axis], axis, input, allow_zero);
+      shape[axis] = target_dim(op, (*target)[axis], axis, allow_zero);
     }
   }
   // Sizes that are copied say nothing of -1, and a loader checks the rest without them.
@@ -46,9 +60,14 @@ void infer_reshape(Op& op) {
     require(rest ? !given.is(0) && total.value() % given.value() == 0 : total == given,
             "its target has another size than its input");
   }
+  if (!rest && input) op.demand_equal(total, given);
   if (rest) {
+    for (const Dim size : shape) {
+      if (!allow_zero) op.demand_at_least(size, 1);
+    }
     shape[*rest] = exact_div(total, given);
     if (shape[*rest].is_unknown() && given.is_constant()) shape[*rest] = floor_div(total, given.value());
+    if (allow_zero && !is_rest_certain(input, shape, *rest)) shape[*rest] = {};
   }
   op.set(0, op.elem(), std::move(shape));
 }
@@ -74,6 +93,7 @@ void infer_squeeze(Op& op) {
       if (!dim.is(1) || op.has(kAxes)) return;
     } else if (named[axis]) {
       require(dim.is(1) || !dim.is_constant(), "it squeezes a dimension that is not 1");
+      op.demand_equal(dim, 1);
     } else {
       shape.push_back(dim);
     }

@@ -1,6 +1,4 @@
 // Operators that write updates into a copy of their first input.
-#include <cmath>
-
 #include "ops/gather.h"
 #include "ops/registry.h"
 
@@ -20,7 +18,6 @@ template <class Wide>
 Wide combine(Reduction reduction, Wide a, Wide b) {
   if (reduction == Reduction::kAdd) return Wide(Wrapping<Wide>(a) + Wrapping<Wide>(b));
   if (reduction == Reduction::kMul) return Wide(Wrapping<Wide>(a) * Wrapping<Wide>(b));
-  if (std::isnan(b)) return b;
   return reduction == Reduction::kMax ? std::max(a, b) : std::min(a, b);
 }
 
@@ -30,6 +27,9 @@ void scatter(Op& op, Ints slices, int64_t inner) {
   const Reduction reduction = reduction_of(op);
   decline_unless(op.elem(2) == type, "its updates have another type than its data");
   decline_unless(reduction == Reduction::kNone || is_arithmetic(type), "it reduces what is not numeric");
+  if (reduction == Reduction::kMax || reduction == Reduction::kMin) {
+    for (const size_t input : {0, 2}) decline_nan(op, *op.constant(input));
+  }
   if (reduction == Reduction::kNone) {
     Ints sorted = slices;
     std::ranges::sort(sorted);

@@ -145,7 +145,7 @@ void infer_concat_from_sequence(Op& op) {
     shapes.push_back(&*item.type.shape);
     if (item.constant) parts.push_back(item.constant);
   }
-  if (!stacks) op.set(0, element.elem, concatenated_shape(shapes, axis));
+  if (!stacks) op.set(0, element.elem, concatenated_shape(op, shapes, axis));
   if (parts.size() != known->size()) return;
   const Ints sizes = op.out_shape();
   op.produce(stacks ? stacked(op, std::move(parts), axis) : concatenated(op, std::move(parts), axis, sizes));

@@ -6,12 +6,6 @@
 namespace ofn {
 namespace {
 
-// The largest finite value, and the largest that rounds to zero.
-std::pair<double, double> float_range(ElemType type) {
-  const FloatFormat format = float_format(type);
-  return {format.largest, format.least_normal / double(int64_t{1} << format.precision)};
-}
-
 // Calls visit(first, count, weights, factors) on blocks of the elements [begin, end), which start at `data`.
 template <class Visit>
 void for_blocks(ElemType type, const std::byte* data, const ChannelLayout& layout,
@@ -37,15 +31,17 @@ void for_blocks(ElemType type, const std::byte* data, const ChannelLayout& layou
 
 }  // namespace
 
-bool survives_in(ElemType type, double value, bool is_zero) {
-  const auto [largest, vanishing] = float_range(type);
-  return std::fabs(value) <= largest && (is_zero || std::fabs(value) > vanishing);
+bool survives_in(ElemType type, double value, double old) {
+  const FloatFormat format = float_format(type);
+  const double size = std::fabs(value);
+  if (!(size <= format.largest)) return false;
+  return size >= format.least_normal || (old != 0 && size >= std::fabs(old)) || rounded(type, value) == value;
 }
 
 TensorPtr scaled_by_channel(const TensorPtr& weight, const ChannelLayout& layout, std::vector<double> factors,
                             Runtime& runtime) {
   const ElemType type = weight->type();
-  const auto [largest, vanishing] = float_range(type);
+  const double largest = float_format(type).largest, least_normal = float_format(type).least_normal;
   std::atomic<bool> lost = false;
   const auto check = [&](int64_t, int64_t count, const double* old, const double* by) {
     // The two extremes of a block nearly always settle it, and need no branch for each element.
@@ -59,9 +55,10 @@ TensorPtr scaled_by_channel(const TensorPtr& weight, const ChannelLayout& layout
         least[lane] = size < least[lane] ? size : least[lane];
       }
     }
-    const bool settled = most[0] + most[1] + most[2] + most[3] <= largest && std::ranges::min(least) > vanishing;
+    const bool settled = most[0] + most[1] + most[2] + most[3] <= largest && std::ranges::min(least) >= least_normal;
     for (int64_t i = settled ? whole : 0; i < count; ++i) {
-      if (!survives_in(type, old[i] * by[i], old[i] == 0 || by[i] == 0)) lost = true;
+      const bool underflows = old[i] * by[i] == 0 && old[i] != 0 && by[i] != 0;
+      if (underflows || !survives_in(type, old[i] * by[i], old[i])) lost = true;
     }
   };
   // A recipe of our own shares the check out among the threads. What it writes is not read.

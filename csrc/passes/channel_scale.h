@@ -14,8 +14,8 @@ struct ChannelLayout {
   int64_t channels() const { return around.length * groups; }
 };
 
-// Whether `value`, rounded to `type`, is still finite, and is zero only if it is meant to be.
-bool survives_in(ElemType type, double value, bool is_zero);
+// Whether `value`, rounded to `type`, is finite and has all its digits, or as many as the `old` one that it replaces.
+bool survives_in(ElemType type, double value, double old);
 
 // Null if a new weight would not survive in its type.
 TensorPtr scaled_by_channel(const TensorPtr& weight, const ChannelLayout& layout, std::vector<double> factors,

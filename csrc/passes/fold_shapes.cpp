@@ -179,7 +179,7 @@ const Value* assemble_shape_value(Rewriter& rewriter, const Node& node) {
 const Value* fix_reshape_target(Rewriter& rewriter, const Node& node) {
   const Op op = rewriter.op(node);
   const Shape* shape = rewriter.shape(node.output());
-  const auto plan = shape ? plan_reshape(op.shape(), *shape, rest_axis(op), op.opset) : std::nullopt;
+  const auto plan = shape ? plan_reshape(op.shape(), *shape, op.opset) : std::nullopt;
   if (!plan) return nullptr;
   if (op.constant(1) &&
       (std::ranges::any_of(plan->list, [](int64_t size) { return size <= 0; }) || op.ints(1) == plan->list))

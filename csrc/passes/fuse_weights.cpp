@@ -128,8 +128,9 @@ const Value* fuse(Rewriter& rewriter, const Node& node, const Layer& layer, cons
   if (!bias) return nullptr;
   for (size_t channel = 0; channel < bias->size(); ++channel) {
     double& value = (*bias)[channel];
+    const double old = value;
     value = (layer.bias_factor == 0 ? 0 : value * layer.bias_factor) * affine.scale[channel] + affine.shift[channel];
-    if (!survives_in(type, value, value == 0)) return nullptr;
+    if (!survives_in(type, value, old)) return nullptr;
   }
 
   int64_t growth = needs_bias ? std::ssize(*bias) * width(type) - freed_with(rewriter, layer.bias) : 0;

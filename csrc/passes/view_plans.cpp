@@ -21,8 +21,7 @@ std::optional<Ints> extra_unit_axes(const Shape& longer, const Shape& shorter) {
 
 }  // namespace
 
-std::optional<ViewPlan> plan_reshape(const Shape* from, const Shape& to, std::optional<size_t> known_rest,
-                                     int64_t opset) {
+std::optional<ViewPlan> plan_reshape(const Shape* from, const Shape& to, int64_t opset) {
   if (const auto sizes = static_shape(to)) {
     const bool has_zero = std::ranges::count(*sizes, 0) > 0;
     if (!has_zero || opset >= 14) return ViewPlan{"Reshape", *sizes, has_zero};
@@ -41,7 +40,7 @@ std::optional<ViewPlan> plan_reshape(const Shape* from, const Shape& to, std::op
       plan.list.push_back(-1);
     }
   }
-  return !rest || others_positive || rest == known_rest ? std::optional(plan) : std::nullopt;
+  return !rest || others_positive ? std::optional(plan) : std::nullopt;
 }
 
 std::optional<ViewPlan> plan_unit_axes(const Shape& from, const Shape& to) {
@@ -49,12 +48,6 @@ std::optional<ViewPlan> plan_unit_axes(const Shape& from, const Shape& to) {
   const bool grows = to.size() > from.size();
   const auto axes = grows ? extra_unit_axes(to, from) : extra_unit_axes(from, to);
   return axes ? std::optional(ViewPlan{grows ? "Unsqueeze" : "Squeeze", *axes}) : std::nullopt;
-}
-
-std::optional<size_t> rest_axis(const Op& op) {
-  const Shape target = op.node.is("Reshape") ? op.elements(1).value_or(Shape{}) : Shape{};
-  const auto found = std::ranges::find(target, Dim(-1));
-  return found == target.end() ? std::nullopt : std::optional<size_t>(found - target.begin());
 }
 
 const Value* emit_view(Rewriter& rewriter, const Value* input, const ViewPlan& plan) {

@@ -11,14 +11,10 @@ struct ViewPlan {
   bool allow_zero = false;
 };
 
-// `known_rest` is an axis that the original left to -1, so that it needed the other sizes not to be 0 as well.
-std::optional<ViewPlan> plan_reshape(const Shape* from, const Shape& to, std::optional<size_t> known_rest,
-                                     int64_t opset);
+// It has a -1 only where the other sizes cannot be 0.
+std::optional<ViewPlan> plan_reshape(const Shape* from, const Shape& to, int64_t opset);
 // A Squeeze or an Unsqueeze, or no node at all.
 std::optional<ViewPlan> plan_unit_axes(const Shape& from, const Shape& to);
-
-// The axis for which a Reshape node's target has -1.
-std::optional<size_t> rest_axis(const Op& op);
 
 const Value* emit_view(Rewriter& rewriter, const Value* input, const ViewPlan& plan);
 

@@ -57,6 +57,17 @@ py::list explanations(const Job& job) {
   return rows;
 }
 
+// The nodes at which a loader may refuse the result, if it sees their shapes.
+py::list hazards(const Job& job) {
+  py::list rows;
+  for_each_node(job.session().model, [&](const Node& node) {
+    const Obstacle& obstacle = job.session().analysis.obstacle(node);
+    if (obstacle.shows_without_running())
+      rows.append(py::make_tuple(decoded(node.op_type), decoded(node.label()), obstacle.why));
+  });
+  return rows;
+}
+
 py::list applied_rules(const Job& job) {
   py::list rows;
   for (const auto& [key, count] : job.session().applied)
@@ -114,6 +125,7 @@ void bind_jobs(py::module_& module) {
                              [](const Job& job) { return decoded_list(job.session().runtime.kernel_nodes); })
       .def_property_readonly("reference_nodes",
                              [](const Job& job) { return decoded_list(job.folded().attempt->reference_nodes()); })
+      .def_property_readonly("hazards", hazards)
       .def_property_readonly("applied_rules", applied_rules)
       .def_property_readonly("explanations", explanations);
 }

@@ -11,7 +11,7 @@ Rewriter::Rewriter(Session& session, InScope& scope, const RewriteRule& rule, co
 
 const Facts& Rewriter::facts(const Value* value) const {
   decline_unless(value, "an input is missing");
-  return session_.analysis.facts(*value);
+  return session_.analysis.current(*value);
 }
 
 const Shape* Rewriter::shape(const Value* value) const {
@@ -49,7 +49,7 @@ const Node* Rewriter::absorb(const Value* value, std::string_view op_type, int64
 const Node& Rewriter::draft(NewNode contents) {
   for (const Value* input : contents.inputs) decline_unless(!input || input->graph, "an input is gone");
   const Node& node = session_.editor.draft(*node_.graph, session_.analysis.opsets(), std::move(contents), &node_);
-  session_.analysis.analyse(node);
+  session_.analysis.analyse_draft(node);
   proposal_.drafts.push_back(&node);
   return node;
 }

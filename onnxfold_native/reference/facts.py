@@ -84,13 +84,17 @@ def join(a: onnx.TypeProto, b: onnx.TypeProto) -> onnx.TypeProto:
 
 
 def rank_only(declared: onnx.TypeProto) -> onnx.TypeProto:
-    """All that is believed of an annotation."""
     shape = shape_of(declared)
     return (
         tensor_type(element, shape and [None] * len(shape))
         if (element := declared.tensor_type.elem_type)
         else onnx.TypeProto()
     )
+
+
+def type_only(declared: onnx.TypeProto) -> onnx.TypeProto:
+    """All that is believed of an annotation."""
+    return tensor_type(element, None) if (element := declared.tensor_type.elem_type) else onnx.TypeProto()
 
 
 def with_axis(declared: onnx.TypeProto, axis: int, added: bool) -> onnx.TypeProto:

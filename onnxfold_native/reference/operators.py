@@ -15,7 +15,7 @@ _NEVER_CONSTANT = ("Random", "Bernoulli", "Multinomial", "QuantizeLinear", "Dequ
 # onnx.reference gets some forms of these wrong, and exports seldom hold them as constants.
 _NOT_TRUSTED = (
     *("Normalization", "Pool", "Conv", "ConvTranspose", "LRN", "RNN", "GRU", "LSTM", "Resize", "Upsample"),
-    *("RoiAlign", "AffineGrid", "GridSample", "DFT", "StringSplit"),
+    *("RoiAlign", "AffineGrid", "GridSample", "DFT", "StringSplit", "Attention", "Unique", "Det", "Celu"),
 )
 _MOVES_SIZES = ("Gather", "Slice", "Concat", "Squeeze", "Unsqueeze", "Identity")
 _LARGEST_VALUE = 2**30
@@ -23,7 +23,7 @@ _LARGEST_ARGUMENT = 1024
 
 
 class WouldFail(Exception):
-    """The node cannot run, and a loader that saw as much would refuse the model."""
+    """The node cannot run, or is given another shape than it computes. A loader that saw so might refuse the model."""
 
 
 def derive(node: onnx.NodeProto, inputs: dict[str, Fact], opset: int) -> list[Fact]:
@@ -43,7 +43,9 @@ def derive(node: onnx.NodeProto, inputs: dict[str, Fact], opset: int) -> list[Fa
         return [Fact()]  # ONNX's inference ignores a negative axis here
     typed = _infer(node, inputs, opset)
     if _is_disputed(node, inputs):
-        return [Fact(rank_only(fact.type)) for fact in typed]
+        raise WouldFail
+    if node.op_type in ("Concat", "ConcatFromSequence") and not any(map(_is_never_empty, inputs.values())):
+        typed = [Fact(rank_only(fact.type)) for fact in typed]  # a runtime ignores the sizes of an empty input
     if node.op_type in ("Div", "Mod") and inputs[node.input[1]].constant is not None:
         divisor = inputs[node.input[1]].array
         if divisor.dtype.kind in "iu" and not divisor.all():
@@ -80,11 +82,21 @@ def _infer(node: onnx.NodeProto, inputs: dict[str, Fact], opset: int) -> list[Fa
     return [Fact(join(types[name], types[name])) if name in types else Fact() for name in node.output]
 
 
+def _is_never_empty(fact: Fact) -> bool:
+    return fact.shape is not None and all(fact.shape)
+
+
 def _is_disputed(node: onnx.NodeProto, inputs: dict[str, Fact]) -> bool:
     """Whether ONNX Runtime may compute other sizes than ONNX infers."""
     given = {one.name for one in node.attribute if one.i or any(one.ints) or one.s.startswith(b"SAME")}
     if node.op_type.endswith(("Pool", "ConvTranspose")):
         return "ceil_mode" in given or ("auto_pad" in given and not given.isdisjoint(["dilations", "output_padding"]))
+    if node.op_type == "Einsum":
+        return any(1 in (fact.shape or ()) for fact in inputs.values())
+    if node.op_type == "NonZero":
+        return inputs[node.input[0]].shape == []
+    if node.op_type == "Reshape" and "allowzero" in given and inputs[node.input[1]].constant is not None:
+        return {-1, 0} <= set(inputs[node.input[1]].array.tolist())
     if node.op_type != "Slice" or len(node.input) < 5 or not node.input[4]:
         return False
     ends, steps = inputs[node.input[2]], inputs[node.input[4]]
@@ -95,6 +107,9 @@ def _is_disputed(node: onnx.NodeProto, inputs: dict[str, Fact]) -> bool:
 def _may_evaluate(node: onnx.NodeProto, inputs: dict[str, Fact], outputs: list[Fact], opset: int) -> bool:
     if node.op_type.startswith(_NEVER_CONSTANT) or node.op_type.endswith(_NOT_TRUSTED) or "" in node.output:
         return False
+    orders = node.op_type.endswith(("Max", "Min")) or node.op_type.startswith(("Scatter", "TopK"))
+    if orders and any(fact.array.dtype.kind == "f" and np.isnan(fact.array).any() for fact in inputs.values()):
+        return False  # runtimes rank NaN differently
     if node.op_type == "Dropout" and node.input[2:] and node.input[2] and inputs[node.input[2]].array.any():
         return False
     if node.op_type in ("Softmax", "LogSoftmax", "Hardmax") and opset < 13:

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import onnx
 
 from onnxfold_native.reference import graphs, storage
-from onnxfold_native.reference.facts import Fact, join, rank_only, shape_of, with_axis
+from onnxfold_native.reference.facts import Fact, join, rank_only, shape_of, type_only, with_axis
 from onnxfold_native.reference.operators import WouldFail, derive
 
 Scope = ChainMap[str, Fact]
@@ -52,14 +52,15 @@ class Walk:
                 results = [Fact() for _ in node.output]
                 failing.update(node.output)
             for name, fact in zip(node.output, results, strict=True):
-                facts[name] = fact if fact.type.WhichOneof("value") else Fact(rank_only(declared.get(name, fact.type)))
+                facts[name] = fact if fact.type.WhichOneof("value") else Fact(type_only(declared.get(name, fact.type)))
             if node.op_type != "Constant" and all(fact.constant is not None for fact in results):
                 plain = node.op_type in ("Shape", "Size") or all(fact.constant is not None for fact in known.values())
                 foldable.update(node.output if ("constant_fold" if plain else "fold_shapes") in self.passes else ())
             nodes.append(node)
 
         if edit:
-            self.rebuild(graph, nodes, facts, foldable, graphs.needed(nodes, failing)[1] if failing else set())
+            hidden = graphs.needed(nodes, graphs.following(nodes, failing))[1] if failing else set()
+            self.rebuild(graph, nodes, facts, foldable, hidden)
         if failing and edit and graph is not self.model.graph:
             raise WouldFail
         return [(facts.get(info.name) or Fact()).type for info in graph.output]
@@ -104,6 +105,9 @@ class Walk:
         given = [(facts.get(name) or Fact()).type for name in node.input]
         is_loop, scanned = node.op_type == "Loop", int(settings.get("num_scan_inputs", 0))  # type: ignore[arg-type]
 
+        if is_loop and len(node.output) > len(given) - 2 and not self.surely_starts(node, facts):
+            raise WouldFail  # the scan outputs of a Loop that never runs have the shapes that a loader infers
+
         def axes(name: str) -> Sequence[int]:
             return listed if isinstance(listed := settings.get(name), list) else [0] * (len(given) + len(node.output))
 
@@ -124,6 +128,11 @@ class Walk:
         results = self.walk(bodies[0], facts, counters + carried + slices, edit)[is_loop + len(carried) :]
         stacked = [with_axis(step, axis, True) for step, axis in zip(results, axes("scan_output_axes"), strict=False)]
         return [Fact(join(one, one)) for one in carried + stacked]
+
+    @staticmethod
+    def surely_starts(loop: onnx.NodeProto, facts: Scope) -> bool:
+        given = [facts.get(name) or Fact() for name in loop.input[:2] if name]
+        return all(fact.constant is not None and (fact.array > 0).all() for fact in given)
 
     def rebuild(
         self, graph: onnx.GraphProto, nodes: list[onnx.NodeProto], facts: Scope, foldable: set[str], protected: set[str]

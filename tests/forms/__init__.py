@@ -9,9 +9,10 @@ from forms.form import Form
 
 __all__ = ["OPERATORS", "Call", "Form", "make_call"]
 
-CONTRIB = "com.microsoft"
+CONTRIB, ML = "com.microsoft", "ai.onnx.ml"
 OPERATORS = [("", op_type) for op_type in native.FORMS | rare.FORMS | shape_only.STANDARD]
 OPERATORS += [(CONTRIB, op_type) for op_type in shape_only.CONTRIB]
+OPERATORS += [(ML, op_type) for op_type in shape_only.ML]
 
 
 @dataclass
@@ -29,7 +30,9 @@ class Call:
 
 def make_call(domain, op_type, form):
     if domain or op_type in shape_only.STANDARD:
-        inputs, outputs, attributes = (shape_only.CONTRIB if domain else shape_only.STANDARD)[op_type]
+        inputs, outputs, attributes = {CONTRIB: shape_only.CONTRIB, ML: shape_only.ML, "": shape_only.STANDARD}[domain][
+            op_type
+        ]
     elif op_type in rare.FORMS:
         inputs, outputs, attributes = rare.FORMS[op_type](op_type, form)
     else:

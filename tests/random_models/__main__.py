@@ -1,21 +1,42 @@
 """python -m random_models COUNT [FIRST_SEED], from the tests folder. Goes on after a failure, and lists them all."""
 
+import multiprocessing
+import signal
 import sys
 
 from random_models import Tally, judge
 
-count, first = int(sys.argv[1]), int(sys.argv[2]) if len(sys.argv) > 2 else 0
-tally, failures = Tally(), 0
-for seed in range(first, first + count):
-    try:
-        judge(seed, tally)
-    except Exception as error:
-        failures += 1
-        print(
-            *getattr(error, "__notes__", [seed]), type(error).__name__, " ".join(str(error).split())[:300], flush=True
-        )
-print(
-    f"{tally.models} models, {tally.runs} runs compared, {tally.not_loaded} not loadable as generated, "
-    f"{failures} failures"
-)
-sys.exit(failures > 0)
+
+def work(seeds, at, in_original, totals):
+    tally = Tally(on_original=lambda running: setattr(in_original, "value", running))
+    for at.value in seeds:
+        signal.alarm(60)
+        before = tally.models, tally.runs, tally.not_loaded
+        try:
+            judge(at.value, tally)
+        except Exception as error:
+            totals[3] += 1
+            notes = getattr(error, "__notes__", [f"seed {at.value}"])
+            print(*notes, type(error).__name__, " ".join(str(error).split())[:300], flush=True)
+        for index, now in enumerate([tally.models, tally.runs, tally.not_loaded]):
+            totals[index] += now - before[index]
+
+
+if __name__ == "__main__":
+    count, first = int(sys.argv[1]), int(sys.argv[2]) if len(sys.argv) > 2 else 0
+    # ONNX Runtime crashes or hangs on a few originals, so the work is done in a child that can be started again.
+    at, in_original = multiprocessing.RawValue("q", first - 1), multiprocessing.RawValue("b", False)
+    totals, crashes = multiprocessing.RawArray("q", 4), 0
+    while at.value + 1 < first + count:
+        child = multiprocessing.Process(target=work, args=(range(at.value + 1, first + count), at, in_original, totals))
+        child.start()
+        child.join()
+        if child.exitcode:
+            crashes += in_original.value
+            totals[3] += not in_original.value
+            print(f"seed {at.value}: a crash {'of the original' if in_original.value else 'AFTER FOLDING'}", flush=True)
+    print(
+        f"{totals[0]} models, {totals[1]} runs compared, {totals[2]} not loadable as generated, "
+        f"{crashes} originals crashed, {totals[3]} failures"
+    )
+    sys.exit(totals[3] > 0)

@@ -75,18 +75,17 @@ class Shared:
     ir: int
     numbers: object = field(default_factory=itertools.count)
     functions: list = field(default_factory=list)
-    corners: set = field(default_factory=set)  # feeds on which the promise lets the shape of an empty result differ
     inputs: dict = field(default_factory=dict)  # for each name, its declaration and its array in each feed
     outputs: list = field(default_factory=list)  # values that no step may compute on
 
     def opsets(self):
-        versions = {"": self.opset, "com.microsoft": 1, "local": 1}
+        versions = {"": self.opset, "com.microsoft": 1, "ai.onnx.ml": 3 if self.opset < 21 else 5, "local": 1}
         return [onnx.helper.make_opsetid(*entry) for entry in versions.items()]
 
     def new_input(self, arrays, dynamic):
         """An input with these arrays in the feeds. Its axes that have a size among `dynamic` are declared so."""
         name, sizes = f"x{len(self.inputs)}", zip(*(one.shape for one in arrays), strict=True)
-        declared = [self.draw.one_of(None, f"D{size}") if size[0] in dynamic else size[0] for size in sizes]
+        declared = [self.draw.one_of(None, "N", f"D{size}") if size[0] in dynamic else size[0] for size in sizes]
         self.inputs[name] = declare(name, arrays[0].dtype, declared), arrays
         return name
 

@@ -6,7 +6,7 @@ import numpy as np
 import onnx
 
 from random_models import data_steps, layer_steps, shape_steps
-from random_models.builder import FEEDS, INEXACT, Builder, declare, each, fixed, is_fixed, need, product
+from random_models.builder import INEXACT, Builder, declare, each, fixed, is_fixed, need, product
 from random_models.data_steps import with_axis
 from random_models.operator_step import call_operator
 from random_models.shape_steps import INT64, any_size, comparison, read_size
@@ -84,7 +84,7 @@ def loop(b):
     outputs = [
         declare(body.add("Identity", going), bool),
         declare(result),
-        declare(collected, np.int64 if grows else np.float32),
+        declare(collected, np.int64 if grows else np.float32, b.draw.one_of(None, [None] * x.rank * (not grows))),
     ]
     last, all_steps = b.add("Loop", count, np.asarray(True), x, body=body.graph(inputs, outputs), outputs=2)
     b.keep(
@@ -94,7 +94,6 @@ def loop(b):
         bits=max(carried.bits, step.bits),
     )
     if b.draw.chance(0.6):
-        b.shared.corners.update(feed for feed in range(FEEDS) if counts[feed] == 0)
         b.keep(all_steps, INT64 if grows else step, [counts] if grows else [counts, *x.shape])
 
 

@@ -27,13 +27,14 @@ def first_inputs(shared):
     draw = shared.draw
 
     def dynamic():
-        return (*draw.ints(FEEDS - 2, 2, 4), draw.int(1, 2), draw.one_of(0, 1, 3, 5))
+        return (*draw.ints(FEEDS - 2, 2, 4), draw.int(1, 2), draw.one_of(0, 0, 1, 3, 5))
 
     named = {name: dynamic() for name in ("N", "M")}
     for index in range(draw.int(1, 3)):
         declared = [draw.one_of("N", "N", "M", None, "?", 1, 2, 3, 4, 6) for _ in range(draw.int(0, 4))]
+        # A name is only a name, so now and then an axis has other sizes than its namesakes.
         shape = [
-            fixed(dim) if isinstance(dim, int) else named.get(dim, draw.one_of(dynamic(), named["N"]))
+            fixed(dim) if isinstance(dim, int) else dynamic() if draw.chance(0.3) else named.get(dim, named["N"])
             for dim in declared
         ]
         value = Value(f"x{index}", np.dtype(draw.one_of(np.float32, np.float32, np.float32, np.int64)), tuple(shape))
@@ -71,7 +72,7 @@ def reuse_names(graph, outer=None, depth=0):
 
 
 def generate(seed):
-    """The model, and the feeds on which the promise holds without exception. Seeds take the operators in turn."""
+    """The model, and its feeds. Seeds take the operators in turn."""
     draw, operator = Draw(seed), OPERATORS[seed % len(OPERATORS)]
     opset = draw.one_of(*opsets_with(*operator))
     shared = Shared(draw, opset, draw.one_of(3, 4) if opset < 11 else 7 if opset < 13 else 10)
@@ -92,9 +93,4 @@ def generate(seed):
     if draw.chance(0.2) and not shared.functions:
         with contextlib.suppress(onnx.shape_inference.InferenceError):
             model = onnx.shape_inference.infer_shapes(model, strict_mode=True)
-    feeds = [
-        {name: arrays[feed] for name, (_, arrays) in shared.inputs.items()}
-        for feed in range(FEEDS)
-        if feed not in shared.corners
-    ]
-    return model, feeds
+    return model, [{name: arrays[feed] for name, (_, arrays) in shared.inputs.items()} for feed in range(FEEDS)]

@@ -1,11 +1,16 @@
-"""The four points of the promise, on one generated model."""
+"""The promise, on one generated model."""
 
+import tempfile
 from collections import Counter
+from collections.abc import Callable
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
+import onnx
 from draw import Draw
-from support import all_nodes, assert_same, fold_as_promised, fold_with_report, session
+from support import all_nodes, assert_same, fold_as_promised, session
 
 import onnxfold_native as ofn
 from random_models.generate import generate
@@ -18,47 +23,84 @@ class Tally:
     runs: int = 0
     rules: Counter = field(default_factory=Counter)
     operators: Counter = field(default_factory=Counter)  # in the models that ran
+    on_original: Callable = lambda running: None  # is told when ONNX Runtime has a model that we did not touch
+
+
+def answers_of(model, feeds):
+    """The promise is about the inputs on which the original answers."""
+    original, answers = session(model), []
+    for feed in feeds:
+        with suppress(Exception):
+            answers.append((feed, original.run(None, feed)))
+    return answers
+
+
+def compare(result, cases, tally):
+    for feed, wanted in cases:
+        tally.runs += 1
+        scale = max([1, *(np.abs(one[np.isfinite(one)]).max(initial=0) for one in wanted if one.dtype.kind == "f")])
+        assert_same(result.run(None, feed), wanted, 1e-3, 1e-4 * scale)
+
+
+@contextmanager
+def noted(seed, what):
+    try:
+        yield
+    except Exception as error:
+        error.add_note(f"seed {seed}, {what}")
+        raise
+
+
+def try_options(model, options, cases, tally):
+    folded, report = fold_as_promised(model, **options)
+    tally.rules.update((rule, op_type) for rule, counts in report.rules.items() for op_type in counts)
+    compare(session(folded), cases, tally)
+
+
+def try_pins(model, feed, tally):
+    pins = {"input_shapes": {name: value.shape for name, value in feed.items()}}
+    try:
+        ofn.fold(model, **pins)
+    except ofn.OptionError as error:
+        assert "would not load" in str(error)
+        return
+    # A loader takes the shape of a Loop that never runs from what it infers, so the pins alone may change that.
+    has_loop = any(node.op_type == "Loop" for node in all_nodes(model))
+    cases = []
+    with suppress(Exception):
+        cases = answers_of(ofn.fold(model, passes=[], **pins) if has_loop else model, [feed])
+    try_options(model, pins, cases, tally)
+
+
+def try_external_data(model, cases, tally):
+    with tempfile.TemporaryDirectory() as folder:
+        copy = onnx.ModelProto.FromString(model.SerializeToString())
+        onnx.save(copy, Path(folder, "in.onnx"), save_as_external_data=True, size_threshold=0)
+        ofn.fold_file(Path(folder, "in.onnx"), Path(folder, "out.onnx"), external_data="always")
+        compare(session(Path(folder, "out.onnx")), cases, tally)
 
 
 def judge(seed, tally):
+    tally.on_original(True)
     model, feeds = generate(seed)
     try:
-        original = session(model)
+        answers = answers_of(model, feeds)
     except Exception:  # ONNX Runtime lacks a kernel, or can see that a branch is illegal
         tally.not_loaded += 1
         return
+    tally.on_original(False)
     tally.models += 1
-    answers = []
-    for feed in feeds:
-        try:
-            answers.append((feed, original.run(None, feed)))
-        except Exception:  # the promise is about the inputs on which the original answers
-            continue
-
     if answers:
         tally.operators.update({(node.domain, node.op_type) for node in all_nodes(model)})
 
     draw = Draw([seed, 1])
-    trials = [({}, answers), ({"passes": [name for name in ofn.PASSES if draw.chance(0.5)]}, answers)]
+    for options in [{}, {"passes": [name for name in ofn.PASSES if draw.chance(0.5)]}]:
+        with noted(seed, options):
+            try_options(model, options, answers, tally)
     if answers and draw.chance(0.3):
-        feed, _ = answer = draw.one_of(*answers)
-        pins = {"input_shapes": {name: value.shape for name, value in feed.items()}}
-        # The pins themselves may show a loader an illegal branch or a disputed shape.
-        if all(
-            one.cause not in ("would_fail", "not_proved") for one in fold_with_report(model, **pins)[1].explanations
-        ):
-            trials.append((pins, [answer]))
-    for options, cases in trials:
-        try:
-            folded, report = fold_as_promised(model, **options)
-            tally.rules.update((rule, op_type) for rule, counts in report.rules.items() for op_type in counts)
-            result = session(folded)
-            for feed, wanted in cases:
-                tally.runs += 1
-                scale = max(
-                    [1, *(np.abs(one[np.isfinite(one)]).max(initial=0) for one in wanted if one.dtype.kind == "f")]
-                )
-                assert_same(result.run(None, feed), wanted, 1e-3, 1e-4 * scale)
-        except Exception as error:
-            error.add_note(f"seed {seed}, {options}")
-            raise
+        feed = draw.one_of(*answers)[0]
+        with noted(seed, {"input_shapes": {name: value.shape for name, value in feed.items()}}):
+            try_pins(model, feed, tally)
+    if draw.chance(0.2):
+        with noted(seed, "external data"):
+            try_external_data(model, answers, tally)

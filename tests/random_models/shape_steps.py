@@ -7,7 +7,7 @@ import numpy as np
 import onnx
 from support import INT64_MAX, tensor
 
-from random_models.builder import FEEDS, Value, each, fixed, is_fixed, need, product
+from random_models.builder import Value, each, fixed, is_fixed, need, product
 from random_models.data_steps import slice_length, with_axis
 
 INT64 = Value("", np.dtype(np.int64), (), bits=14)
@@ -124,11 +124,6 @@ def reshape(b):
         return name
 
     entries = [entry(axis) for axis in range(len(shape))]
-    for feed in range(FEEDS):
-        zeros = [axis for axis, size in enumerate(shape) if size[feed] == 0 and axis != rest]
-        copies_another = not allow_zero and any(axis >= x.rank or x.shape[axis][feed] != 0 for axis in zeros)
-        if copies_another or (zeros and rest < len(shape)):
-            b.shared.corners.add(feed)
     target = entries if all(isinstance(one, int) for one in entries) else size_vector(b, entries)
     b.keep(b.add("Reshape", x, target, **({"allowzero": 1} if allow_zero else {})), x, shape)
 

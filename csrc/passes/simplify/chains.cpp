@@ -95,12 +95,25 @@ const Value* flatten_concat(Rewriter& rewriter, const Node& node) {
     return shape ? int64_t(checked_axis(concat.int_or("axis", 0), shape->size())) : concat.int_or("axis", 0);
   };
   const int64_t axis = axis_of(node);
+  // If all inputs are empty, the first gives the result its other sizes.
+  const auto adds_nothing = [&](const Value* input) {
+    const Shape* own = shape ? rewriter.shape(input) : nullptr;
+    if (!own || !(*own)[axis].is(0)) return false;
+    const auto has_the_other_sizes = [&](const Value* other) {
+      Shape sizes = *shape;
+      sizes[axis] = (*rewriter.shape(other))[axis];
+      return sizes == *rewriter.shape(other);
+    };
+    const auto is_full = [&](const Value* other) { return is_never_empty(rewriter.shape(other)); };
+    return input != node.input(0) || std::ranges::any_of(node.inputs, is_full) ||
+           std::ranges::all_of(node.inputs, has_the_other_sizes);
+  };
   std::vector<const Value*> inputs;
   for (const Value* input : node.inputs) {
     const Node* inner = rewriter.absorb(input, "Concat");
     if (inner && axis_of(*inner) == axis && inputs.size() + inner->inputs.size() <= kWidestConcat) {
       inputs.insert(inputs.end(), inner->inputs.begin(), inner->inputs.end());
-    } else if (!shape || !rewriter.shape(input) || !(*rewriter.shape(input))[axis].is(0)) {
+    } else if (!adds_nothing(input)) {
       inputs.push_back(input);
     }
   }

@@ -24,7 +24,7 @@ std::optional<ViewPlan> plan_view(Rewriter& rewriter, const Shape* from, const N
   if (!to) return std::nullopt;
   const auto unit_axes = from ? plan_unit_axes(*from, *to) : std::nullopt;
   if (unit_axes && (unit_axes->op_type.empty() || !last.is("Reshape"))) return unit_axes;
-  const auto reshape = plan_reshape(from, *to, rest_axis(rewriter.op(last)), rewriter.opset());
+  const auto reshape = plan_reshape(from, *to, rewriter.opset());
   return reshape ? reshape : unit_axes;
 }
 

@@ -1,0 +1,108 @@
+#include "loaders/empty_loops.h"
+
+#include <unordered_set>
+
+#include "analysis/control_flow.h"
+#include "loaders/hazards.h"
+
+namespace ofn {
+namespace {
+
+size_t first_scan_output(const Node& loop) { return std::max<size_t>(loop.inputs.size(), 2) - 2; }
+
+bool reads_a_scan_output(const Node& node) {
+  if (!node.has_subgraphs || !node.is("Loop") || first_scan_output(node) > node.outputs.size()) return false;
+  return std::any_of(node.outputs.begin() + first_scan_output(node), node.outputs.end(), is_read);
+}
+
+// Whether the declaration has the rank and each fixed size of the type.
+bool says_as_much(const DeclaredType& declared, const Type& type) {
+  const auto has_it = [](const DeclaredDim& stated, Dim dim) {
+    return !dim.is_constant() || stated.value == dim.value();
+  };
+  return declared.shape && (!type.shape || std::ranges::equal(*declared.shape, *type.shape, has_it));
+}
+
+// The values whose rank and fixed sizes a loader knows just as we do.
+class SeenValues {
+ public:
+  explicit SeenValues(const Analysis& analysis) : analysis_(analysis) {
+    for_each_graph(*analysis.model.graph, [&](const Graph& graph) {
+      for_each_value(graph, [&](const Value& value) { seen_[value] = is_seen(value); });
+    });
+  }
+
+  bool contains(const Value& value) const { return seen_.at(value); }
+
+ private:
+  bool is_seen(const Value& value) const {
+    const Facts& facts = analysis_.facts(value);
+    if (!facts.type.shape || (facts.doubts & kLoaderKnowsMore)) return false;
+    if (value.initializer || (value.declaration && says_as_much(value.declaration->type, facts.type))) return true;
+    const Node* node = value.producer;
+    if (!node || !is_always_inferred(*node) || analysis_.obstacle(*node) || analysis_.used_demands(*node)) return false;
+    bool all_static = true;
+    for (size_t index = 0; index < node->inputs.size(); ++index) {
+      const Value* input = node->inputs[index];
+      if (!input) continue;
+      if (!contains(*input) || (is_argument(analysis_, *node, index) && !is_shown_argument(analysis_, *node, *input)))
+        return false;
+      all_static &= static_count(analysis_.facts(*input).type).has_value();
+    }
+    // Of dynamic sizes, others may make something fixed by arithmetic that a loader does not do.
+    return all_static || node->rule->has(kElementwise) ||
+           lists("Identity MatMul Gemm Gather Transpose Softmax Squeeze Unsqueeze", node->op_type);
+  }
+
+  const Analysis& analysis_;
+  SideTable<Value, bool> seen_;
+};
+
+}  // namespace
+
+bool has_scan_outputs(const Model& model) {
+  bool found = false;
+  for_each_node(model, [&](const Node& node) { found |= reads_a_scan_output(node); });
+  return found;
+}
+
+std::vector<Hazard> settle_empty_loops(Editor& editor, const Analysis& analysis) {
+  const SeenValues seen(analysis);
+  const auto settle = [&](const Node& loop, bool in_function) {
+    if (!reads_a_scan_output(loop) || !analysis.may_never_run(loop)) return true;
+    bool settled = true;
+    const Graph& body = *loop.subgraph("body");
+    for (size_t index = first_scan_output(loop); index < loop.outputs.size(); ++index) {
+      if (!is_read(loop.outputs[index])) continue;
+      const Declaration& result = *body.outputs[index + 1];
+      const Facts& facts = analysis.facts(*result.value);
+      const auto& stated = result.type.shape;
+      const bool is_all_fixed = stated && std::ranges::all_of(*stated, &DeclaredDim::is_fixed);
+      // In a function, each call may give the result other sizes.
+      const bool is_stated =
+          !in_function && !(facts.doubts & kLoaderKnowsMore) && says_as_much(result.type, facts.type);
+      if (is_all_fixed || is_stated) continue;
+      const bool is_seen = seen.contains(*result.value) && is_known(facts.type.elem);
+      if (is_seen) editor.retype(result, merged(result.type, declare(facts.type)));
+      settled &= is_seen;
+    }
+    return settled;
+  };
+
+  std::vector<Hazard> hazards;
+  std::unordered_set<const Function*> unsettled;
+  const auto search = [&](const Graph& root, const Function* function) {
+    for_each_node(root, [&](const Node& node) {
+      if (!unsettled.contains(node.callee) && settle(node, function)) return;
+      hazards.push_back({node.origin, Obstacle::Kind::kUnseenShape});
+      if (function) unsettled.insert(function);
+    });
+  };
+  const Model& model = analysis.model;
+  for (auto function = model.callers_first.rbegin(); function != model.callers_first.rend(); ++function)
+    search(*(*function)->body, *function);
+  search(*model.graph, nullptr);
+  return hazards;
+}
+
+}  // namespace ofn

@@ -1,0 +1,18 @@
+// A Loop that never runs has no values to take the shape of a scan output from. ONNX Runtime then takes the sizes that
+// it inferred for the body's result as it loaded the model, and 0 for the others. A fold must not change what it
+// infers.
+#pragma once
+
+#include "ir/editor.h"
+#include "loaders/protection.h"
+
+namespace ofn {
+
+bool has_scan_outputs(const Model& model);
+
+// Writes into the body's declarations the sizes that a loader is sure to infer, which is all that the analysis believes
+// of such an output. Answers with the Loops of which a loader may or may not know more. The analysis has walked the
+// model, and nothing has been rewritten yet.
+std::vector<Hazard> settle_empty_loops(Editor& editor, const Analysis& analysis);
+
+}  // namespace ofn

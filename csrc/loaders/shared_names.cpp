@@ -1,0 +1,107 @@
+#include "loaders/shared_names.h"
+
+#include <set>
+#include <unordered_map>
+#include <unordered_set>
+
+namespace ofn {
+namespace {
+
+class Separator {
+ public:
+  Separator(Editor& editor, const Analysis& analysis) : editor_(editor), analysis_(analysis) {}
+
+  // The first axis with a name owns it. Answers whether another has it too.
+  bool survey(const Graph& main) {
+    for (const auto* side : {&main.inputs, &main.outputs}) {
+      for (const Declaration* entry : *side) survey(*entry, side == &main.inputs);
+    }
+    return !misnamed_.empty();
+  }
+
+  void separate(const Graph& main, const Protection& protection) {
+    std::vector<const Value*> renamed;
+    for_each_node(main, [&](const Node& node) {
+      if (protection.hides(node) ||
+          std::ranges::none_of(node.inputs, [&](const Value* input) { return spreads(input); }))
+        return;
+      for (const Value* output : node.outputs) {
+        if (output && can_be_renamed(*output, main)) renamed.push_back(output);
+      }
+    });
+    const std::unordered_set<const Value*> is_renamed(renamed.begin(), renamed.end());
+    for_each_graph(main, [&](const Graph& graph) {
+      for (const auto* entries : {&graph.inputs, &graph.outputs, &graph.annotations}) {
+        for (const Declaration* entry : *entries) {
+          if (!is_renamed.contains(entry->value))
+            with_dims(entry->type, [&](DeclaredDim& dim) { taken_.insert(dim.name); });
+        }
+      }
+    });
+    for (const Value* value : renamed) rename(*value);
+  }
+
+ private:
+  void survey(const Declaration& entry, bool is_input) {
+    const auto& shape = analysis_.facts(*entry.value).type.shape;
+    const auto& declared = entry.type.shape;
+    for (size_t axis = 0; declared && axis < declared->size(); ++axis) {
+      if (!(*declared)[axis].has_real_name()) continue;
+      const Dim dim = shape && shape->size() == declared->size() ? (*shape)[axis] : Dim();
+      const auto [owner, is_first] = owners_.emplace((*declared)[axis].name, dim);
+      if (is_first || owner->second == dim || (!is_input && entry.value->uses == 1)) continue;
+      misnamed_.insert(entry.value);
+      if (is_input) second_symbols_.insert(dim.expr());
+    }
+  }
+
+  // Names pass through a tensor's shape, and through the sizes that a Shape has read.
+  bool spreads(const Value* input) const {
+    if (!input) return false;
+    const auto& elements = analysis_.facts(*input).elements;
+    return misnamed_.contains(input) || (elements && std::ranges::any_of(*elements, [&](Dim size) {
+                                           return size.expr() && second_symbols_.contains(size.expr());
+                                         }));
+  }
+
+  bool can_be_renamed(const Value& value, const Graph& main) const {
+    const Type& type = analysis_.facts(value).type;
+    return type.shape && is_known(type.elem) && !static_count(type) && !(value.is_output && value.graph == &main);
+  }
+
+  void rename(const Value& value) {
+    const Type& type = analysis_.facts(value).type;
+    DeclaredType declared = declare(type);
+    for (size_t axis = 0; axis < type.shape->size(); ++axis) {
+      DeclaredDim& dim = (*declared.shape)[axis];
+      if (!dim.value && dim.name.empty()) dim.name = name_for((*type.shape)[axis]);
+    }
+    if (value.declaration)
+      return editor_.retype(*value.declaration, merged(value.declaration->type, std::move(declared)));
+    editor_.annotate(value, std::move(declared), false);
+  }
+
+  std::string_view name_for(Dim dim) {
+    std::string_view& name = names_[dim.expr()];
+    while (name.empty() || taken_.contains(name)) name = editor_.keep(text("unk__", next_number_++));
+    return name;
+  }
+
+  Editor& editor_;
+  const Analysis& analysis_;
+  std::unordered_map<std::string_view, Dim> owners_;
+  std::unordered_set<const Value*> misnamed_;
+  std::unordered_set<const Expr*> second_symbols_;
+  std::set<std::string_view> taken_;
+  std::unordered_map<const Expr*, std::string_view> names_;
+  int64_t next_number_ = 0;
+};
+
+}  // namespace
+
+void separate_shared_names(Editor& editor, const Analysis& analysis, const Protection& protection) {
+  Separator separator(editor, analysis);
+  if (separator.survey(*editor.model().graph)) separator.separate(*editor.model().graph, protection);
+}
+
+}  // namespace ofn

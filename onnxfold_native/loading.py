@@ -1,0 +1,41 @@
+"""Whether a pinned model still loads.
+
+A pin shows a loader sizes that the original hid, and with them perhaps an illegal branch or a shape that it infers
+wrongly. The core knows where that may be. Only a loader knows whether it looks there.
+"""
+
+from __future__ import annotations
+
+import importlib.util
+import os
+import tempfile
+from collections.abc import Callable
+
+from onnxfold_native import _core
+from onnxfold_native.errors import bad_option
+from onnxfold_native.files import open_target
+
+
+def _complaint(job: _core.Job) -> str | None:
+    """ONNX Runtime is asked if it is installed, and ONNX's own inference if not."""
+    with tempfile.TemporaryDirectory(prefix="onnxfold-") as folder:
+        path = os.path.join(folder, "model.onnx")
+        job.save(open_target(path))
+        try:
+            if importlib.util.find_spec("onnxruntime"):
+                from onnxfold_native.verify import open_session
+
+                open_session(path)
+            else:
+                import onnx
+
+                onnx.shape_inference.infer_shapes(onnx.load(path, load_external_data=False), strict_mode=True)
+        except Exception as error:  # their errors share no base class
+            return " ".join(str(error).split())
+    return None
+
+
+def refuse_unless_it_loads(pinned: _core.Job, original: Callable[[], _core.Job]) -> None:
+    if (complaint := _complaint(pinned)) and not _complaint(original()):
+        op_type, node, why = pinned.hazards[0]
+        raise bad_option(f"with these pins the model would not load. At {op_type} '{node}', {why}: {complaint}")
