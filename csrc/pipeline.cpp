@@ -69,24 +69,24 @@ void finish(Session& session, bool edited, bool interface_changed) {
 }
 
 // Answers with the hazards that it found beyond `hidden`.
-std::vector<Hazard> run_passes(Session& session, const InterfaceOptions& interface, std::vector<Hazard> hidden) {
+std::vector<Hazard> run_passes(Session& session, const InterfaceOptions& interface, const std::vector<Hazard>& hidden) {
   change_interface(session, interface);
   verify(session.model, "changing the interface");
   if (session.passes.none() && !interface.changes_anything()) return {};
   const bool edits_graph = Passes(session.passes).reset(size_t(Pass::kInferTypes)).any();
   keep_names_in_unknown_bodies(session.editor);
   if (edits_graph) drop_dead_code(session.editor);
-  if (has_scan_outputs(session.model)) {
-    session.analysis.walk_model();
-    std::ranges::copy(settle_empty_loops(session.editor, session.analysis), std::back_inserter(hidden));
-  }
-  if (!edits_graph || !hidden.empty()) session.analysis.walk_model();
   bool edited = interface.changes_anything();
   for (int round = 0; round < kMostRounds; ++round) {
-    if (!hidden.empty()) session.protection = Protection(session.analysis, hidden);
+    const bool has_loops = has_scan_outputs(session.model);
+    if (round == 0 && (!edits_graph || has_loops || !hidden.empty())) session.analysis.walk_model();
+    std::vector<Hazard> hazards =
+        has_loops ? settle_empty_loops(session.editor, session.analysis) : std::vector<Hazard>{};
+    hazards.insert(hazards.end(), hidden.begin(), hidden.end());
+    session.protection = hazards.empty() ? Protection() : Protection(session.analysis, hazards);
     if (!edits_graph || !fold_to_the_end(session)) break;
     edited = true;
-    if (hidden.empty()) break;
+    if (hazards.empty()) break;
   }
   finish(session, edited, interface.changes_anything());
   return session.protection.new_hazards(session.analysis);

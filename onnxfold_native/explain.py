@@ -18,7 +18,7 @@ CAUSES = {
         "pin it with --input-shape {flag_subject}=N,...",
     ),
     "computed_dimension": ("depends", "depend", "on a size that {subject} works out at run time", ""),
-    "unknown_rank": ("reads", "read", "a tensor whose rank is unknown", "annotate its type, or pin the inputs"),
+    "unknown_rank": ("reads", "read", "a tensor whose rank is unknown", ""),
     "input_value": (
         "depends",
         "depend",

@@ -12,7 +12,7 @@ bool has_scan_outputs(const Model& model);
 
 // Writes into the body's declarations the sizes that a loader is sure to infer, which is all that the analysis believes
 // of such an output. Answers with the Loops of which a loader may or may not know more. The analysis has walked the
-// model, and nothing has been rewritten yet.
+// model, and no edit so far has told a loader more of these results.
 std::vector<Hazard> settle_empty_loops(Editor& editor, const Analysis& analysis);
 
 }  // namespace ofn

@@ -28,8 +28,14 @@ def fold(
     from onnxfold_native.reference.walk import Walk
 
     settings = Settings({"passes": passes, "skip": skip, "max_growth": max_growth})
-    result = type(model)()
-    result.CopyFrom(model)
-    if (chosen := set(settings.passes) & set(PASSES)) and not model.training_info:
-        Walk(result, chosen, settings.max_growth).run()
-    return result
+    chosen = set(settings.passes) & set(PASSES)
+    while True:
+        result = type(model)()
+        result.CopyFrom(model)
+        if not chosen or model.training_info:
+            return result
+        walk = Walk(result, chosen, settings.max_growth)
+        walk.run()
+        if not (walk.has_inlined and walk.has_hidden):
+            return result
+        chosen.remove("fold_if")  # a branch in the place of its If may show a loader what must stay hidden

@@ -107,6 +107,8 @@ def _is_disputed(node: onnx.NodeProto, inputs: dict[str, Fact]) -> bool:
 def _may_evaluate(node: onnx.NodeProto, inputs: dict[str, Fact], outputs: list[Fact], opset: int) -> bool:
     if node.op_type.startswith(_NEVER_CONSTANT) or node.op_type.endswith(_NOT_TRUSTED) or "" in node.output:
         return False
+    if node.op_type.startswith("Reduce") and any(fact.array.size == 0 for fact in inputs.values()):
+        return False  # runtimes differ on the mean of nothing
     orders = node.op_type.endswith(("Max", "Min")) or node.op_type.startswith(("Scatter", "TopK"))
     if orders and any(fact.array.dtype.kind == "f" and np.isnan(fact.array).any() for fact in inputs.values()):
         return False  # runtimes rank NaN differently

@@ -21,6 +21,7 @@ class Walk:
         self.model, self.passes = model, passes
         self.opset = next((entry.version for entry in model.opset_import if entry.domain in ("", "ai.onnx")), 0)
         self.names = set().union(*map(graphs.defined, graphs.all_graphs(model.graph)))
+        self.has_inlined = self.has_hidden = False
         self.numbers = itertools.count()
         self.budget = model.ByteSize() // 100 + 2**16 if max_growth is None else max_growth
 
@@ -42,15 +43,19 @@ class Walk:
             node = pending.popleft()
             known = {name: facts.get(name) or Fact() for name in node.input if name}
             if edit and (branch := self.live_branch(node, known)):
+                self.has_inlined = True
                 pending.extendleft(reversed(self.inlined(node, branch)))
                 continue
             try:
+                if graph is not self.model.graph and node.op_type == "Squeeze" and not known[node.input[0]].bytes:
+                    raise WouldFail  # an If guards it, and a loader may know its shape better than we do
                 results = (
                     self.control_flow(node, facts, edit) if graphs.subgraphs(node) else derive(node, known, self.opset)
                 )
             except WouldFail:
                 results = [Fact() for _ in node.output]
                 failing.update(node.output)
+                self.has_hidden |= edit
             for name, fact in zip(node.output, results, strict=True):
                 facts[name] = fact if fact.type.WhichOneof("value") else Fact(type_only(declared.get(name, fact.type)))
             if node.op_type != "Constant" and all(fact.constant is not None for fact in results):
