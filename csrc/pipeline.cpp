@@ -82,11 +82,13 @@ std::vector<Hazard> run_passes(Session& session, const InterfaceOptions& interfa
     if (round == 0 && (!edits_graph || has_loops || !hidden.empty())) session.analysis.walk_model();
     std::vector<Hazard> hazards =
         has_loops ? settle_empty_loops(session.editor, session.analysis) : std::vector<Hazard>{};
+    if (has_loops && !edits_graph) session.analysis.walk_model();  // with what the bodies now declare
     hazards.insert(hazards.end(), hidden.begin(), hidden.end());
     session.protection = hazards.empty() ? Protection() : Protection(session.analysis, hazards);
     if (!edits_graph || !fold_to_the_end(session)) break;
     edited = true;
-    if (hazards.empty()) break;
+    // An edit may also remove the node whose demand proved that a Loop starts.
+    if (hazards.empty() && !has_loops) break;
   }
   finish(session, edited, interface.changes_anything());
   return session.protection.new_hazards(session.analysis);

@@ -192,7 +192,8 @@ void ControlFlow::conclude_loop() {
   for (size_t index = 0; index < parts.collected; ++index) {
     const Facts& result = analysis_.result(parts.body, parts.first_result + parts.carried + index);
     std::optional<Shape> shape = forget_since(result.type, first_inner_symbol_).shape;
-    if (may_never_run) shape = also_if_empty(shape, *parts.body.outputs[parts.first_result + parts.carried + index]);
+    if (may_never_run && is_read(op_.node.output(parts.carried + index)))
+      shape = also_if_empty(shape, *parts.body.outputs[parts.first_result + parts.carried + index]);
     if (shape)
       shape->insert(shape->begin() + checked_axis(parts.setting("scan_output_axes", index), shape->size() + 1), length);
     op_.set(parts.carried + index, result.type.elem, std::move(shape));

@@ -29,13 +29,14 @@ def fold(
 
     settings = Settings({"passes": passes, "skip": skip, "max_growth": max_growth})
     chosen = set(settings.passes) & set(PASSES)
-    while True:
+    # An edit to a branch or a body may show a loader what must stay hidden, so the second try makes none.
+    for edits_bodies in (True, False):
         result = type(model)()
         result.CopyFrom(model)
         if not chosen or model.training_info:
-            return result
-        walk = Walk(result, chosen, settings.max_growth)
+            break
+        walk = Walk(result, chosen, settings.max_growth, edits_bodies)
         walk.run()
-        if not (walk.has_inlined and walk.has_hidden):
-            return result
-        chosen.remove("fold_if")  # a branch in the place of its If may show a loader what must stay hidden
+        if not walk.has_hidden:
+            break
+    return result

@@ -17,11 +17,13 @@ _MOST_GUESSES = 70
 
 
 class Walk:
-    def __init__(self, model: onnx.ModelProto, passes: set[str], max_growth: int | None) -> None:
-        self.model, self.passes = model, passes
+    def __init__(self, model: onnx.ModelProto, passes: set[str], max_growth: int | None, edits_bodies: bool) -> None:
+        self.model, self.passes, self.edits_bodies = model, passes, edits_bodies
+        has_if = any(node.op_type == "If" for function in model.functions for node in function.node)
+        self.guarded_calls = {(function.domain, function.name) for function in model.functions if has_if}
         self.opset = next((entry.version for entry in model.opset_import if entry.domain in ("", "ai.onnx")), 0)
         self.names = set().union(*map(graphs.defined, graphs.all_graphs(model.graph)))
-        self.has_inlined = self.has_hidden = False
+        self.has_hidden = False
         self.numbers = itertools.count()
         self.budget = model.ByteSize() // 100 + 2**16 if max_growth is None else max_growth
 
@@ -42,13 +44,14 @@ class Walk:
         while pending:
             node = pending.popleft()
             known = {name: facts.get(name) or Fact() for name in node.input if name}
-            if edit and (branch := self.live_branch(node, known)):
-                self.has_inlined = True
+            if edit and self.edits_bodies and (branch := self.live_branch(node, known)):
                 pending.extendleft(reversed(self.inlined(node, branch)))
                 continue
             try:
                 if graph is not self.model.graph and node.op_type == "Squeeze" and not known[node.input[0]].bytes:
                     raise WouldFail  # an If guards it, and a loader may know its shape better than we do
+                if (node.domain, node.op_type) in self.guarded_calls:
+                    raise WouldFail  # the same may be true inside a function, which we do not enter
                 results = (
                     self.control_flow(node, facts, edit) if graphs.subgraphs(node) else derive(node, known, self.opset)
                 )
@@ -63,7 +66,7 @@ class Walk:
                 foldable.update(node.output if ("constant_fold" if plain else "fold_shapes") in self.passes else ())
             nodes.append(node)
 
-        if edit:
+        if edit and (self.edits_bodies or graph is self.model.graph):
             hidden = graphs.needed(nodes, graphs.following(nodes, failing))[1] if failing else set()
             self.rebuild(graph, nodes, facts, foldable, hidden)
         if failing and edit and graph is not self.model.graph:
