@@ -169,3 +169,9 @@ def test_a_loader_does_not_learn_the_size_of_an_einsum_that_broadcasts():
     text = """(float[1] x, float[N] z) => (float[?] y) { e = Einsum<equation="i,i->i">(x,z) s = Shape(z)
         r = Reshape(e,s) y, i = TopK(r,i2) }"""
     check(model(text, **INDICES), feeds=[{"x": [2.0], "z": normal(4)}])
+
+
+def test_a_loader_does_not_learn_the_size_that_an_old_slice_leaves_open():
+    text = """(float[2] x) => (float[?,?] y) { none = Slice<starts=[9], ends=[99], axes=[0]>(x) r = Relu(none)
+        y = Reshape(r,target) }"""
+    session(check(model(text, 9, 4, target=[0, -1]), feeds=[]))

@@ -108,6 +108,7 @@ bool is_always_inferred(const Node& node) {
   constexpr std::string_view kLayers =
       "Constant Identity Dropout Conv ConvTranspose MatMul Gemm BatchNormalization MaxPool AveragePool Softmax Pad";
   if (!node.rule || !node.domain.empty() || node.rule->has(kSizedByValues)) return false;
+  if (node.is("Slice") && node.find("starts")) return false;  // before opset 10, some bounds leave the size open
   return node.rule->has(kElementwise | kMovesFirst | kMovesAll) || lists(kLayers, node.op_type);
 }
 
