@@ -41,7 +41,9 @@ Attempt::Attempt(Task& task, Passes passes, std::optional<int64_t> growth)
           Analysis(*model_, task.runtime,
                    {[this](Op& op) { return evaluate_constants(op, rare_operators_ ? &*rare_operators_ : nullptr); },
                     inspect_for_loaders}),
-          Storage(growth.value_or(allowance()))} {
+          Storage(growth.value_or(allowance())), task.options.lowering},
+      definitions_(task.definitions, task.runtime) {
+  if (task.definitions.has) session_.definitions = &definitions_;
   Runtime& runtime = task.runtime;
   runtime.value_bytes_limit = limits::value_bytes(bytes_before_);
   runtime.work_left = limits::work(bytes_before_);

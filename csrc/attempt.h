@@ -1,6 +1,7 @@
 // One try at folding a model, from its bytes to the layout of its files. pipeline.cpp decides how many there are.
 #pragma once
 
+#include "definitions.h"
 #include "interface/interface.h"
 #include "io/model_writer.h"
 #include "io/source.h"
@@ -14,6 +15,7 @@ struct Options {
   std::optional<int64_t> max_growth;  // by default, 1% and 64 KiB
   ExternalData external_data = ExternalData::kKeep;
   InterfaceOptions interface;
+  Lowering lowering;
 };
 
 // Takes a model of one node, and answers with a TensorProto for each output, or with none.
@@ -25,8 +27,9 @@ struct Task {
   std::shared_ptr<Source> source;  // without one, external data is not loaded
   Options options;
   Runtime runtime;
-  RunReference run_reference;  // may be empty
-  std::string data_name = {};  // which counts towards the size; empty for a result in memory
+  RunReference run_reference;          // may be empty
+  AskForDefinitions definitions = {};  // may be empty too
+  std::string data_name = {};          // which counts towards the size; empty for a result in memory
 };
 
 using OpCounts = std::map<std::string, int64_t>;
@@ -52,6 +55,7 @@ class Attempt {
   std::unique_ptr<Model> model_;
   int64_t bytes_before_;
   Session session_;
+  OnnxDefinitions definitions_;
   std::optional<RareOperators> rare_operators_;
   std::vector<std::string> reference_nodes_;
 };

@@ -14,6 +14,7 @@
 #include "loaders/shared_names.h"
 #include "passes/constant_fold.h"
 #include "passes/dead_code.h"
+#include "passes/lower/inline_functions.h"
 #include "passes/rules.h"
 #include "rewrite/driver.h"
 
@@ -74,9 +75,16 @@ std::vector<Hazard> run_passes(Session& session, const InterfaceOptions& interfa
   verify(session.model, "changing the interface");
   if (session.passes.none() && !interface.changes_anything()) return {};
   const bool edits_graph = Passes(session.passes).reset(size_t(Pass::kInferTypes)).any();
+  const bool inlines =
+      session.selects(Pass::kLower) && session.lowering.inlines_functions && !session.model.functions.empty();
+  if (inlines) {
+    inline_functions(session.editor);
+    session.was_lowered = true;
+    verify(session.model, "inlining");
+  }
   keep_names_in_unknown_bodies(session.editor);
   if (edits_graph) drop_dead_code(session.editor);
-  bool edited = interface.changes_anything();
+  bool edited = interface.changes_anything() || inlines;
   for (int round = 0; round < kMostRounds; ++round) {
     const bool has_loops = has_scan_outputs(session.model);
     if (round == 0 && (!edits_graph || has_loops || !hidden.empty())) session.analysis.walk_model();
@@ -143,6 +151,8 @@ class Pipeline {
 
   Session& session() const { return result_.attempt->session(); }
   int64_t largest() const {
+    // Who asks for a lowering asks for more nodes, so only a limit that they gave themselves holds for it.
+    if (session().was_lowered && !task_.options.max_growth) return INT64_MAX;
     return capped_add(std::max(unedited_size_, result_.attempt->bytes_before()), result_.attempt->allowance());
   }
   int64_t excess() const { return result_.layout.size() - largest(); }
@@ -155,6 +165,14 @@ class Pipeline {
 
 }  // namespace
 
-Folded run_pipeline(Task& task) { return Pipeline(task).within_size(); }
+Folded run_pipeline(Task& task) {
+  Folded folded = Pipeline(task).within_size();
+  const Model& model = folded.attempt->session().model;
+  if (task.options.lowering.inlines_functions && !model.functions.empty()) {
+    throw Error("limit", model.has_training_info ? "the functions of a model with training information stay as they are"
+                                                 : "the inlined functions do not fit in max_growth");
+  }
+  return folded;
+}
 
 }  // namespace ofn

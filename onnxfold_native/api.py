@@ -141,6 +141,10 @@ class _Job:
         settings = self.settings
         return _core.Job(data, self.source, target, options, settings.threads, settings.kernel_threshold, self.stop)
 
+    def _lowering(self, options: _core.Options) -> _core.Options:
+        options.lower(self.settings.forbid_ops, self.settings.inline_functions)
+        return options
+
     def _unfolded(self) -> _core.Job:
         return self._run_core(self.data, self.settings.for_core([]), None)
 
@@ -148,7 +152,7 @@ class _Job:
         settings = self.settings
         if settings.backend != "native":
             return self._fold_in_reference(target)
-        core = self._run_core(self.data, settings.for_core(settings.passes), target)
+        core = self._run_core(self.data, self._lowering(settings.for_core(settings.passes)), target)
         if (settings.input_shapes or settings.dims or settings.input_values) and core.hazards:
             from onnxfold_native.loading import refuse_unless_it_loads
 
@@ -166,7 +170,7 @@ class _Job:
         folded = reference.fold(model, passes=self.settings.passes, max_growth=self.settings.max_growth)
         as_it_is = Settings({"external_data": self.settings.external_data}).for_core([])  # type: ignore[typeddict-item]
         self.before = unfolded
-        return self._run_core(folded.SerializeToString(), as_it_is, target)
+        return self._run_core(folded.SerializeToString(), self._lowering(as_it_is), target)
 
     def check(self, core: _core.Job, report: Report) -> None:
         try:

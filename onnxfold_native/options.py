@@ -36,6 +36,7 @@ class Options(TypedDict, total=False):
     kernel_threshold: int | None
     backend: Literal["native", "reference"]
     forbid_ops: Iterable[str] | None
+    inline_functions: bool
     verify: bool
     verify_inputs: Mapping[str, Any] | StrPath | None
     rtol: float | None
@@ -108,6 +109,7 @@ class Settings:
         self.backend = _choice("backend", get("backend", "native"), BACKENDS)
 
         self.forbid_ops = _names(get("forbid_ops"))
+        self.inline_functions = bool(get("inline_functions"))
         self.verify_inputs: Mapping[str, Any] | StrPath | None = get("verify_inputs")
         self.verify = bool(get("verify")) or self.verify_inputs is not None
         self.rtol: float | None = get("rtol")

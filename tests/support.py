@@ -169,7 +169,10 @@ def foreign_nodes(proto):
 
 
 # Rules turn these into one another, so only their sum is bounded.
-INTERCHANGED = "Add Cast Concat Flatten Gather Identity Reshape Shape Split Squeeze Unsqueeze"
+INTERCHANGED = (
+    "Add Cast Clip Concat ConstantOfShape Div Flatten Gather Identity Max Min Mul Range Relu Reshape Shape Slice Split "
+    "Squeeze Transpose Unsqueeze"
+)
 
 
 def work(proto):
@@ -212,12 +215,13 @@ def fold_as_promised(proto, **options):
     """Folds, and checks all of the promise but the answers."""
     folded, report = fold_with_report(proto, **options)
     assert interface(folded) == interface(proto)
-    assert ops(folded).total() <= ops(proto).total(), "it has more nodes"
-    assert work(folded) - work(proto) == Counter(), "it runs a node more often"
+    if not options.get("forbid_ops") and not options.get("inline_functions"):
+        assert ops(folded).total() <= ops(proto).total(), "it has more nodes"
+        assert work(folded) - work(proto) == Counter(), "it runs a node more often"
+        assert folded.ByteSize() <= proto.ByteSize() + options.get("max_growth", proto.ByteSize() // 100 + 2**16)
     # The checker reports nothing after an operator that it does not know, so removing one can uncover an old fault.
     if not is_valid(folded) and is_valid(proto) and foreign_nodes(folded) >= foreign_nodes(proto):
         onnx.checker.check_model(folded, full_check=True)
-    assert folded.ByteSize() <= proto.ByteSize() + options.get("max_growth", proto.ByteSize() // 100 + 2**16)
     assert ofn.fold(proto, **options | {"threads": 3}) == folded, "another run gives other bytes"
     if not report.budget_ran_out:
         assert ofn.fold(folded, **options).SerializeToString() == folded.SerializeToString(), "it folds further"

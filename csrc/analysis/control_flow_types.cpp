@@ -230,9 +230,9 @@ LoopParts::LoopParts(const Op& op)
   if (is_scan) scanned = size_t(op.node.int_or("num_scan_inputs", 0));
   const size_t inputs = std::max(op.inputs.size(), first_input);
   carried = inputs - first_input - scanned;
-  collected = op.outputs.size() - carried;
-  decline_unless(scanned <= inputs && is_scan == (scanned > 0) && carried <= op.outputs.size() &&
-                     body.inputs.size() == inputs && body.outputs.size() == first_result + op.outputs.size(),
+  collected = op.node.outputs.size() - carried;
+  decline_unless(scanned <= inputs && is_scan == (scanned > 0) && carried <= op.node.outputs.size() &&
+                     body.inputs.size() == inputs && body.outputs.size() == first_result + op.node.outputs.size(),
                  "its body does not fit the node");
 }
 

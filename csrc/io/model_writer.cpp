@@ -16,6 +16,13 @@ class ModelWriter {
     KeptFields kept = keep(input_->view(), {field::kGraph, field::kFunction});
     kept.before(field::kGraph);
     out.message(field::kGraph, [&] { write_graph(*model.graph); });
+    kept.before(field::kOpsetImport + 1);
+    for (const auto& added : model.added_opsets) {
+      out.message(field::kOpsetImport, [&] {
+        out.string(schema::opset::kDomain, added.first);
+        out.integer(schema::opset::kVersion, added.second);
+      });
+    }
     kept.before(field::kFunction);
     for (const Function* function : model.functions) out.message(field::kFunction, [&] { write_function(*function); });
     kept.rest();

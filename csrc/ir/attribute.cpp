@@ -24,6 +24,14 @@ Attribute Attribute::of_ints(std::string_view name, Ints values) {
   return attribute;
 }
 
+Attribute Attribute::of_graph(std::string_view name, const Graph& graph) {
+  Attribute attribute;
+  attribute.name = name;
+  attribute.kind = Kind::kGraph;
+  attribute.graphs = {&graph};
+  return attribute;
+}
+
 Attribute Attribute::of_tensor(std::string_view name, TensorPtr tensor) {
   Attribute attribute = named(name, tensor->is_sparse() ? Kind::kSparseTensor : Kind::kTensor);
   attribute.tensors.push_back(std::move(tensor));

@@ -35,6 +35,7 @@ struct Attribute {
   static Attribute of_ints(std::string_view name, Ints values);
   static Attribute of_float(std::string_view name, float value);
   static Attribute of_string(std::string_view name, std::string_view value);
+  static Attribute of_graph(std::string_view name, const Graph& graph);
   static Attribute of_tensor(std::string_view name, TensorPtr tensor);
 };
 

@@ -4,13 +4,8 @@ namespace ofn {
 
 Editor::Editor(Model& model, FindRule find_rule) : model_(model), find_rule_(find_rule) {
   model.for_each_root([&](const Graph& root, const Opsets& opsets) {
-    for_each_graph(root, [&](const Graph& graph) {
-      for (const Node* node : graph.nodes) {
-        change(*node).rule = find_rule(*node, opsets);
-        start_reading(*node);
-      }
-      for (const Declaration* output : graph.outputs) start_reading(*output);
-    });
+    for_each_node(root, [&](const Node& node) { change(node).rule = find_rule(node, opsets); });
+    start_reading(root);
   });
 }
 
@@ -33,6 +28,12 @@ void Editor::start_reading(const Node& node) {
     uses[index].node = &node;
     if (node.inputs[index]) link(uses[index], *node.inputs[index]);
   }
+  node.for_each_subgraph([&](const Graph& body) { start_reading(body); });
+}
+
+void Editor::start_reading(const Graph& graph) {
+  for (const Node* node : graph.nodes) start_reading(*node);
+  for (const Declaration* output : graph.outputs) start_reading(*output);
 }
 
 void Editor::start_reading(const Declaration& output) {
@@ -284,6 +285,10 @@ void Editor::erase_provisional_annotations(const Graph& graph) {
   std::erase_if(change(graph).annotations, [](const Declaration* annotation) {
     return annotation->value && annotation->source.empty() && annotation->value->declaration != annotation;
   });
+}
+
+void Editor::import_opset(std::string_view domain, int64_t version) {
+  model_.opsets[domain] = model_.added_opsets[domain] = version;
 }
 
 void Editor::set_attribute(const Node& node, Attribute attribute) {

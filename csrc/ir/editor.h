@@ -26,7 +26,7 @@ class Editor {
 
   // Making nodes. A draft has outputs, but is in no graph's list and is nobody's reader, so it can simply be forgotten.
   const Node& draft(const Graph& graph, const Opsets& opsets, NewNode contents, const Node* origin);
-  void start_reading(const Node& draft);
+  void start_reading(const Node& draft);  // with the nodes of its bodies
   // The successor takes the name and the doc string.
   void pass_name_on(const Node& old, const Node& successor);
 
@@ -70,6 +70,7 @@ class Editor {
   void annotate(const Value& value, DeclaredType type, bool provisional);
   void erase_provisional_annotations(const Graph& graph);
 
+  void import_opset(std::string_view domain, int64_t version);
   void set_attribute(const Node& node, Attribute attribute);
   void keep_name(const Value& value) { change(value).keeps_name = true; }
   void rename(const Value& value, std::string_view name) { change(value).name = name; }
@@ -78,6 +79,8 @@ class Editor {
   std::string_view keep(std::string text) { return model_.keep(std::move(text)); }
 
  private:
+  friend class Copier;
+
   template <class Part>
   static Part& change(const Part& part) {
     return const_cast<Part&>(part);
@@ -85,6 +88,7 @@ class Editor {
 
   static void link(Use& use, const Value& value);
   static void unlink(Use& use, const Value& value);
+  void start_reading(const Graph& graph);
   void start_reading(const Declaration& output);
   void stop_reading(const Node& node, std::vector<const Value*>& released);
   void stop_reading_outputs(const Graph& graph, std::vector<const Value*>& released);

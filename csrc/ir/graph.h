@@ -138,7 +138,7 @@ class Model {
   int64_t stored_bytes = 0;  // with external data
   bool has_external_data = false, has_training_info = false;
   int64_t ir_version = 0;
-  Opsets opsets;
+  Opsets opsets, added_opsets;  // the second are among the first, and not in the file
   const Graph* graph = nullptr;
   std::vector<const Function*> functions;      // in the file's order
   std::vector<const Function*> callers_first;  // the same functions
@@ -188,6 +188,20 @@ template <class Root, class Visit>
 void for_each_node(const Root& root, Visit&& visit) {
   for_each_graph(root, [&](const Graph& graph) {
     for (const Node* node : graph.nodes) visit(*node);
+  });
+}
+
+// Visits each read of a value by `node` or in its bodies.
+template <class Visit>
+void for_each_read(const Node& node, Visit&& visit) {
+  for (const Value* input : node.inputs) {
+    if (input) visit(*input);
+  }
+  node.for_each_subgraph([&](const Graph& body) {
+    for (const Node* inner : body.nodes) {
+      if (inner->graph) for_each_read(*inner, visit);
+    }
+    for (const Declaration* output : body.outputs) visit(*output->value);
   });
 }
 

@@ -26,6 +26,7 @@ constexpr int64_t value_bytes(int64_t model_bytes) { return (kScale << 20) + 4 *
 constexpr int64_t work(int64_t model_bytes) { return (2 * kScale << 20) + 64 * model_bytes; }
 constexpr int64_t body_visits(int64_t nodes) { return 1'600 * kScale + 64 * nodes; }
 constexpr int64_t kLoopIterations = 10'000;
+constexpr int64_t kLoweredNodes = 2'000 * kScale;
 constexpr int64_t kReferenceElements = 1 << 16;
 constexpr int64_t kReferenceWork = 1 << 20;
 

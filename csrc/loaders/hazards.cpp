@@ -1,5 +1,6 @@
 #include "loaders/hazards.h"
 
+#include "analysis/control_flow.h"
 #include "ops/einsum.h"
 #include "ops/slice.h"
 #include "ops/window.h"
@@ -85,6 +86,17 @@ bool has_clashing_branches(const Analysis& analysis, const Op& op) {
   return false;
 }
 
+// Where the first branch gives a scalar, ONNX's inference takes a second result of unknown rank for one too.
+bool may_pass_for_a_scalar(const Analysis& analysis, const Op& op) {
+  if (!op.node.is("If") || analysis.is_trial()) return false;
+  const Graph &first = *op.node.subgraph("then_branch"), &second = *op.node.subgraph("else_branch");
+  for (size_t index = 0; index < op.outputs.size(); ++index) {
+    const auto is_scalar = [&](const Graph& branch) { return analysis.result(branch, index).type.shape == Shape{}; };
+    if (is_scalar(first) && !is_scalar(second) && !second.outputs[index]->type.shape) return true;
+  }
+  return false;
+}
+
 // PyTorch guards a Squeeze with an If, and a loader checks that branch too.
 bool is_unseen_squeeze(const Analysis& analysis, const Op& op) {
   if (analysis.always_runs() || !op.node.is("Squeeze") || !op.has(0)) return false;
@@ -128,6 +140,8 @@ void inspect_for_loaders(const Analysis& analysis, Op& op, Obstacle& obstacle) {
     obstacle = {kDisputedShape, "runtimes differ on the shape of its result"};
   } else if (!obstacle && has_clashing_branches(analysis, op)) {
     obstacle = {kBadShapes, "its branches may differ in shape, which opsets before 11 forbid"};
+  } else if (!obstacle && may_pass_for_a_scalar(analysis, op)) {
+    obstacle = {kUnseenShape, "a loader may take its result for a scalar"};
   } else if (!obstacle && is_unseen_squeeze(analysis, op)) {
     obstacle = {kUnseenShape, "a loader may know that it cannot run"};
   }
@@ -138,6 +152,10 @@ void inspect_for_loaders(const Analysis& analysis, Op& op, Obstacle& obstacle) {
     if (all_in_doubt || (is_runtime_op && (!output.type.shape || op.node.domain == "ai.onnx.ml")))
       output.doubts |= kLoaderKnowsMore;
   }
+  // Of the scan outputs of a Loop that may never run we believe only the declarations, and a loader also the body.
+  if (!op.node.is("Loop") || surely_starts(op)) return;
+  for (size_t index = std::max<size_t>(op.inputs.size(), 2) - 2; index < op.outputs.size(); ++index)
+    op.outputs[index].doubts |= kLoaderKnowsMore;
 }
 
 }  // namespace ofn

@@ -49,10 +49,13 @@ uint32_t common_types(std::string_view op_type) {
   constexpr uint32_t kFloats = bit(kFloat) | bit(kFloat16), kIntegers = bit(kInt32) | bit(kInt64);
   constexpr uint32_t kAllButNarrow = (bit(kBfloat16) << 1) - 1 - bit(kComplex64) - bit(kComplex128) - bit(kUnknown);
   constexpr std::pair<std::string_view, uint32_t> kKernels[] = {
-      {"Cast Concat Flatten Gather Identity Reshape Shape Slice Split Squeeze Transpose Unsqueeze", kAllButNarrow},
+      {"Cast CastLike Concat Flatten Gather Identity Reshape Shape Slice Split Squeeze Transpose Unsqueeze",
+       kAllButNarrow},
       {"Abs Add Div Equal Expand Greater Less MatMul Max Min Mul Neg Range Size Sub Where",
        kFloats | bit(kDouble) | kIntegers},
-      {"Gemm", kFloats | bit(kDouble)},
+      {"GreaterOrEqual LessOrEqual ReduceMax ReduceMin ReduceSum Tile", kFloats | bit(kDouble) | kIntegers},
+      {"Exp Gemm Log Pow Reciprocal ReduceMean Relu Sigmoid Softmax Sqrt Tanh", kFloats | bit(kDouble)},
+      {"ConstantOfShape", bit(kInt64)},
       {"And Not Or Xor", bit(kBool)},
   };
   for (const auto& [op_types, types] : kKernels) {
@@ -88,6 +91,11 @@ bool can_hold_constant(const Analysis& analysis, const Graph& graph, ElemType ty
   if (gets_initializers) return true;
   const Schema* schema = schema_here(analysis, "Constant");
   return schema && schema->types_of(schema->output_letter(0)).contains(TypeSet::of(Type::tensor(type)));
+}
+
+bool is_empty_start_of_loop(const Value& value, const Tensor& tensor) {
+  return tensor.count() == 0 && !value.producer->is("Constant") &&
+         !value.all_uses([](const Use& use) { return !use.node || !use.node->is("Loop"); });
 }
 
 bool has_common_kernel(std::string_view op_type, ElemType type) {

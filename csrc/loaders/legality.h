@@ -19,4 +19,7 @@ bool has_common_kernel(const Analysis& analysis, const Node& node);
 // The value whose type chooses the node's kernel.
 const Value* kernel_operand(const Node& node);
 
+// OpenVINO reads an empty stored tensor as a scalar, and then refuses the Loop that carries it.
+bool is_empty_start_of_loop(const Value& value, const Tensor& tensor);
+
 }  // namespace ofn

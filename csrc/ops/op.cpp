@@ -148,7 +148,7 @@ size_t checked_axis(int64_t axis, size_t rank) {
 std::vector<bool> axis_flags(const Ints& axes, size_t rank) {
   std::vector<bool> flags(rank);
   for (const int64_t axis : axes) {
-    decline_unless(!flags[checked_axis(axis, rank)], "an axis is named twice");
+    require(!flags[checked_axis(axis, rank)], "an axis is named twice");
     flags[checked_axis(axis, rank)] = true;
   }
   return flags;

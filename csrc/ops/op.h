@@ -73,7 +73,7 @@ void decline_past_rank_limit(size_t rank);
 Ints all_axes(size_t rank);
 // Counts a negative axis from the end.
 size_t checked_axis(int64_t axis, size_t rank);
-// One flag for each axis. Runtimes differ on an axis that is named twice, so that is declined.
+// One flag for each axis. An axis that is named twice counts as a failure, since some loaders refuse it.
 std::vector<bool> axis_flags(const Ints& axes, size_t rank);
 
 // The same without a demand, for a runtime that may not check.

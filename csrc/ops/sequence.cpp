@@ -114,8 +114,14 @@ void infer_split_to_sequence(Op& op) {
   const Type element = Type::tensor(op.elem(), part_shape(op.has(1) ? Dim() : Dim(1)));
   op.outputs[0].type = Type::container(TypeKind::kSequence, element);
   const auto sizes = part_sizes(op, (*op.shape())[axis]);
-  if (!sizes) return;
   Items items;
+  if (!sizes) {
+    const bool is_list = op.has(1) && !op.constant(1) && op.shape(1) && op.shape(1)->size() == 1;
+    for (const Dim size : is_list ? op.elements(1).value_or(Shape{}) : Shape{})
+      items.push_back(Facts::of(Type::tensor(op.elem(), part_shape(size))));
+    if (!items.empty()) set_items(op, std::move(items), element);
+    return;
+  }
   for (int64_t first = 0; const int64_t size : *sizes) {
     items.push_back(op.constant()
                         ? Facts::of(cut(op, op.constant(), axis, first, size)->view(*static_shape(part_shape(size))))

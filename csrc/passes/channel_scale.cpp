@@ -9,13 +9,13 @@ namespace {
 // Calls visit(first, count, weights, factors) on blocks of the elements [begin, end), which start at `data`.
 template <class Visit>
 void for_blocks(ElemType type, const std::byte* data, const ChannelLayout& layout,
-                const std::vector<double>& by_channel, int64_t begin, int64_t end, Visit visit) {
+                const std::vector<double>& channel_factors, int64_t begin, int64_t end, Visit visit) {
   const int64_t outer = layout.around.outer, length = layout.around.length, inner = layout.around.inner;
   double factors[kWideBlock];
   for_wide_blocks<double>(type, data, end - begin, [&](int64_t offset, int64_t count, double* weights) {
     for (int64_t done = 0; done < count;) {
       const int64_t at = begin + offset + done, place = at / inner % length;
-      const double* factor = &by_channel[at / inner / length / (outer / layout.groups) * length + place];
+      const double* factor = &channel_factors[at / inner / length / (outer / layout.groups) * length + place];
       const int64_t run = std::min(count - done, inner == 1 ? length - place : inner - at % inner);
       if (inner == 1) {
         std::copy_n(factor, run, factors + done);
@@ -30,6 +30,14 @@ void for_blocks(ElemType type, const std::byte* data, const ChannelLayout& layou
 }
 
 }  // namespace
+
+std::optional<std::vector<double>> by_channel(const Tensor& tensor, int64_t channels, size_t axes_after) {
+  const Ints& shape = tensor.shape();
+  if (tensor.count() == 1) return std::vector<double>(channels, tensor.values<double>()[0]);
+  const bool fits =
+      tensor.count() == channels && shape.size() > axes_after && shape[shape.size() - 1 - axes_after] == channels;
+  return fits ? std::optional(tensor.values<double>()) : std::nullopt;
+}
 
 bool survives_in(ElemType type, double value, double old) {
   const FloatFormat format = float_format(type);

@@ -42,6 +42,14 @@ void settle_small_results(Op& op) {
   }
 }
 
+// The name of the weight that a new value was computed from. Sizes and indices are no weights.
+std::string_view name_of_source(const Analysis& analysis, const Value* value) {
+  const TensorPtr& tensor = analysis.facts(*value).constant;
+  if (tensor->type() == ElemType::kInt64 || tensor->type() == ElemType::kBool) return {};
+  while (value && value->name.empty()) value = value->producer ? value->producer->input(0) : nullptr;
+  return value && analysis.facts(*value).constant ? value->name : "";
+}
+
 // Constant nodes become initializers, except where those are not allowed or not read by every runtime.
 int64_t lift_constant_nodes(Session& session, const Graph& graph) {
   const bool is_main = graph.role == Graph::Role::kMain;
@@ -85,6 +93,7 @@ int64_t replace_folded_nodes(Session& session) {
       std::vector<const Node*> constants;
       for (const Value* value : by_graph[&graph]) {
         const TensorPtr& tensor = session.analysis.facts(*value).constant;
+        if (value->name.empty()) session.editor.rename(*value, name_of_source(session.analysis, value));
         constants.push_back(&session.editor.give_constant_node(*value, tensor->view(tensor->shape()), opsets));
       }
       session.editor.prepend(graph, constants);

@@ -1,89 +1,10 @@
 // Each rewrite here makes a value depend on fewer nodes, and leaves alone the forms that it produces.
 #include "ops/slice.h"
+#include "passes/sizes.h"
 #include "passes/view_plans.h"
 
 namespace ofn {
 namespace {
-
-// Some axes of one tensor.
-struct Reading {
-  const Value* tensor = nullptr;
-  size_t rank = 0;
-  Ints axes;
-
-  bool is_range() const {
-    return std::ranges::adjacent_find(axes, [](int64_t a, int64_t b) { return b != a + 1; }) == axes.end();
-  }
-  bool is_whole() const { return is_range() && axes.size() == rank; }
-};
-
-// Where `elements` can all be read: in the tensor in which the first symbol among them first appears.
-// Other expressions may be cheaper to compute than to read, so they are read only on request.
-std::optional<Reading> plan_reading(const Rewriter& rewriter, const Shape& elements, bool any_expression = false) {
-  const auto symbol = std::ranges::find_if_not(elements, &Dim::is_constant);
-  const bool readable =
-      symbol != elements.end() && symbol->expr() && (any_expression || symbol->expr()->kind == Expr::Kind::kSymbol);
-  const auto origin = readable ? rewriter.in_scope().shapes.origin(*symbol) : std::nullopt;
-  if (!origin) return std::nullopt;
-  const Shape& shape = *rewriter.shape(origin->tensor);
-  Reading reading{origin->tensor, shape.size(), {}};
-  for (const Dim element : elements) {
-    const size_t next = reading.axes.empty() ? 0 : size_t(reading.axes.back()) + 1;
-    const auto found =
-        next < shape.size() && shape[next] == element ? shape.begin() + next : std::ranges::find(shape, element);
-    if (found == shape.end()) return std::nullopt;
-    reading.axes.push_back(found - shape.begin());
-  }
-  return reading;
-}
-
-bool needs_only_shape(Rewriter& rewriter, const Reading& reading, bool scalar) {
-  return !scalar && (reading.is_whole() || (reading.is_range() && rewriter.opset() >= 15));
-}
-
-const Value* emit_reading(Rewriter& rewriter, const Reading& reading, bool scalar) {
-  if (!scalar && reading.is_whole()) return rewriter.emit("Shape", {reading.tensor});
-  if (needs_only_shape(rewriter, reading, scalar)) {
-    return rewriter.emit(
-        "Shape", {reading.tensor},
-        {Attribute::of_int("end", reading.axes.back() + 1), Attribute::of_int("start", reading.axes[0])});
-  }
-  const Value* whole = rewriter.emit("Shape", {reading.tensor});
-  return rewriter.emit("Gather",
-                       {whole, rewriter.emit_constant(Tensor::of(
-                                   ElemType::kInt64, scalar ? Ints{} : Ints{std::ssize(reading.axes)}, reading.axes))});
-}
-
-// A run of a vector's elements, and how to get it: as a constant, as it exists, from a scalar, or by reading it.
-struct Piece {
-  Shape elements;
-  const Value* existing = nullptr;
-  std::optional<Reading> reading = {};
-};
-
-std::optional<std::vector<Piece>> plan_pieces(Rewriter& rewriter, const Shape& elements) {
-  const ShapeTable& table = rewriter.in_scope().shapes;
-  std::vector<Piece> pieces;
-  for (auto next = elements.begin(); next != elements.end(); next += std::ssize(pieces.back().elements)) {
-    if (next->is_constant()) {
-      pieces.push_back(
-          {Shape(next, std::find_if_not(next, elements.end(), [](Dim dim) { return dim.is_constant(); }))});
-      continue;
-    }
-    Piece piece;
-    for (auto end = elements.end(); end != next && !piece.existing; --end) {
-      piece.elements.assign(next, end);
-      piece.existing = table.find(ElemType::kInt64, {end - next}, piece.elements);
-      // Building on another Concat would only be flattened again.
-      if (rewriter.peek(piece.existing, "Concat")) piece.existing = nullptr;
-    }
-    if (!piece.existing) piece.reading = plan_reading(rewriter, piece.elements);
-    if (!piece.existing && !piece.reading) piece.existing = table.find(ElemType::kInt64, {}, piece.elements);
-    if (!piece.existing && !piece.reading) return std::nullopt;
-    pieces.push_back(std::move(piece));
-  }
-  return pieces;
-}
 
 // The elements of a scalar or a vector of int64 that is not constant, or null.
 const Shape* size_elements(Rewriter& rewriter, const Node& node) {
@@ -165,22 +86,15 @@ const Value* assemble_shape_value(Rewriter& rewriter, const Node& node) {
       }))
     return nullptr;
 
-  std::vector<const Value*> inputs;
-  for (const Piece& piece : *pieces) {
-    const Value* value = piece.reading    ? emit_reading(rewriter, *piece.reading, false)
-                         : piece.existing ? piece.existing
-                                          : rewriter.emit_constant(*static_shape(piece.elements));
-    inputs.push_back(rewriter.shape(value)->empty() ? emit_view(rewriter, value, {"Unsqueeze", {0}}) : value);
-  }
-  return rewriter.emit("Concat", std::move(inputs), {Attribute::of_int("axis", 0)});
+  return emit_pieces(rewriter, *pieces);
 }
 
-// The target becomes a constant. One that already is changes only to literals.
+// The target becomes a constant. One that folds changes only to literals, and a stored one stays as converters know it.
 const Value* fix_reshape_target(Rewriter& rewriter, const Node& node) {
   const Op op = rewriter.op(node);
   const Shape* shape = rewriter.shape(node.output());
   const auto plan = shape ? plan_reshape(op.shape(), *shape, op.opset) : std::nullopt;
-  if (!plan) return nullptr;
+  if (!plan || rewriter.stored(node.input(1))) return nullptr;
   if (op.constant(1) &&
       (std::ranges::any_of(plan->list, [](int64_t size) { return size <= 0; }) || op.ints(1) == plan->list))
     return nullptr;
@@ -199,6 +113,25 @@ const Value* fix_expand_target(Rewriter& rewriter, const Node& node) {
   }
   const auto sizes = static_shape(*target);
   return sizes ? rewriter.emit("Expand", {node.input(0), rewriter.emit_constant(*sizes)}) : nullptr;
+}
+
+// Sizes that are whole multiples of the input's become scales, which say exactly the same.
+const Value* fix_resize_sizes(Rewriter& rewriter, const Node& node) {
+  const Op op = rewriter.op(node);
+  const auto sizes = op.has(3) && op.shape() && !op.constant(3) ? op.elements(3) : std::nullopt;
+  if (!sizes || node.string_or("keep_aspect_ratio_policy", "stretch") != "stretch" ||
+      node.string_or("coordinate_transformation_mode", "") == "tf_crop_and_resize")
+    return nullptr;
+  constexpr int64_t kLargestScale = 1024;
+  Ints scales;
+  for (const int64_t axis : node.ints_or("axes", all_axes(op.shape()->size()))) {
+    const Dim own = (*op.shape())[checked_axis(axis, op.shape()->size())];
+    const Dim scale = own.is(0) ? Dim() : exact_div((*sizes)[scales.size()], own);
+    if (!scale.is_constant() || scale.value() < 1 || scale.value() > kLargestScale) return nullptr;
+    scales.push_back(scale.value());
+  }
+  const Value* constant = rewriter.emit_constant(Tensor::of(ElemType::kFloat, {std::ssize(scales)}, scales));
+  return rewriter.emit("Resize", {node.input(0), node.input(1), constant}, node.attributes);
 }
 
 // A bound at a fixed distance from the end of its axis becomes a negative constant.

@@ -72,12 +72,7 @@ std::optional<Layer> layer_behind(Rewriter& rewriter, const Value* value) {
 std::optional<PerChannel> per_channel(Rewriter& rewriter, const Value* value, const Layer& layer, size_t axes_after) {
   const TensorPtr tensor = value ? rewriter.constant(value) : nullptr;
   if (!tensor || !is_float(tensor->type()) || tensor->shape().size() > layer.rank) return std::nullopt;
-  const int64_t channels = layer.layout.channels();
-  const Ints& shape = tensor->shape();
-  if (tensor->count() == 1) return PerChannel(channels, tensor->values<double>()[0]);
-  const bool fits =
-      tensor->count() == channels && shape.size() > axes_after && shape[shape.size() - 1 - axes_after] == channels;
-  return fits ? std::optional(tensor->values<double>()) : std::nullopt;
+  return by_channel(*tensor, layer.layout.channels(), axes_after);
 }
 
 std::optional<Affine> batch_normalization(Rewriter& rewriter, const Node& node, const Layer& layer) {
@@ -141,8 +136,12 @@ const Value* fuse(Rewriter& rewriter, const Node& node, const Layer& layer, cons
       scales ? scaled_by_channel(layer.weight, layer.layout, affine.scale, rewriter.runtime()) : layer.weight;
   if (!weight) return nullptr;
 
-  const Value* new_bias = needs_bias ? rewriter.emit_constant(Tensor::of(type, {std::ssize(*bias)}, *bias)) : nullptr;
-  std::vector inputs{layer.node->input(0), scales ? rewriter.emit_constant(weight) : layer.node->input(1)};
+  const Value* shift = node.input(node.is("BatchNormalization") ? 2 : rewriter.constant(node.input(1)) ? 1 : 0);
+  const Value* new_bias =
+      needs_bias ? rewriter.emit_constant(Tensor::of(type, {std::ssize(*bias)}, *bias), layer.bias ? layer.bias : shift)
+                 : nullptr;
+  std::vector inputs{layer.node->input(0),
+                     scales ? rewriter.emit_constant(weight, layer.node->input(1)) : layer.node->input(1)};
   if (new_bias && !is_matmul) inputs.push_back(new_bias);
   const Value* result = is_matmul && !scales ? layer.node->output()
                                              : rewriter.emit_successor(*layer.node, std::move(inputs),

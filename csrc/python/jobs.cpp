@@ -30,13 +30,31 @@ std::vector<std::string> run_reference(std::string_view model) {
       .cast<std::vector<std::string>>();
 }
 
+bool has_definition(std::string_view op_type, int64_t opset) {
+  const py::gil_scoped_acquire gil;
+  return py::module_::import("onnxfold_native.definitions").attr("exists")(decoded(op_type), opset).cast<bool>();
+}
+
+std::string definition_of(std::string_view call, const std::vector<InputType>& types,
+                          const std::vector<bool>& outputs) {
+  const py::gil_scoped_acquire gil;
+  return py::module_::import("onnxfold_native.definitions")
+      .attr("model_of")(py::bytes(call), types, outputs)
+      .cast<std::string>();
+}
+
 using JobHolder = std::unique_ptr<Job, DeleteWithoutGil>;
 
 // `data` is borrowed, and stands for the contents of `source`.
 JobHolder make_job(const std::optional<py::bytes>& data, std::shared_ptr<Source> source, const Target* target,
                    const Options& options, int threads, int64_t kernel_threshold, std::shared_ptr<StopFlag> stop) {
   if (!data && !source) throw py::value_error("a job needs data or a source");
-  Task task{data ? Blob::borrow(std::string_view(*data)) : source->contents(), source, options, {}, run_reference};
+  Task task{data ? Blob::borrow(std::string_view(*data)) : source->contents(),
+            source,
+            options,
+            {},
+            run_reference,
+            {has_definition, definition_of}};
   if (target) task.data_name = target->data_name(0);
   task.runtime.threads = std::max(threads, 1);
   task.runtime.kernel_threshold = kernel_threshold;
@@ -92,8 +110,14 @@ void bind_options(py::module_& module) {
       .def(py::init<>())
       .def("select_passes",
            [](Options& options, const std::vector<std::string>& names) {
-             for (size_t pass = 0; pass < options.passes.size(); ++pass)
+             for (size_t pass = 0; pass < std::size(kPassNames); ++pass)
                options.passes[pass] = std::ranges::count(names, kPassNames[pass]) > 0;
+             options.passes.reset(size_t(Pass::kLower));
+           })
+      .def("lower",
+           [](Options& options, std::vector<std::string> forbidden_ops, bool inlines_functions) {
+             options.passes[size_t(Pass::kLower)] = !forbidden_ops.empty() || inlines_functions;
+             options.lowering = {std::move(forbidden_ops), inlines_functions};
            })
       .def_readwrite("max_growth", &Options::max_growth)
       .def_readwrite("external_data", &Options::external_data)

@@ -1,4 +1,5 @@
-// Only the nodes of the rewritten node's own graph count as saved. So no edit can move work into a loop's body.
+// Only the nodes of the rewritten node's own graph count as saved, and bodies must not grow. So no edit can move work
+// into a loop.
 #include <unordered_map>
 
 #include "rewrite/rewriter.h"
@@ -10,7 +11,18 @@ constexpr size_t kMostFollowed = 1024;
 constexpr int64_t kSurelyStoredBytes = 1024;
 
 struct Cost {
-  int64_t nodes = 0, passes = 0, products = 0;
+  int64_t nodes = 0, passes = 0, products = 0, in_bodies = 0;
+
+  void add_with_bodies(const Analysis& analysis, const Node& node, int64_t times) {
+    add(analysis, node, times);
+    node.for_each_subgraph([&](const Graph& body) {
+      for_each_node(body, [&](const Node& inner) {
+        if (inner.is("Constant")) return;
+        add(analysis, inner, times);
+        in_bodies += times;
+      });
+    });
+  }
 
   void add(const Analysis& analysis, const Node& node, int64_t times) {
     constexpr std::string_view kProducts = "Attention Conv ConvTranspose Einsum GRU Gemm LSTM MatMul RNN";
@@ -20,7 +32,7 @@ struct Cost {
     if (!is_on_sizes && !only_renames) passes += times;
     if (lists(kProducts, node.op_type)) products += times;
   }
-  bool is_no_more() const { return nodes <= 0 && passes <= 0 && products <= 0; }
+  bool is_no_more() const { return nodes <= 0 && passes <= 0 && products <= 0 && in_bodies <= 0; }
 };
 
 bool becomes_data(const Session& session, const Node& draft) {
@@ -37,7 +49,7 @@ bool costs_no_more(const Session& session, const Proposal& proposal) {
   const Analysis& analysis = session.analysis;
   Cost cost;
   for (const Node* draft : proposal.drafts) {
-    if (!becomes_data(session, *draft)) cost.add(analysis, *draft, 1);
+    if (!becomes_data(session, *draft)) cost.add_with_bodies(analysis, *draft, 1);
   }
   std::vector<const Node*> dying = proposal.replaced;
   if (proposal.inlined) {
@@ -46,7 +58,9 @@ bool costs_no_more(const Session& session, const Proposal& proposal) {
     });
   }
   const auto save = [&](const Node& node) {
-    if (!node.is("Constant")) cost.add(analysis, node, -1);
+    if (node.is("Constant")) return;
+    if (proposal.inlined) return cost.add(analysis, node, -1);
+    cost.add_with_bodies(analysis, node, -1);
   };
   for (const Node* node : dying) save(*node);
   if (cost.is_no_more()) return true;
@@ -54,7 +68,7 @@ bool costs_no_more(const Session& session, const Proposal& proposal) {
   // What is left of each value's uses after the edits.
   std::unordered_map<const Value*, int64_t> changes;
   for (const Node* draft : proposal.drafts) {
-    for (const Value* input : draft->inputs) ++changes[input];
+    for_each_read(*draft, [&](const Value& input) { ++changes[&input]; });
   }
   for (const auto& [old, replacement] : proposal.replacements) changes[replacement] += old->uses;
   const auto falls_unread = [&](const Value* value) { return !value || value->uses + changes[value] == 0; };

@@ -1,5 +1,6 @@
 #include "rewrite/driver.h"
 
+#include "loaders/idioms.h"
 #include "loaders/legality.h"
 
 namespace ofn {
@@ -76,7 +77,9 @@ bool Driver::is_foldable(const Node& node) const {
     if (!output) return true;
     const Facts& facts = analysis.facts(*output);
     if (!facts.is_known() || output->keeps_name || !session_.selects(folding_pass(facts))) return false;
-    return !facts.constant || can_hold_constant(analysis, *node.graph, facts.type.elem);
+    if (!facts.constant) return true;
+    return can_hold_constant(analysis, *node.graph, facts.type.elem) &&
+           !is_empty_start_of_loop(*output, *facts.constant);
   };
   const bool has_output = std::ranges::any_of(node.outputs, [](const Value* output) { return output; });
   return has_output && std::ranges::all_of(node.outputs, can_be_stored) && !analysis.obstacle(node) &&
@@ -91,6 +94,7 @@ bool Driver::will_be_stored(const Node& node) const {
 
 void Driver::keep(const Node& node) {
   session_.editor.append(node);
+  scope_->passed[node] = true;
   for (const Value* output : node.outputs) {
     if (output) scope_->shapes.note(*output);
   }
@@ -116,8 +120,10 @@ const std::vector<const RewriteRule*>& Driver::rules_for(const Node& node) {
 bool Driver::is_offered(const RewriteRule& rule, const Node& node) const {
   if (session_.protection.hides(node) && !rule.has(kTellsNothing)) return false;
   if (rule.has(kBeforeAnalysis)) return true;
+  if (rule.pass == Pass::kSimplify && is_layout_of_an_idiom(node)) return false;
+  if (rule.has(kLowers) && (!session_.lowering.forbids(node) || session_.storage.will_fold(node))) return false;
   const Obstacle& obstacle = session_.analysis.obstacle(node);
-  if (rule.has(kOnAnyNode)) return !obstacle.forbids_edits();
+  if (rule.has(kOnAnyNode | kLowers)) return !obstacle.forbids_edits();
   if (obstacle || !node.output()) return false;
   if (rule.has(kOnConstants)) return true;
   return !node.is("Identity") && (!will_be_stored(node) || session_.storage.was_refused(node));
@@ -137,6 +143,7 @@ bool Driver::try_rules(const Node& node, bool is_analysed) {
     }
     if (!proposal) continue;
     session_.count(rule->name, node.op_type);
+    session_.was_lowered |= rule->has(kLowers);
     carry_out(*proposal);
     return true;
   }
@@ -153,7 +160,8 @@ void Driver::carry_out(const Proposal& proposal) {
   for (const Node* draft : proposal.drafts) editor.start_reading(*draft);
   for (const auto& [old, replacement] : proposal.replacements) {
     const Type& known = session_.analysis.facts(*old).type;
-    const bool is_drafted = !proposal.drafts.empty() && replacement->id >= proposal.drafts[0]->output()->id;
+    const bool is_drafted =
+        !proposal.drafts.empty() && replacement->producer && replacement->producer->id >= proposal.drafts[0]->id;
     if (is_drafted && known.shape && !proposal.inlined && proposal.replaced.size() == 1)
       inherited_types_[replacement] = known;
     editor.replace(*old, *replacement);

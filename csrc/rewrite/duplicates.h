@@ -19,6 +19,7 @@ class Duplicates {
  public:
   Duplicates(const Analysis& analysis, ConstantPrints& prints) : analysis_(analysis), prints_(prints) {}
 
+  bool can_merge(const Node& node) const;
   const Node* equal_node(const Node& node) const;
   void note(const Node& node);
 
@@ -35,7 +36,6 @@ class Duplicates {
   }
 
  private:
-  bool can_merge(const Node& node) const;
   bool is_deterministic(const Function& function) const;
   bool is_compared(const Value& value) const;
   const Value* holder_of(uint64_t key) const;

@@ -2,9 +2,16 @@
 
 #include <unordered_set>
 
+#include "loaders/idioms.h"
 #include "loaders/legality.h"
 
 namespace ofn {
+namespace {
+
+const Value kNoValue;
+const Value* const kAlreadyReplaced = &kNoValue;
+
+}  // namespace
 
 Rewriter::Rewriter(Session& session, InScope& scope, const RewriteRule& rule, const Node& node)
     : session_(session), scope_(scope), rule_(rule), node_(node) {}
@@ -33,6 +40,7 @@ const Node* Rewriter::peek(const Value* value, std::string_view op_type) {
   const Node* node = value && value->graph && value->place == 0 ? value->producer : nullptr;
   if (!node || !node->rule || (!op_type.empty() && !node->is(op_type)) || session_.analysis.obstacle(*node))
     return nullptr;
+  if (is_layout_of_an_idiom(*node)) return nullptr;
   seen_.push_back(node);
   return node;
 }
@@ -46,11 +54,25 @@ const Node* Rewriter::absorb(const Value* value, std::string_view op_type, int64
   return node;
 }
 
+bool Rewriter::take_over(const Node& node) {
+  if (node.graph != node_.graph || node.keeps_a_name() || session_.protection.hides(node)) return false;
+  if (is_layout_of_an_idiom(node) || (has_passed(node) && session_.analysis.obstacle(node))) return false;
+  seen_.push_back(&node);
+  absorbed_.push_back(&node);
+  return true;
+}
+
+void Rewriter::add_draft(const Node& draft) {
+  session_.analysis.analyse_draft(draft);
+  proposal_.drafts.push_back(&draft);
+}
+
 const Node& Rewriter::draft(NewNode contents) {
   for (const Value* input : contents.inputs) decline_unless(!input || input->graph, "an input is gone");
   const Node& node = session_.editor.draft(*node_.graph, session_.analysis.opsets(), std::move(contents), &node_);
-  session_.analysis.analyse_draft(node);
-  proposal_.drafts.push_back(&node);
+  spend_on_lowering();
+  add_draft(node);
+  if (!node.is("Constant")) brought_in_.push_back(&node);
   return node;
 }
 
@@ -83,7 +105,7 @@ const Value* Rewriter::emit(std::string_view op_type, std::vector<const Value*> 
 
 const Value* Rewriter::emit_successor(const Node& old, std::vector<const Value*> inputs, Attributes attributes) {
   decline_unless(std::ranges::count(absorbed_, &old) > 0, "only an absorbed node has a successor");
-  const Node& node = draft({old.op_type, std::move(inputs), std::move(attributes)});
+  const Node& node = draft({old.op_type, std::move(inputs), std::move(attributes), old.outputs.size()});
   check_runs(node);
   session_.editor.pass_name_on(old, node);
   return node.output();
@@ -95,13 +117,22 @@ const Value* Rewriter::emit_with_list(std::string_view op_type, const Value* inp
                          : emit(op_type, {input, emit_constant(list)});
 }
 
-const Value* Rewriter::emit_constant(TensorPtr tensor) {
+const Value* Rewriter::emit_constant(TensorPtr tensor, const Value* source) {
   decline_unless(can_hold_constant(session_.analysis, *node_.graph, tensor->type()),
                  "the graph cannot hold a constant");
   if (session_.selects(Pass::kDeduplicate)) {
     if (const Value* twin = scope_.duplicates.equal_small_constant(*tensor, true)) return twin;
   }
-  return draft({"Constant", {}, {Attribute::of_tensor("value", std::move(tensor))}}).output();
+  const Value* constant = draft({"Constant", {}, {Attribute::of_tensor("value", std::move(tensor))}}).output();
+  if (source) session_.editor.rename(*constant, source->name);
+  return constant;
+}
+
+const Value* Rewriter::replace_outputs(const std::vector<const Value*>& results) {
+  for (const Value* output : node_.outputs) {
+    if (is_read(output)) replace(output, output->place < results.size() ? results[output->place] : nullptr);
+  }
+  return kAlreadyReplaced;
 }
 
 void Rewriter::replace(const Value* old, const Value* replacement) {
@@ -165,7 +196,7 @@ void Rewriter::drop_unused_drafts() {
   for (const auto& [old, replacement] : proposal_.replacements) needed.insert(replacement->producer);
   for (auto draft = proposal_.drafts.rbegin(); draft != proposal_.drafts.rend(); ++draft) {
     if (!needed.contains(*draft)) continue;
-    for (const Value* input : (*draft)->inputs) needed.insert(input ? input->producer : nullptr);
+    for_each_read(**draft, [&](const Value& input) { needed.insert(input.producer); });
   }
   std::erase_if(proposal_.drafts, [&](const Node* draft) { return !needed.contains(draft); });
 }
@@ -183,7 +214,7 @@ void Rewriter::check_tells_nothing() const {
 }
 
 std::optional<Proposal> Rewriter::approve(const Value* result) {
-  if (node_.output()) {
+  if (node_.output() && result != kAlreadyReplaced) {
     replace(node_.output(), result);
     std::ranges::rotate(proposal_.replacements, proposal_.replacements.end() - 1);
   }
@@ -199,7 +230,8 @@ std::optional<Proposal> Rewriter::approve(const Value* result) {
 
   give_outputs_their_own_nodes();
   drop_unused_drafts();
-  if (!costs_no_more(session_, proposal_)) return std::nullopt;
+  check_brings_in_nothing_forbidden();
+  if (!rule_.has(kLowers) && !costs_no_more(session_, proposal_)) return std::nullopt;
   return std::move(proposal_);
 }
 

@@ -3,11 +3,12 @@
 // A rule sees a const node and a Rewriter. It looks at what comes before the node, drafts new nodes, and answers with
 // the value that may stand for the node's first output. Nothing changes until then: the driver asks `approve`, and
 // makes all the edits or none. So a rule need only keep the answers. It cannot make a node that is illegal, add nodes,
-// move work into a loop, or tell a loader what must stay hidden.
+// move work into a loop, break the layout of an idiom, or tell a loader what must stay hidden.
 //
 // Whatever a rule cannot work with throws Declined, which leaves the node as it is.
 #pragma once
 
+#include "ir/copier.h"
 #include "rewrite/duplicates.h"
 #include "rewrite/session.h"
 #include "rewrite/shape_table.h"
@@ -21,6 +22,7 @@ enum RuleTrait : unsigned {
   kOnAnyNode = 1 << 1,       // also on calls, and on nodes that the analysis could not see through
   kOnConstants = 1 << 2,     // also on nodes that folding is about to remove
   kTellsNothing = 1 << 3,    // a loader infers the same shapes afterwards, so it may edit hidden nodes
+  kLowers = 1 << 4,          // sees only forbidden operators, and may add nodes
 };
 
 struct RewriteRule {
@@ -38,6 +40,7 @@ struct RewriteRule {
 struct InScope {
   ShapeTable shapes;
   Duplicates duplicates;
+  SideTable<Node, bool> passed = {};
 };
 
 // The edits that one rule asks for.
@@ -65,6 +68,12 @@ class Rewriter {
   bool will_fold(const Node& node) const { return session_.storage.will_fold(node); }
   int64_t opset() const { return session_.analysis.opset(); }
   Runtime& runtime() const { return session_.runtime; }
+  bool has_passed(const Node& node) const { return scope_.passed.at(node); }
+  bool has_passed(const Value& value) const { return !value.producer || has_passed(*value.producer); }
+  // Whether the node gives the same result each time, and does not fail.
+  bool is_pure(const Node& node) const {
+    return !session_.analysis.obstacle(node) && scope_.duplicates.can_merge(node);
+  }
   const InScope& in_scope() const { return scope_; }
 
   // The node whose first output is `value`, to look through it. It may be in any scope. No type means any.
@@ -72,6 +81,8 @@ class Rewriter {
   // The same, to take over its work. It is in this graph and not protected, and the rule accounts for all `reads` of
   // it.
   const Node* absorb(const Value* value, std::string_view op_type = {}, int64_t reads = 1);
+  // The same for any node of this graph, also a later one. The rule accounts for all its readers.
+  bool take_over(const Node& node);
 
   // Drafts a node, and answers with its result. That may be a value that the graph has already.
   const Value* emit(std::string_view op_type, std::vector<const Value*> inputs, Attributes attributes = {});
@@ -81,9 +92,20 @@ class Rewriter {
   // For a list that is the attribute `name` before the opset `since`, and the second input from then on.
   const Value* emit_with_list(std::string_view op_type, const Value* input, std::string_view name, int64_t since,
                               const Ints& list);
-  const Value* emit_constant(TensorPtr tensor);
+  // It is named after `source`, if that is given.
+  const Value* emit_constant(TensorPtr tensor, const Value* source = nullptr);
   const Value* emit_constant(const Ints& list) { return emit_constant(Tensor::list(list)); }
 
+  // Copies of the nodes of a body, in the node's graph or as a new body.
+  Copier copier();
+  void emit_copy(Copier& copier, const Node& node);
+  void emit_copy(Copier& copier, const Value& initializer);
+  const Graph& copy_body(Copier& copier, const Graph& body, const BodyParts& kept);
+  // Drafts the function by which ONNX defines the node, and answers with its results.
+  std::vector<const Value*> emit_definition();
+
+  // Replaces each output of the node that is read, and gives the rule its answer.
+  const Value* replace_outputs(const std::vector<const Value*>& results);
   // Also replaces another output of the node, or an output of a later node of this graph.
   void replace(const Value* old, const Value* replacement);
   // Puts the nodes of one of the node's branches in its place, and answers with the first result.
@@ -96,7 +118,11 @@ class Rewriter {
 
  private:
   const Node& draft(NewNode contents);
+  void add_draft(const Node& draft);
   void check_runs(const Node& draft) const;
+  void check_may_copy(const Node& node);
+  void spend_on_lowering();
+  void check_brings_in_nothing_forbidden() const;
   bool can_become_output(const Value& value) const;
   void give_outputs_their_own_nodes();
   void drop_unused_drafts();
@@ -106,7 +132,7 @@ class Rewriter {
   InScope& scope_;
   const RewriteRule& rule_;
   const Node& node_;
-  std::vector<const Node*> seen_, absorbed_;
+  std::vector<const Node*> seen_, absorbed_, brought_in_;
   Proposal proposal_;
 };
 

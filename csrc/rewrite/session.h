@@ -5,15 +5,17 @@
 
 #include "ir/editor.h"
 #include "loaders/protection.h"
+#include "rewrite/lowering.h"
 #include "storage/storage.h"
 
 namespace ofn {
 
 // A pass is a tag on rules. The analysis always runs, and the selection gates only the edits.
-enum class Pass { kConstantFold, kFoldShapes, kFoldIf, kInferTypes, kSimplify, kDeduplicate, kFuseWeights };
+enum class Pass { kConstantFold, kFoldShapes, kFoldIf, kInferTypes, kSimplify, kDeduplicate, kFuseWeights, kLower };
+// Users choose the last by saying what to lower.
 constexpr std::string_view kPassNames[] = {"constant_fold", "fold_shapes", "fold_if",     "infer_types",
                                            "simplify",      "deduplicate", "fuse_weights"};
-using Passes = std::bitset<std::size(kPassNames)>;
+using Passes = std::bitset<std::size(kPassNames) + 1>;
 
 // The pass that would store this constant.
 inline Pass folding_pass(const Facts& facts) { return facts.from_shapes ? Pass::kFoldShapes : Pass::kConstantFold; }
@@ -28,6 +30,10 @@ struct Session {
   Editor editor;
   Analysis analysis;
   Storage storage;
+  const Lowering& lowering;
+  Definitions* definitions = nullptr;
+  int64_t lowered_nodes = 0;  // drafted, whether they were kept or not
+  bool was_lowered = false;
   Protection protection = {};
   RuleCounts applied = {};
 

@@ -104,12 +104,15 @@ def make_parser() -> argparse.ArgumentParser:
     add("--kernel-threshold", type=_byte_count, metavar="SIZE", help="use numba from this many bytes (default: 32MiB)")
     add("--backend", choices=BACKENDS, default="native", help="reference is the plain Python implementation")
 
+    add = parser.add_argument_group("for a converter").add_argument
+    add("--forbid-ops", **names, help="replace these operators by others, and fail if any remains")
+    add("--inline-functions", action="store_true", help="put the body of each local function in the place of its calls")
+
     add = parser.add_argument_group("checks (a model that fails one is not written)").add_argument
     add("--verify", action="store_true", help="compare the answers with the original's in ONNX Runtime")
     add("--verify-inputs", metavar="FEED.npz", help="verify on these inputs instead of generated ones")
     add("--rtol", type=float, metavar="R", help="relative tolerance (default: 1e-3; 1e-2 for float16)")
     add("--atol", type=float, metavar="A", help="absolute tolerance (default: 1e-4; 1e-2 for float16)")
-    add("--forbid-ops", **names, help="fail if any of these operators remains")
 
     add = parser.add_argument_group("batches").add_argument
     add("--out-dir", metavar="DIR", help="write each model here, under its path within the folder that was named")

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import onnx
 
-from random_models import data_steps, layer_steps, shape_steps
+from random_models import converter_steps, data_steps, layer_steps, shape_steps
 from random_models.builder import INEXACT, Builder, declare, each, fixed, is_fixed, need, product
 from random_models.data_steps import with_axis
 from random_models.operator_step import call_operator
@@ -13,7 +13,14 @@ from random_models.shape_steps import INT64, any_size, comparison, read_size
 
 
 def grow(b, count):
-    steps = [*data_steps.STEPS, *shape_steps.STEPS, *layer_steps.STEPS, call_operator, *STEPS * (b.depth < 2)]
+    steps = [
+        *data_steps.STEPS,
+        *shape_steps.STEPS,
+        *layer_steps.STEPS,
+        *converter_steps.STEPS,
+        call_operator,
+        *STEPS * (b.depth < 2),
+    ]
     for _ in range(count):
         b.attempt(steps)
 
@@ -116,6 +123,30 @@ def collect_while(b):
     length = each(lambda n: held + 1 + max(n, 0), limits)
     b.keep(b.add("SequenceLength", name), INT64)
     b.keep(b.add("ConcatFromSequence", name, axis=0, new_axis=1), x, [length, *x.shape], bits=max(x.bits, item.bits))
+
+
+def loop_with_baggage(b):
+    """It carries a weight that never changes and a sum that may go unread, and counts by a condition or by a number."""
+    x = b.pick_float()
+    weight = b.weight(np.float32, *[1] * b.draw.int(0, x.rank))
+    turns, (counter, going, state, same, total) = b.draw.int(0, 3), (b.name() for _ in range(5))
+    body = b.inner()
+    fixed_part = body.add("Tanh", body.add("Mul", x, b.draw.one_of(same, np.float32(2))))
+    step = body.add("Add", body.add("Mul", state, same), fixed_part)
+    by_condition = b.draw.chance(0.4)
+    goes_on = body.add("Less", body.add("Cast", counter, to=1), np.float32(turns - 1)) if by_condition else None
+    results = [step, body.add("Identity", same), body.add("Sub", total, step)]
+    inputs = [declare(counter, np.int64, []), declare(going, bool, []), *map(declare, (state, same, total))]
+    outputs = [declare(goes_on or body.add("Identity", going), bool), *map(declare, results)]
+    outputs.append(declare(body.add("Neg", step), shape=[size[0] if is_fixed(size) else None for size in x.shape]))
+    count = b.draw.one_of(None, 7) if by_condition else turns
+    last, kept, summed, steps = b.add(
+        "Loop", count, np.asarray(turns > 0), x, weight, x, body=body.graph(inputs, outputs), outputs=4
+    )
+    for name, like in b.draw.shuffled([(last, x), (kept, weight), (summed, x)])[: b.draw.int(1, 3)]:
+        b.keep(name, like, bits=max(x.bits, INEXACT))
+    if b.draw.chance(0.4) and (turns > 0 or all(map(is_fixed, x.shape))):
+        b.keep(steps, x, [fixed(turns), *x.shape], bits=max(x.bits, INEXACT))
 
 
 def map_sequence(b):
@@ -225,6 +256,7 @@ STEPS = [
     choose,
     squeeze_if_one,
     loop,
+    loop_with_baggage,
     collect_while,
     map_sequence,
     maybe,

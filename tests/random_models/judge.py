@@ -10,10 +10,13 @@ from pathlib import Path
 import numpy as np
 import onnx
 from draw import Draw
-from support import all_nodes, assert_same, fold_as_promised, session
+from support import all_nodes, assert_same, fold_as_promised, ops, session
 
 import onnxfold_native as ofn
+from onnxfold_native import definitions
 from random_models.generate import generate
+
+LOWERED = "ConcatFromSequence Einsum Gather Loop Scan ScatterND SequenceAt"
 
 
 @dataclass
@@ -72,6 +75,24 @@ def try_pins(model, feed, tally):
     try_options(model, pins, cases, tally)
 
 
+def try_lowering(model, options, cases, tally):
+    try:
+        try_options(model, options, cases, tally)
+    except ofn.FoldError as error:
+        assert error.kind == "forbidden_ops" or "of opset" in error.cause
+
+
+def lowerings(model, draw):
+    def can_be_lowered(op_type):
+        return op_type in LOWERED.split() or definitions.exists(op_type, model.opset_import[0].version)
+
+    present = sorted(filter(can_be_lowered, ops(model)))
+    if present and draw.chance(0.6):
+        yield {"forbid_ops": [draw.one_of(*present)], "inline_functions": draw.chance(0.5)}
+    elif model.functions:
+        yield {"inline_functions": True}
+
+
 def try_external_data(model, cases, tally):
     with tempfile.TemporaryDirectory() as folder:
         copy = onnx.ModelProto.FromString(model.SerializeToString())
@@ -101,6 +122,9 @@ def judge(seed, tally):
         feed = draw.one_of(*answers)[0]
         with noted(seed, {"input_shapes": {name: value.shape for name, value in feed.items()}}):
             try_pins(model, feed, tally)
+    for options in lowerings(model, draw):
+        with noted(seed, options):
+            try_lowering(model, options, answers, tally)
     if draw.chance(0.2):
         with noted(seed, "external data"):
             try_external_data(model, answers, tally)

@@ -1,7 +1,7 @@
 // Two nodes of one kind that follow each other become one, which shortens the chain above their result.
 #include "ops/cast.h"
 #include "ops/layout.h"
-#include "ops/slice.h"
+#include "passes/layout_nodes.h"
 #include "passes/simplify/simplify.h"
 
 namespace ofn {
@@ -15,11 +15,10 @@ const Node* inner_node(Rewriter& rewriter, const Value* input, std::string_view 
   return inner && !rewriter.will_fold(*inner) ? inner : nullptr;
 }
 
+bool is_constant(const AxisSlice& slice) { return static_shape({slice.start, slice.end, slice.step}).has_value(); }
+
 std::optional<std::vector<AxisSlice>> constant_slices(const Op& op) {
   auto slices = slice_arguments(op);
-  const auto is_constant = [](const AxisSlice& slice) {
-    return static_shape({slice.start, slice.end, slice.step}).has_value();
-  };
   return slices && std::ranges::all_of(*slices, is_constant) ? slices : std::nullopt;
 }
 
@@ -72,21 +71,7 @@ const Value* merge_slices(Rewriter& rewriter, const Node& node) {
       *earlier = composed(*earlier, slice, (*rewriter.shape(source))[slice.axis]);
     }
   }
-  Ints starts, ends, axes, steps;
-  for (const AxisSlice& slice : *slices) {
-    if (!static_shape({slice.start, slice.end, slice.step})) return nullptr;
-    starts.push_back(slice.start.value());
-    ends.push_back(slice.end.value());
-    axes.push_back(int64_t(slice.axis));
-    steps.push_back(slice.step.value());
-  }
-  if (rewriter.opset() < 10) {
-    return rewriter.emit(
-        "Slice", {source},
-        {Attribute::of_ints("axes", axes), Attribute::of_ints("ends", ends), Attribute::of_ints("starts", starts)});
-  }
-  return rewriter.emit("Slice", {source, rewriter.emit_constant(starts), rewriter.emit_constant(ends),
-                                 rewriter.emit_constant(axes), rewriter.emit_constant(steps)});
+  return std::ranges::all_of(*slices, is_constant) ? emit_slice(rewriter, source, *slices) : nullptr;
 }
 
 const Value* flatten_concat(Rewriter& rewriter, const Node& node) {

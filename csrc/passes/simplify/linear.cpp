@@ -1,4 +1,5 @@
-// Conv and Gemm take over a neighbour's work through their attributes and inputs, which saves a node each time.
+// Conv, AveragePool and the products take over a neighbour's work through their attributes and inputs, which saves a
+// node each time.
 #include "ops/pad.h"
 #include "passes/simplify/simplify.h"
 #include "rewrite/matcher.h"
@@ -22,9 +23,22 @@ bool broadcasts_to(const Shape* bias, const Shape* result) {
                     [](Dim own, Dim wanted) { return own.is(1) || own == wanted; });
 }
 
+// Converters take only even padding, and runtimes none that fills a window or that surrounds nothing.
+bool can_count_padding(const Node& pool, const Shape& input, const Ints& pads) {
+  const Ints own = pool.ints_or("pads"), kernel = pool.ints_or("kernel_shape");
+  const bool counts_its_own = pool.int_or("count_include_pad", 0) != 0 || own == Ints(own.size(), 0);
+  if (!counts_its_own || pool.int_or("ceil_mode", 0) != 0 || 2 * kernel.size() != pads.size()) return false;
+  for (size_t axis = 0; axis < kernel.size(); ++axis) {
+    const int64_t amount = pads[axis];
+    if (amount != pads[kernel.size() + axis] || amount >= kernel[axis]) return false;
+    if (2 * amount >= kernel[axis] && !prove_less(0, input[axis + 2])) return false;
+  }
+  return true;
+}
+
 }  // namespace
 
-const Value* pad_into_conv(Rewriter& rewriter, const Node& node) {
+const Value* pad_into_window(Rewriter& rewriter, const Node& node) {
   const Node* pad = rewriter.peek(node.input(0), "Pad");
   const std::string_view padding = node.string_or("auto_pad", "NOTSET");
   if (!pad || !rewriter.shape(pad->input(0)) || (padding != "NOTSET" && padding != "VALID")) return nullptr;
@@ -33,6 +47,7 @@ const Value* pad_into_conv(Rewriter& rewriter, const Node& node) {
   if (!amounts || (pad->input(2) && !is_filled_with(rewriter, pad->input(2), 0))) return nullptr;
 
   const size_t rank = amounts->size() / 2;
+  if (rank < 3) return nullptr;
   Ints pads = node.ints_or("pads", Ints(2 * (rank - 2), 0));
   for (size_t index = 0; index < amounts->size(); ++index) {
     const int64_t amount = (*amounts)[index];
@@ -42,10 +57,14 @@ const Value* pad_into_conv(Rewriter& rewriter, const Node& node) {
     if (own < 0) return nullptr;
     own = capped_add(own, amount);
   }
+  Attributes attributes = with(without(node.attributes, "auto_pad"), Attribute::of_ints("pads", pads));
+  if (node.is("AveragePool")) {
+    if (!can_count_padding(node, *rewriter.shape(pad->input(0)), pads)) return nullptr;
+    attributes = with(std::move(attributes), Attribute::of_int("count_include_pad", 1));
+  }
   std::vector<const Value*> inputs = node.inputs;
   inputs[0] = pad->input(0);
-  return rewriter.emit("Conv", std::move(inputs),
-                       with(without(node.attributes, "auto_pad"), Attribute::of_ints("pads", std::move(pads))));
+  return rewriter.emit(node.op_type, std::move(inputs), std::move(attributes));
 }
 
 const Value* transpose_into_gemm(Rewriter& rewriter, const Node& node) {
@@ -62,6 +81,22 @@ const Value* transpose_into_gemm(Rewriter& rewriter, const Node& node) {
                          with(node.attributes, Attribute::of_int(flag, node.int_or(flag, 0) == 0)));
   }
   return nullptr;
+}
+
+// MatMul takes any number of leading axes, so they need not be merged for it.
+const Value* multiply_without_reshapes(Rewriter& rewriter, const Node& node) {
+  enum { kData, kRows, kWeight, kProduct };
+  static const Pattern kProductOfRows =
+      Pattern("MatMul", {Pattern("Reshape Flatten", {any(kData)}).as(kRows).shared(), any(kWeight)}).as(kProduct);
+  static const Pattern kFormula("Reshape", {kProductOfRows});
+  const auto found = match(rewriter, node, kFormula, [&](const Match& m) {
+    const Shape *data = rewriter.shape(m[kData]), *rows = rewriter.shape(m[kRows]),
+                *weight = rewriter.shape(m[kWeight]);
+    if (!data || !rows || !weight || data->empty() || rows->empty() || weight->size() != 2) return false;
+    return data->back() == rows->back() &&
+           rewriter.facts(node.output()).type.shape == joined(part(*data, 0, data->size() - 1), {weight->back()});
+  });
+  return found ? rewriter.emit_successor(found->node(kProduct), {(*found)[kData], (*found)[kWeight]}, {}) : nullptr;
 }
 
 const Value* add_into_gemm(Rewriter& rewriter, const Node& node) {

@@ -26,8 +26,8 @@ const Value* without_neutral_operand(Rewriter& rewriter, const Node& node) {
     double value;
     bool on_either_side;
   };
-  constexpr Neutral kNeutrals[] = {{"Add", 0, true},  {"Sub", 0, false}, {"Mul", 1, true},
-                                   {"Div", 1, false}, {"And", 1, true},  {"Or", 0, true}};
+  constexpr Neutral kNeutrals[] = {{"Add", 0, true},  {"Sub", 0, false}, {"Mul", 1, true}, {"Div", 1, false},
+                                   {"Pow", 1, false}, {"And", 1, true},  {"Or", 0, true}};
   for (const Neutral& neutral : kNeutrals) {
     if (!node.is(neutral.op_type)) continue;
     for (size_t kept = 0; kept <= neutral.on_either_side; ++kept) {
@@ -70,21 +70,6 @@ bool passes_first_input_on(Rewriter& rewriter, const Node& node) {
 }
 
 }  // namespace
-
-bool is_filled_with(Rewriter& rewriter, const Value* value, double number) {
-  const Node* expand = value && !rewriter.constant(value) ? rewriter.peek(value, "Expand") : nullptr;
-  TensorPtr tensor = expand ? rewriter.constant(expand->input(0)) : value ? rewriter.constant(value) : nullptr;
-  if (const Node* filled = rewriter.peek(value, "ConstantOfShape")) {
-    const Attribute* fill = filled->find("value");
-    if (!fill) return number == 0;
-    tensor = fill->tensors[0];
-  }
-  if (!tensor || !tensor->has_value() || !is_real(tensor->type()) || tensor->count() == 0) return false;
-  const auto is_number = [=](double element) { return element == number; };
-  double first;
-  widen(tensor->type(), tensor->read_head(1).data, 1, &first);
-  return is_number(first) && tensor->all_of<double>(rewriter.runtime(), is_number);
-}
 
 bool keeps_order(Rewriter& rewriter, const Node& transpose) {
   const Shape* shape = rewriter.shape(transpose.input(0));

@@ -1,6 +1,6 @@
 // Readers of a sequence of known length take its tensors directly, until the sequence has no reader left.
+#include "passes/layout_nodes.h"
 #include "passes/simplify/simplify.h"
-#include "passes/view_plans.h"
 
 namespace ofn {
 
@@ -24,13 +24,16 @@ const Value* split_for_sequence_at(Rewriter& rewriter, const Node& node) {
 
   const auto axis = int64_t(checked_axis(source->int_or("axis", 0), rewriter.shape(source->input(0))->size()));
   const bool squeezes = source->int_or("keepdims", 1) == 0;
-  Ints sizes;
-  for (const Facts& item : *items) sizes.push_back(squeezes ? 1 : (*item.type.shape)[axis].value());
+  Shape lengths;
+  for (const Facts& item : *items) lengths.push_back(squeezes ? 1 : (*item.type.shape)[axis]);
+  const auto sizes = static_shape(lengths);
   NewNode split{"Split", {source->input(0)}, {Attribute::of_int("axis", axis)}, items->size()};
-  if (rewriter.opset() < 13) {
-    split.attributes.push_back(Attribute::of_ints("split", sizes));
+  if (!sizes) {
+    split.inputs.push_back(source->input(1));
+  } else if (rewriter.opset() < 13) {
+    split.attributes.push_back(Attribute::of_ints("split", *sizes));
   } else {
-    split.inputs.push_back(rewriter.emit_constant(sizes));
+    split.inputs.push_back(rewriter.emit_constant(*sizes));
   }
   const std::vector<const Value*> parts = rewriter.emit_node(std::move(split));
   std::ranges::sort(readers, {}, [](const auto& reader) { return std::pair(reader.second, reader.first->id); });
@@ -48,11 +51,22 @@ const Value* split_for_sequence_at(Rewriter& rewriter, const Node& node) {
 
 const Value* concat_for_sequence(Rewriter& rewriter, const Node& node) {
   const auto& items = rewriter.facts(node.input(0)).items;
-  if (!items || items->empty() || node.int_or("new_axis", 0) != 0 || !node.find("axis")) return nullptr;
+  if (!items || items->empty() || !node.find("axis")) return nullptr;
   std::vector<const Value*> inputs;
   for (const Facts& item : *items) inputs.push_back(item.held_by);
   if (std::ranges::count(inputs, nullptr) > 0) return nullptr;
-  return rewriter.emit("Concat", std::move(inputs), {*node.find("axis")});
+  const int64_t axis = node.int_or("axis", 0);
+  return node.int_or("new_axis", 0) != 0 ? emit_stack(rewriter, std::move(inputs), axis)
+                                         : emit_concat(rewriter, std::move(inputs), axis);
+}
+
+// The same where it takes more nodes.
+const Value* concat_for_forbidden_sequence(Rewriter& rewriter, const Node& node) {
+  return concat_for_sequence(rewriter, node);
+}
+
+const Value* split_for_forbidden_sequence(Rewriter& rewriter, const Node& node) {
+  return split_for_sequence_at(rewriter, node);
 }
 
 }  // namespace ofn

@@ -5,6 +5,8 @@
 
 namespace ofn {
 
+// The scalar that every element of `value` provably is, or null.
+TensorPtr uniform_element(Rewriter& rewriter, const Value* value);
 // Whether every element of `value` is provably `number`.
 bool is_filled_with(Rewriter& rewriter, const Value* value, double number);
 // Whether a Transpose node leaves the elements in their order, because it moves only axes of size 1.

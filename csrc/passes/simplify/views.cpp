@@ -30,8 +30,13 @@ std::optional<ViewPlan> plan_view(Rewriter& rewriter, const Shape* from, const N
 
 // Whether a Reshape's target means the same for `source`: each entry that may be 0 would copy the same size.
 bool target_fits(const Op& reshape, const Shape* other) {
-  if (reshape.node.int_or("allowzero", 0) != 0) return true;
   const auto target = reshape.elements(1);
+  if (reshape.node.int_or("allowzero", 0) != 0) {
+    // Beside a 0, ONNX Runtime works out a -1 from those of the input's sizes that are not 0.
+    const auto all = [&](auto test) { return target && std::ranges::all_of(*target, test); };
+    return is_never_empty(other) || all([](Dim size) { return prove_at_most(0, size); }) ||
+           all([](Dim size) { return prove_different(size, 0); });
+  }
   const Shape* own = reshape.shape();
   for (size_t axis = 0; target && axis < target->size(); ++axis) {
     const bool same_size =
@@ -106,6 +111,26 @@ const Value* merge_views(Rewriter& rewriter, const Node& node) {
   if (const auto plan = plan_view(rewriter, rewriter.shape(source), node)) return emit_view(rewriter, source, *plan);
   if (!node.is("Reshape") || !target_fits(rewriter.op(node), rewriter.shape(source))) return nullptr;
   return rewriter.emit("Reshape", {source, node.input(1)}, node.attributes);
+}
+
+// A reduction can keep or drop its axes itself.
+const Value* view_into_reduction(Rewriter& rewriter, const Node& node) {
+  const Node* source = node.input(0) ? node.input(0)->producer : nullptr;
+  const bool reduces = source && (source->op_type.starts_with("Reduce") || source->op_type.starts_with("ArgM"));
+  if (!reduces || !rewriter.shape(node.output()) || !rewriter.absorb(node.input(0))) return nullptr;
+  const Attribute flipped = Attribute::of_int("keepdims", source->int_or("keepdims", 1) == 0);
+  const Value* result = rewriter.emit_successor(*source, source->inputs, with(source->attributes, flipped));
+  return rewriter.facts(result).type.shape == rewriter.facts(node.output()).type.shape ? result : nullptr;
+}
+
+// tract cannot work out a Flatten that multiplies two dynamic sizes. This leaves one Flatten fewer.
+const Value* flatten_by_reshape(Rewriter& rewriter, const Node& node) {
+  const Shape* from = rewriter.shape(node.input(0));
+  if (!from || std::ranges::count_if(*from, [](Dim size) { return !size.is_constant(); }) < 2) return nullptr;
+  const Shape& to = *rewriter.shape(node.output());
+  const auto plan =
+      to[0].is_constant() || to[1].is_constant() ? plan_reshape(from, to, rewriter.opset()) : std::nullopt;
+  return plan ? emit_view(rewriter, node.input(0), *plan) : nullptr;
 }
 
 const Value* lift_elementwise_out_of_views(Rewriter& rewriter, const Node& node) {

@@ -1,0 +1,27 @@
+// What the user's target lacks. Only the rules that remove it may add nodes.
+#pragma once
+
+#include "ir/limits.h"
+#include "ops/op.h"
+
+namespace ofn {
+
+// The functions by which ONNX defines some of its operators.
+class Definitions {
+ public:
+  virtual ~Definitions() = default;
+  virtual bool has(std::string_view op_type, int64_t opset) = 0;
+  // For the node's attributes and input types, or null. It lives as long as the model.
+  virtual const Function* of(const Op& op) = 0;
+};
+
+struct Lowering {
+  std::vector<std::string> forbidden_ops;
+  bool inlines_functions = false;
+
+  bool forbids(const Node& node) const {
+    return node.domain.empty() && std::ranges::count(forbidden_ops, node.op_type) > 0;
+  }
+};
+
+}  // namespace ofn
