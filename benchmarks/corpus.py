@@ -13,6 +13,11 @@ import zipfile
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from onnxfold_native.feeds import Feed, dtype_of, given_feed
+from onnxfold_native.verify import open_session
+
 ON_THE_HUB = {
     "minilm": ("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"),
     "minilm_int8": ("Xenova/all-MiniLM-L6-v2", "onnx/model_quantized.onnx"),
@@ -33,6 +38,27 @@ EXPORTED = {
     "resnet50_script_static": ("microsoft/resnet-50", ["pixel_values"]),
     "t5_script_dynamic": ("google-t5/t5-small", [*TOKENS, "decoder_input_ids"]),
 }
+# For the models that accept only certain sizes, or that add noise unless they are told not to.
+FEEDS: dict[str, dict[str, Any]] = {
+    "piper": {"input": [range(1, 30)], "input_lengths": [29], "scales": [0, 1, 0]},
+    "ppocr_rec": {"x": np.random.default_rng(0).standard_normal((1, 3, 48, 320))},
+    "silero_vad": {"input": np.sin(np.arange(576))[None], "state": np.zeros((2, 1, 128)), "sr": 16000},
+}
+
+
+def sample_feed(path: Path) -> Feed:
+    """One batch, of 64 tokens where the length is open."""
+    inputs = open_session(str(path)).get_inputs()
+    if path.stem in FEEDS:
+        given = given_feed(FEEDS[path.stem], inputs)
+        return {argument.name: given[argument.name] for argument in inputs}
+    feed, random = {}, np.random.default_rng(0)
+    for argument in inputs:
+        shape = [size if isinstance(size, int) else 64 if axis else 1 for axis, size in enumerate(argument.shape)]
+        is_flag = argument.name in ("attention_mask", "token_type_ids")
+        numbers = random.random(shape) * (1 if dtype_of(argument).kind == "f" else 100)
+        feed[argument.name] = (np.ones(shape) if is_flag else numbers).astype(dtype_of(argument))
+    return feed
 
 
 def fetch(folder: Path) -> list[Path]:

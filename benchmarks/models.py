@@ -9,24 +9,15 @@ import subprocess
 import tempfile
 from pathlib import Path
 from statistics import geometric_mean
-from typing import Any
 
-import numpy as np
 import onnx
 from chart import draw
 from common import RESULTS, best_seconds, save
-from corpus import fetch
+from corpus import FEEDS, fetch
 
 import onnxfold_native as ofn
 from onnxfold_native.bench import format_measurements
 from onnxfold_native.bench.measure import ENVIRONMENT, installed_tools, measure
-
-# For the models that accept only certain sizes, or that add noise unless they are told not to.
-FEEDS: dict[str, dict[str, Any]] = {
-    "piper": {"input": [range(1, 30)], "input_lengths": [29], "scales": [0, 1, 0]},
-    "ppocr_rec": {"x": np.random.default_rng(0).standard_normal((2, 3, 48, 320))},
-    "silero_vad": {"input": np.sin(np.arange(576))[None], "state": np.zeros((2, 1, 128)), "sr": 16000},
-}
 
 
 def in_memory(path: Path) -> dict[str, float]:

@@ -1,5 +1,6 @@
 """A result loads and runs wherever its original did, whatever a loader infers."""
 
+import numpy as np
 import pytest
 from support import (
     INDICES,
@@ -175,3 +176,36 @@ def test_a_loader_does_not_learn_the_size_that_an_old_slice_leaves_open():
     text = """(float[2] x) => (float[?,?] y) { none = Slice<starts=[9], ends=[99], axes=[0]>(x) r = Relu(none)
         y = Reshape(r,target) }"""
     session(check(model(text, 9, 4, target=[0, -1]), feeds=[]))
+
+
+def test_a_shared_name_does_not_spread_through_an_output():
+    text = """(float[N,N] x) => (float[?,?] same, float[?,?] y, int64[2] s) {
+        same = Tile(x,ones) a = Neg(same) y = Sin(a) t = Transpose(same) p = MatMul(same,t) q = Abs(p) s = Shape(q) }"""
+    check(model(text, ones=[1, 1]), feeds=[{"x": normal(1, 2)}], skip=["fold_shapes"])
+
+
+def test_a_size_that_a_loader_takes_from_an_empty_input_of_concat_stays_hidden():
+    text = f"""(float[1,N,1] x, bool c) => (int64 size) {{
+        s = Abs(sizes) e = ConstantOfShape(s) both = Concat<axis=-1>(e,x)
+        rows = ReduceSum<keepdims=0>(both,ends)
+        {choice("a = Squeeze(rows,i0)", "b = Identity(rows)")} size = Size(y) }}"""
+    proto = model(text, **INDICES, sizes=[1, 0, 1], ends=[0, 2])
+    check(proto, feeds=[{"x": normal(1, 0, 1), "c": False}])
+
+
+def test_a_result_of_unknown_rank_is_not_taken_for_the_scalar_of_the_other_branch():
+    text = f"""(float[3] x, bool c, int64[K] s) => (float[] z) {{ k = Abs(none)
+        {choice("r = ReduceSum<keepdims=0>(x) a = Reshape(r,k)", "b = Reshape(x,s)")} z = Concat<axis=0>(y,x) }}"""
+    check(model(text, none=np.zeros(0, np.int64)), feeds=[{"x": normal(3), "c": False, "s": [3]}])
+
+
+def test_an_axis_that_is_named_twice_stays_hidden():
+    text = f"""(float[3] x, bool c) => (float[] y) {{
+        {choice("a = Neg(x)", "twice = Concat<axis=0>(i0,i0) b = Unsqueeze(x,twice)")} }}"""
+    check(model(text, **INDICES), feeds=[{"x": normal(3), "c": True}])
+
+
+def test_a_rest_beside_a_zero_is_not_moved_to_another_input():
+    text = """(float[N,2,3] x) => (float[?,?] y) {
+        n = Shape<end=1>(x) f = Flatten<axis=2>(x) s = Concat<axis=0>(n,rest) y = Reshape<allowzero=1>(f,s) }"""
+    check(model(text, rest=[-1]), feeds=[{"x": normal(rows, 2, 3)} for rows in (0, 2)])

@@ -114,6 +114,20 @@ bool leaves_a_size_open(const Op& op) {
   });
 }
 
+// We take no size from an input of Concat that may be empty, and a loader does.
+bool passes_over_a_fixed_size(const Op& op) {
+  if (!op.node.is("Concat") || op.outputs.empty() || !op.outputs[0].type.shape) return false;
+  const auto& result = op.outputs[0].type.shape;
+  const size_t joined_axis = checked_axis(op.node.int_or("axis", 0), result->size());
+  return std::ranges::any_of(op.inputs, [&](const Facts* input) {
+    const auto& shape = input->type.shape;
+    for (size_t axis = 0; shape && axis < std::min(shape->size(), result->size()); ++axis) {
+      if (axis != joined_axis && (*shape)[axis].is_constant() && !(*result)[axis].is_constant()) return true;
+    }
+    return false;
+  });
+}
+
 }  // namespace
 
 bool is_always_inferred(const Node& node) {
@@ -147,7 +161,8 @@ void inspect_for_loaders(const Analysis& analysis, Op& op, Obstacle& obstacle) {
   }
   // A loader that does not see a fault goes on with some shape, and ONNX Runtime infers through its own operators.
   const bool is_runtime_op = op.node.domain == "com.microsoft" || op.node.domain == "ai.onnx.ml";
-  const bool all_in_doubt = obstacle.kind == kBadShapes || leaves_a_size_open(op);
+  const bool all_in_doubt =
+      obstacle.kind == kBadShapes || leaves_a_size_open(op) || (!obstacle && passes_over_a_fixed_size(op));
   for (Facts& output : op.outputs) {
     if (all_in_doubt || (is_runtime_op && (!output.type.shape || op.node.domain == "ai.onnx.ml")))
       output.doubts |= kLoaderKnowsMore;

@@ -46,6 +46,8 @@ bool is_layout_of_an_idiom(const Node& node) {
          is_only_read_by(node.output(), "InstanceNormalization");
 }
 
+bool has_exported_layout(const Node& layer) { return is_only_read_by(layer.output(), "Transpose Squeeze"); }
+
 bool awaits_its_scale(const Value& value) { return follows_core(&value, kLongestTail); }
 
 bool is_mean_of_a_norm(const Node& node) {

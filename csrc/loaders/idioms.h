@@ -7,6 +7,8 @@ namespace ofn {
 
 // The Reshapes around GroupNorm's InstanceNormalization, and the nodes that lay out a recurrent layer's output.
 bool is_layout_of_an_idiom(const Node& node);
+// Whether only such nodes read the output of this recurrent layer.
+bool has_exported_layout(const Node& layer);
 // Whether scaling `value` by a constant is the last step of GELU, HardSwish, HardSigmoid or a norm.
 bool awaits_its_scale(const Value& value);
 // The mean or the variance in a norm that is spelled out, which is matched only along the last axes.

@@ -22,11 +22,14 @@ class Separator {
   void separate(const Graph& main, const Protection& protection) {
     std::vector<const Value*> renamed;
     for_each_node(main, [&](const Node& node) {
-      if (protection.hides(node) ||
-          std::ranges::none_of(node.inputs, [&](const Value* input) { return spreads(input); }))
-        return;
+      if (std::ranges::none_of(node.inputs, [&](const Value* input) { return spreads(input); })) return;
       for (const Value* output : node.outputs) {
-        if (output && can_be_renamed(*output, main)) renamed.push_back(output);
+        if (!output || static_count(analysis_.facts(*output).type)) continue;
+        if (!protection.hides(node) && can_be_renamed(*output, main)) {
+          renamed.push_back(output);
+        } else {
+          misnamed_.insert(output);  // it hands the names on
+        }
       }
     });
     const std::unordered_set<const Value*> is_renamed(renamed.begin(), renamed.end());
@@ -66,7 +69,7 @@ class Separator {
 
   bool can_be_renamed(const Value& value, const Graph& main) const {
     const Type& type = analysis_.facts(value).type;
-    return type.shape && is_known(type.elem) && !static_count(type) && !(value.is_output && value.graph == &main);
+    return type.shape && is_known(type.elem) && !(value.is_output && value.graph == &main);
   }
 
   void rename(const Value& value) {

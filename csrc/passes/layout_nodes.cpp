@@ -32,6 +32,16 @@ const Value* emit_slice(Rewriter& rewriter, const Value* input, const std::vecto
       {Attribute::of_ints("axes", axes), Attribute::of_ints("ends", *last), Attribute::of_ints("starts", *first)});
 }
 
+std::vector<const Value*> emit_split(Rewriter& rewriter, const Value* input, int64_t axis, const Ints& sizes) {
+  NewNode split{"Split", {input}, {Attribute::of_int("axis", axis)}, sizes.size()};
+  if (rewriter.opset() < 13) {
+    split.attributes.push_back(Attribute::of_ints("split", sizes));
+  } else {
+    split.inputs.push_back(rewriter.emit_constant(sizes));
+  }
+  return rewriter.emit_node(std::move(split));
+}
+
 const Value* emit_stack(Rewriter& rewriter, std::vector<const Value*> inputs, int64_t axis) {
   if (const Shape* shape = rewriter.shape(inputs[0])) axis = int64_t(checked_axis(axis, shape->size() + 1));
   decline_unless(axis >= 0 || rewriter.opset() >= 11, "this opset has no negative axes");

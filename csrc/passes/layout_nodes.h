@@ -12,6 +12,7 @@ const Value* emit_transpose(Rewriter& rewriter, const Value* input, const Ints& 
 const Value* emit_concat(Rewriter& rewriter, std::vector<const Value*> inputs, int64_t axis);
 const Value* emit_slice(Rewriter& rewriter, const Value* input, const std::vector<AxisSlice>& slices);
 
+std::vector<const Value*> emit_split(Rewriter& rewriter, const Value* input, int64_t axis, const Ints& sizes);
 // The inputs, side by side on a new axis.
 const Value* emit_stack(Rewriter& rewriter, std::vector<const Value*> inputs, int64_t axis);
 // Computes the target where no constant will do, as `emit_sizes` does.

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "ir/limits.h"
-#include "ops/op.h"
+#include "ops/registry.h"
 
 namespace ofn {
 
@@ -21,6 +21,9 @@ struct Lowering {
 
   bool forbids(const Node& node) const {
     return node.domain.empty() && std::ranges::count(forbidden_ops, node.op_type) > 0;
+  }
+  bool forbids_any(std::string_view op_types) const {
+    return std::ranges::any_of(forbidden_ops, [&](const std::string& op_type) { return lists(op_types, op_type); });
   }
 };
 

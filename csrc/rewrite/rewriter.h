@@ -74,6 +74,7 @@ class Rewriter {
   bool is_pure(const Node& node) const {
     return !session_.analysis.obstacle(node) && scope_.duplicates.can_merge(node);
   }
+  bool forbids_any(std::string_view op_types) const { return session_.lowering.forbids_any(op_types); }
   const InScope& in_scope() const { return scope_; }
 
   // The node whose first output is `value`, to look through it. It may be in any scope. No type means any.

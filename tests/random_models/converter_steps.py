@@ -1,5 +1,7 @@
 """What exporters leave that converters reject: changes of layout, filled tensors, and indexing that moves nothing."""
 
+import itertools
+
 import numpy as np
 from support import tensor
 
@@ -82,7 +84,8 @@ def recurrent_layer(b):
     states = [filled(b, [fixed(1), x.shape[1], fixed(2)], b.draw.one_of(0, 0, 1)) for _ in range(1 + (gates == 4))]
     name = b.add(op_type, x, *weights, None, None, *states, hidden_size=2)
     y = b.keep(name, x, [x.shape[0], fixed(1), x.shape[1], fixed(2)], bits=INEXACT)
-    b.keep(b.add("Reshape", b.add("Transpose", y, perm=[0, 2, 1, 3]), [0, 0, -1]), y, [*x.shape[:2], fixed(2)])
+    if b.draw.chance(0.5):
+        b.keep(b.add("Reshape", b.add("Transpose", y, perm=[0, 2, 1, 3]), [0, 0, -1]), y, [*x.shape[:2], fixed(2)])
 
 
 def product_with_a_filled_bias(b):
@@ -180,6 +183,17 @@ def split_by_computed_sizes(b):
         b.keep(b.add("SequenceAt", items, place), x, with_axis(x.shape, axis, length))
 
 
+def share_out(b):
+    need(b.opset >= 10)
+    x = b.pick(lambda value: any(is_fixed(size) and size[0] > 2 for size in value.shape))
+    axis = next(axis for axis, size in enumerate(x.shape) if is_fixed(size) and size[0] > 2)
+    length = x.shape[axis][0]
+    cuts = [0, *sorted(b.draw.shuffled(range(1, length))[:3]), length - b.draw.chance(0.15)]
+    for start, end in b.draw.shuffled(list(itertools.pairwise(cuts))):
+        name = b.add("Slice", x, [start - length * b.draw.int(0, 1)], [end], signed(b, [axis], x.rank))
+        b.keep(name, x, with_axis(x.shape, axis, fixed(end - start)))
+
+
 def clamps(b):
     x = b.pick_float()
     name = x.name
@@ -261,9 +275,23 @@ def product_of_rows(b):
     b.keep(b.add("Reshape", name, target, **{"allowzero": 1} if b.opset >= 14 else {}), x, shape, bits=x.bits + 8)
 
 
+def transpose_of_merged_axes(b):
+    x = b.pick(lambda value: value.rank == 4)
+    need(all(0 not in size for size in x.shape[2:]))
+    shape = [*x.shape[:2], x.shape[3], x.shape[2]]
+    last = [read_size(b, size) for size in x.shape[2:]]
+    merged = b.add("Reshape", x, size_vector(b, [b.name_of(-1), *last]))
+    if b.draw.chance(0.2):
+        shape = [shape[1], shape[0], *shape[2:]]
+    need(0 not in shape[1])
+    target = size_vector(b, [read_size(b, size) for size in shape])
+    b.keep(b.add("Reshape", b.add("Transpose", merged, perm=[0, 2, 1]), target), x, shape)
+
+
 def einsum(b):
     need(b.opset >= 12)
     operands = [b.pick_float(lambda value: value.is_exact and value.rank <= 3) for _ in range(b.draw.int(1, 3))]
+    need(all(0 not in size for x in operands for size in x.shape))  # ONNX Runtime divides by zero
     sizes, terms = {}, []
     for x in operands:
         term = ""
@@ -304,6 +332,8 @@ STEPS = [
     scales_before_a_layer,
     scatter_into_a_block,
     select_by_negation,
+    share_out,
     split_by_computed_sizes,
+    transpose_of_merged_axes,
     with_a_filled_tensor,
 ]

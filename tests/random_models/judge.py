@@ -87,6 +87,8 @@ def lowerings(model, draw):
         return op_type in LOWERED.split() or definitions.exists(op_type, model.opset_import[0].version)
 
     present = sorted(filter(can_be_lowered, ops(model)))
+    if model.opset_import[0].version >= 28:  # ONNX Runtime lacks this opset's QuantizeLinear
+        present = [op_type for op_type in present if op_type != "DynamicQuantizeLinear"]
     if present and draw.chance(0.6):
         yield {"forbid_ops": [draw.one_of(*present)], "inline_functions": draw.chance(0.5)}
     elif model.functions:

@@ -1,11 +1,15 @@
 // An operator becomes the function by which ONNX defines it.
-#include "rewrite/rewriter.h"
+#include "passes/layout_nodes.h"
 
 namespace ofn {
 
 const Value* expand_definition(Rewriter& rewriter, const Node& node) {
   if (node.callee) return nullptr;
-  return rewriter.replace_outputs(rewriter.emit_definition());
+  const std::vector<const Value*> results = rewriter.emit_definition();
+  if (!node.is("Celu")) return rewriter.replace_outputs(results);
+  // Its definition has a constant of rank 1, which makes a vector of a scalar.
+  const Shape* shape = rewriter.shape(node.output());
+  return shape ? emit_reshape(rewriter, results[0], *shape, {}) : nullptr;
 }
 
 }  // namespace ofn

@@ -27,15 +27,9 @@ const Value* split_for_sequence_at(Rewriter& rewriter, const Node& node) {
   Shape lengths;
   for (const Facts& item : *items) lengths.push_back(squeezes ? 1 : (*item.type.shape)[axis]);
   const auto sizes = static_shape(lengths);
-  NewNode split{"Split", {source->input(0)}, {Attribute::of_int("axis", axis)}, items->size()};
-  if (!sizes) {
-    split.inputs.push_back(source->input(1));
-  } else if (rewriter.opset() < 13) {
-    split.attributes.push_back(Attribute::of_ints("split", *sizes));
-  } else {
-    split.inputs.push_back(rewriter.emit_constant(*sizes));
-  }
-  const std::vector<const Value*> parts = rewriter.emit_node(std::move(split));
+  const std::vector<const Value*> parts =
+      sizes ? emit_split(rewriter, source->input(0), axis, *sizes)
+            : rewriter.emit_node({"Split", source->inputs, {Attribute::of_int("axis", axis)}, items->size()});
   std::ranges::sort(readers, {}, [](const auto& reader) { return std::pair(reader.second, reader.first->id); });
   const Value* result = nullptr;
   for (const auto& [reader, index] : readers) {

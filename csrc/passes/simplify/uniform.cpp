@@ -1,6 +1,7 @@
 // Tensors that hold one number, or few numbers many times. Each rewrite makes a node read fewer elements.
 #include <cstring>
 
+#include "loaders/idioms.h"
 #include "passes/simplify/simplify.h"
 
 namespace ofn {
@@ -81,6 +82,15 @@ const Value* smaller_operand(Rewriter& rewriter, const Node& node, size_t index)
   return shape && keeps_shape_with(rewriter, node, index, *shape) ? expand->input(0) : nullptr;
 }
 
+// tract makes up a missing state only for a fixed batch. So an exporter's layer is left whole, as its layout is, unless
+// the user forbids what computes the state.
+bool needs_its_first_state(Rewriter& rewriter, const Node& layer) {
+  const Shape* input = rewriter.shape(layer.input(0));
+  const size_t batch_axis = layer.int_or("layout", 0) == 0;
+  const bool has_fixed_batch = input && input->size() == 3 && (*input)[batch_axis].is_constant();
+  return !has_fixed_batch && has_exported_layout(layer) && !rewriter.forbids_any("ConstantOfShape Expand Shape");
+}
+
 }  // namespace
 
 TensorPtr uniform_element(Rewriter& rewriter, const Value* value) {
@@ -132,6 +142,7 @@ const Value* drop_zero_inputs(Rewriter& rewriter, const Node& node) {
   const bool is_recurrent = lists("RNN GRU LSTM", node.op_type);
   const auto is_state = [&](size_t index) { return is_recurrent && (index == 5 || index == 6); };
   const auto is_bias = [&](size_t index) { return is_recurrent ? index == 3 || index == 7 : index == 2; };
+  if (is_recurrent && needs_its_first_state(rewriter, node)) return nullptr;
   std::vector<const Value*> inputs = node.inputs;
   for (size_t index = 0; index < inputs.size(); ++index) {
     // A constant bias costs no node, and is a parameter.

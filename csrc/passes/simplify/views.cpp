@@ -2,8 +2,10 @@
 // Each rewrite here shortens the chain of such nodes above a value.
 #include <unordered_map>
 
+#include "ops/layout.h"
+#include "passes/layout_nodes.h"
 #include "passes/simplify/simplify.h"
-#include "passes/view_plans.h"
+#include "rewrite/matcher.h"
 
 namespace ofn {
 namespace {
@@ -111,6 +113,35 @@ const Value* merge_views(Rewriter& rewriter, const Node& node) {
   if (const auto plan = plan_view(rewriter, rewriter.shape(source), node)) return emit_view(rewriter, source, *plan);
   if (!node.is("Reshape") || !target_fits(rewriter.op(node), rewriter.shape(source))) return nullptr;
   return rewriter.emit("Reshape", {source, node.input(1)}, node.attributes);
+}
+
+// PyTorch's attention merges the leading axes, transposes the others and splits the first again. One Reshape will do,
+// and tract cannot work out the merged size.
+const Value* transpose_without_merging(Rewriter& rewriter, const Node& node) {
+  enum { kData, kMerged, kTransposed };
+  static const Pattern kFormula("Reshape",
+                                {Pattern("Transpose", {Pattern("Reshape", {any(kData)}).as(kMerged)}).as(kTransposed)});
+  const auto found = match(rewriter, node, kFormula, [&](const Match& m) {
+    return rewriter.shape(m[kMerged]) && rewriter.shape(m[kTransposed]) && rewriter.shape(node.output());
+  });
+  if (!found) return nullptr;
+  const Shape merged = *rewriter.shape((*found)[kMerged]), result = *rewriter.shape(node.output());
+  if (merged.size() < 3 || result.size() <= merged.size()) return nullptr;
+  const Ints order = permutation(found->node(kTransposed), merged.size());
+  const size_t added = result.size() - merged.size();
+  const Shape rest = part(merged, 1, merged.size());
+  Ints wider = all_axes(added);
+  for (size_t axis = 0; axis < order.size(); ++axis) {
+    if (axis == 0 ? order[0] != 0 : result[added + axis] != merged[order[axis]]) return nullptr;
+    wider.push_back(order[axis] + int64_t(added));
+  }
+  Shape leading = part(result, 0, added + 1);
+  // A computed 0 copies the merged size. If the other leading sizes multiply it, that size can only be 0 too.
+  const auto target = rewriter.op(node).elements(1);
+  const bool multiplies = is_never_empty(&rest) && prove_less(1, product(part(leading, 1, leading.size())));
+  if (multiplies && target && prove_at_most(0, (*target)[0]) && !(*target)[0].is(0)) leading[0] = (*target)[0];
+  const Value* data = (*found)[kData];
+  return emit_transpose(rewriter, emit_reshape(rewriter, data, joined(leading, rest), {data}), wider);
 }
 
 // A reduction can keep or drop its axes itself.

@@ -1,0 +1,125 @@
+"""`forbid_ops` removes what it can, and `inline_functions` inlines."""
+
+import numpy as np
+import pytest
+from support import INDICES, NUMBERS, check, choice, model, normal, ops
+
+import onnxfold_native as ofn
+
+
+def lowered(text, forbidden, opset=18, feeds=None, **weights):
+    proto = model(text, opset=opset, **NUMBERS | INDICES | weights)
+    folded = check(proto, feeds=feeds, forbid_ops=forbidden.split(), rtol=1e-4)
+    assert not ops(folded).keys() & set(forbidden.split())
+    return folded
+
+
+def refusal(proto, **options):
+    with pytest.raises(ofn.FoldError) as caught:
+        ofn.fold(proto, **options)
+    return caught.value
+
+
+def loop(count, condition="on = Identity(go)", inputs=""):
+    return f"""(float[N,3] x{inputs}) => (float[N,3] y, float[?,N,3] all) {{
+        y, all = Loop({count},yes,x) <body = b (int64 i, bool go, float[N,3] v) =>
+            (bool on, float[N,3] next, float[N,3] step) {{
+            {condition} f = Cast<to=1>(i) s = Sin(v) next = Add(s,f) step = Neg(next) }}> }}"""
+
+
+@pytest.mark.parametrize(("text", "turns"), [(loop("three"), 3), (loop("", "on = Less(i,three)"), 4), (loop("one"), 1)])
+def test_a_loop_whose_turns_can_be_counted_is_unrolled(text, turns):
+    assert ops(lowered(text, "Loop"))["Sin"] == turns
+
+
+@pytest.mark.parametrize("text", [loop("n", inputs=", int64 n"), loop("many"), loop("")])
+def test_any_other_loop_fails_the_check(text):
+    assert refusal(model(text, **NUMBERS, many=10**9), forbid_ops=["Loop"]).kind == "forbidden_ops"
+
+
+@pytest.mark.parametrize("way", ["", ", scan_input_directions=[1], scan_output_axes=[1], scan_output_directions=[1]"])
+def test_a_scan_is_unrolled(way):
+    text = f"""(float[N] first, float[4,N] x) => (float[N] y, float[?,?] all) {{
+        y, all = Scan(first,x) <num_scan_inputs=1{way}, body = b (float[N] v, float[N] row) =>
+            (float[N] next, float[N] step) {{ next = Sub(row,v) step = Sin(next) }}> }}"""
+    lowered(text, "Scan")
+    lowered(text, "Scan Gather")
+
+
+@pytest.mark.parametrize(
+    ("equation", "a", "b"),
+    [
+        ("bhqd,bhkd->bhqk", "B,2,Q,3", "B,2,K,3"),
+        ("...ij,jk->...ki", "B,2,3", "3,4"),
+        ("abc,cbd", "A,2,3", "3,2,D"),
+        ("ab,cb->", "A,B", "C,B"),
+        ("i,j->ji", "A", "B"),
+        ("ij,jk->ik", "2,1", "3,4"),
+    ],
+)
+def test_einsum_becomes_products(equation, a, b):
+    lowered(f'(float[{a}] a, float[{b}] b) => (float[] y) {{ y = Einsum<equation="{equation}">(a,b) }}', "Einsum")
+
+
+@pytest.mark.parametrize("indices", [1, -1, [0, 2, 4], [3, 0, -1, 1], [[0, 1], [4, 4]]])
+def test_a_constant_gather_becomes_slices(indices):
+    lowered("(float[N,5] x) => (float[] y) { y = Gather<axis=1>(x,at) }", "Gather", at=indices)
+
+
+def test_a_scatter_of_one_block_becomes_slices_and_concats():
+    text = "(float[4,5,N] x, float[2,2,N] u) => (float[4,5,N] y) { y = ScatterND(x,at,u) }"
+    block = np.stack(np.meshgrid([1, 2], [3, 4], indexing="ij"), -1)
+    assert set(ops(lowered(text, "ScatterND Split", at=block))) == {"Slice", "Concat"}
+    assert refusal(model(text, at=block[::-1]), forbid_ops=["ScatterND"]).kind == "forbidden_ops"
+
+
+@pytest.mark.parametrize(
+    ("call", "opset", "shape"),
+    [
+        ("LayerNormalization(x,k,k)", 17, "N,2,4"),
+        ("Gelu(x)", 20, "N,4"),
+        ('Gelu<approximate="tanh">(x)', 20, "N,4"),
+        ("HardSwish(x)", 14, "N,4"),
+        ("Mish(x)", 18, "N,4"),
+        ("RMSNormalization(x,k)", 23, "N,4"),
+        ("Attention<is_causal=1>(x,x,x)", 23, "N,2,S,4"),
+        ("Celu<alpha=2.0>(x)", 18, ""),
+    ],
+)
+def test_an_operator_becomes_its_definition(call, opset, shape):
+    kind = f"float[{shape}]" if shape else "float"
+    lowered(f"({kind} x) => ({kind} y) {{ y = {call} }}", call.split("(")[0].split("<")[0], opset, k=normal(4))
+
+
+def test_no_lowering_brings_in_what_is_forbidden_too():
+    gelu = model("(float[N] x) => (float[N] y) { y = Gelu(x) }", opset=20)
+    assert "1 Gelu" in refusal(gelu, forbid_ops=["Gelu", "Erf"]).cause
+    lowered("(float[N] x) => (float[N] y) { y = HardSwish(x) }", "HardSwish HardSigmoid")
+
+
+def function(name, signature, body, opset=18):
+    return f'<domain: "local", opset_import: ["": {opset}, "local": 1]> {name} {signature} {{ {body} }}'
+
+
+def test_functions_are_inlined_with_attributes_defaults_and_nested_calls():
+    inner = function("Inner", "<slope: float = 0.25> (v) => (r)", "r = LeakyRelu<alpha: float = @slope>(v)")
+    branches = choice("a = local.Inner<slope: float = @k>(v)", "b = local.Inner(v)", "flag", "r")
+    outer = function("Outer", "<k> (v, flag) => (r, same)", f"{branches} same = Identity(v)")
+    text = f"""(float[N] x, bool c) => (float[N] y, float[N] z, float[N] u) {{
+        y, z = local.Outer<k=0.5>(x,c) u, unread = local.Outer<k=2.0>(x,yes) }} {inner} {outer}"""
+    folded = check(model(text, yes=True), "If LeakyRelu LeakyRelu LeakyRelu Identity", inline_functions=True)
+    assert not folded.functions
+
+
+def test_a_function_of_another_opset_is_refused_where_its_operator_differs():
+    text = (
+        f"(float[2,3,4] x) => (float[2,3,4] y) {{ y = local.F(x) }} {function('F', '(v) => (r)', 'r = Softmax(v)', 12)}"
+    )
+    assert "its Softmax is of opset 12" in refusal(model(text), inline_functions=True).cause
+
+
+def test_calls_that_double_at_each_level_are_refused_at_once():
+    levels = [function(f"F{n}", "(v) => (r)", f"a = local.F{n + 1}(v) r = local.F{n + 1}(a)") for n in range(40)]
+    last = function("F40", "(v) => (r)", "r = Sin(v)")
+    text = f"(float[2] x) => (float[2] y) {{ y = local.F0(x) }} {' '.join(levels)} {last}"
+    assert refusal(model(text), inline_functions=True).kind == "limit"
