@@ -63,7 +63,7 @@ def _ncnn(path: str, feed: Feed) -> Any:
     converter = Path(importlib.util.find_spec("pnnx").origin).with_name("pnnx")  # type: ignore[union-attr, arg-type]
     kinds = {"i": "i64", "f": "f32", "b": "bool"}
     shapes = [str(list(array.shape)).replace(" ", "") + kinds[array.dtype.kind] for array in feed.values()]
-    command = [converter, shutil.copy(path, "model.onnx"), "fp16=0", "inputshape=" + ",".join(shapes)]
+    command = [str(converter), shutil.copy(path, "model.onnx"), "fp16=0", "inputshape=" + ",".join(shapes)]
     subprocess.run(command, check=True, timeout=SECONDS - 10)
     network = ncnn.Net()
     for shortcut in ("fp16_packed", "fp16_storage", "fp16_arithmetic", "bf16_storage"):

@@ -26,7 +26,7 @@ CAUSES = {
         "fix it with --input-value {flag_subject}=VALUE",
     ),
     "data": ("depends", "depend", "on values that are computed at run time", ""),
-    "in_function": ("is", "are", "in a function, which must serve all its calls", "inline it with onnx.inliner"),
+    "in_function": ("is", "are", "in a function, which must serve all its calls", "inline it with --inline-functions"),
     "overridable": (
         "reads",
         "read",

@@ -108,8 +108,8 @@ def test_a_large_uniform_weight_becomes_a_scalar():
     ],
 )
 def test_a_first_state_of_zeros_goes(batch, filler, after, forbidden, left):
-    body = f"""b = Shape<start=1,end=2>(x) d = Concat<axis=0>(i1,b,i2) h = ConstantOfShape<value=float[1]{{{filler}}}>(d)
-        r = GRU<hidden_size=2>(x,wx,wh,,,h) {after}"""
+    body = f"""b = Shape<start=1,end=2>(x) d = Concat<axis=0>(i1,b,i2)
+        h = ConstantOfShape<value=float[1]{{{filler}}}>(d) r = GRU<hidden_size=2>(x,wx,wh,,,h) {after}"""
     options = {"forbid_ops": forbidden}
     run_case(f"float[T,{batch},3] x", body, left, options=options, wx=normal(1, 6, 3), wh=normal(1, 6, 2))
 
@@ -156,6 +156,7 @@ def test_resize_takes_scales_where_they_are_exact(mode):
     body = f's = Shape(x) t = Mul(s,factors) y = Resize<mode="{mode}">(x,,,t)'
     run_case("float[N,3,H,W] x", body, "Resize", factors=[1, 1, 2, 2])
     run_case("float[N,3,H,W] x", body.replace("Mul", "Add"), None, factors=[0, 0, 1, 1])
+    run_case("float[N,3,L] x", body, None, factors=[1, 1, 2])
 
 
 @pytest.mark.parametrize(

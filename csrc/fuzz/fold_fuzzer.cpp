@@ -3,9 +3,10 @@
 
 namespace {
 
-std::shared_ptr<ofn::Blob> fold(std::string_view model, ofn::Passes passes) {
+std::shared_ptr<ofn::Blob> fold(std::string_view model, ofn::Passes passes, ofn::Lowering lowering = {}) {
   ofn::Options options;
   options.passes = passes;
+  options.lowering = std::move(lowering);
   return ofn::Job({ofn::Blob::borrow(model), nullptr, options, {}, {}}).serialize();
 }
 
@@ -13,9 +14,12 @@ std::shared_ptr<ofn::Blob> fold(std::string_view model, ofn::Passes passes) {
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   const ofn::Passes passes = size % 4 == 0 ? ofn::Passes(size / 4) : ofn::Options().passes;
+  ofn::Lowering lowering;
+  if (size % 3 == 0)
+    lowering = {{"ConcatFromSequence", "Einsum", "Gather", "Loop", "Scan", "ScatterND"}, size % 2 == 0};
   std::shared_ptr<ofn::Blob> result;
   try {
-    result = fold({reinterpret_cast<const char*>(data), size}, passes);
+    result = fold({reinterpret_cast<const char*>(data), size}, passes, lowering);
   } catch (const ofn::Error&) {
     return 0;
   }

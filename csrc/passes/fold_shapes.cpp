@@ -122,6 +122,9 @@ const Value* fix_resize_sizes(Rewriter& rewriter, const Node& node) {
   if (!sizes || node.string_or("keep_aspect_ratio_policy", "stretch") != "stretch" ||
       node.string_or("coordinate_transformation_mode", "") == "tf_crop_and_resize")
     return nullptr;
+  // Runtimes multiply a size by its scale in float32. The side of an image fits that, and the length of a sound may
+  // not.
+  if (op.shape()->size() < 4) return nullptr;
   constexpr int64_t kLargestScale = 1024;
   Ints scales;
   for (const int64_t axis : node.ints_or("axes", all_axes(op.shape()->size()))) {

@@ -183,6 +183,13 @@ def split_by_computed_sizes(b):
         b.keep(b.add("SequenceAt", items, place), x, with_axis(x.shape, axis, length))
 
 
+def stack(b):
+    need(b.opset >= 11)
+    x = b.pick_float()
+    items = b.add("SequenceConstruct", x, b.add("Neg", x), b.add("Abs", x))
+    b.keep(b.add("ConcatFromSequence", items, axis=-1, new_axis=1), x, [*x.shape, fixed(3)])
+
+
 def share_out(b):
     need(b.opset >= 10)
     x = b.pick(lambda value: any(is_fixed(size) and size[0] > 2 for size in value.shape))
@@ -334,6 +341,7 @@ STEPS = [
     select_by_negation,
     share_out,
     split_by_computed_sizes,
+    stack,
     transpose_of_merged_axes,
     with_a_filled_tensor,
 ]

@@ -16,7 +16,7 @@ import onnxfold_native as ofn
 from onnxfold_native import definitions
 from random_models.generate import generate
 
-LOWERED = "ConcatFromSequence Einsum Gather Loop Scan ScatterND SequenceAt"
+LOWERED = "ConcatFromSequence Einsum Gather Loop Scan ScatterND"
 
 
 @dataclass

@@ -59,8 +59,4 @@ const Value* concat_for_forbidden_sequence(Rewriter& rewriter, const Node& node)
   return concat_for_sequence(rewriter, node);
 }
 
-const Value* split_for_forbidden_sequence(Rewriter& rewriter, const Node& node) {
-  return split_for_sequence_at(rewriter, node);
-}
-
 }  // namespace ofn
