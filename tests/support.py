@@ -170,8 +170,8 @@ def foreign_nodes(proto):
 
 # Rules turn these into one another, so only their sum is bounded.
 INTERCHANGED = (
-    "Add Cast Clip Concat ConstantOfShape Div Expand Flatten Gather Identity Max Min Mul Range Relu Reshape Shape Slice "
-    "Split Squeeze Transpose Unsqueeze"
+    "Add Cast Clip Concat ConstantOfShape Div Expand Flatten Gather Identity Max Min Mul Range Relu Reshape Shape "
+    "Slice Split Squeeze Transpose Unsqueeze"
 )
 
 

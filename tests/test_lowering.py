@@ -91,6 +91,16 @@ def test_an_operator_becomes_its_definition(call, opset, shape):
     lowered(f"({kind} x) => ({kind} y) {{ y = {call} }}", call.split("(")[0].split("<")[0], opset, k=normal(4))
 
 
+def test_a_definition_that_would_round_otherwise_is_not_used():
+    text = "(int32[N] x) => (int32[1] y) { y = ReduceLogSumExp(x) }"
+    assert refusal(model(text), forbid_ops=["ReduceLogSumExp"]).kind == "forbidden_ops"
+
+
+def test_dynamic_quantization_becomes_its_definition():
+    text = "(float[N,4] x) => (uint8[N,4] y, float scale, uint8 middle) { y, scale, middle = DynamicQuantizeLinear(x) }"
+    lowered(text, "DynamicQuantizeLinear")
+
+
 def test_no_lowering_brings_in_what_is_forbidden_too():
     gelu = model("(float[N] x) => (float[N] y) { y = Gelu(x) }", opset=20)
     assert "1 Gelu" in refusal(gelu, forbid_ops=["Gelu", "Erf"]).cause

@@ -29,6 +29,7 @@ class Editor {
   void start_reading(const Node& draft);  // with the nodes of its bodies
   // The successor takes the name and the doc string.
   void pass_name_on(const Node& old, const Node& successor);
+  void pass_origin_on(const Node& old, const Node& successor) { change(successor).origin = old.origin; }
 
   // Ordering nodes. A walk takes a graph's list, and appends each node that stays.
   std::vector<const Node*> take_nodes(const Graph& graph);

@@ -108,6 +108,7 @@ const Value* Rewriter::emit_successor(const Node& old, std::vector<const Value*>
   const Node& node = draft({old.op_type, std::move(inputs), std::move(attributes), old.outputs.size()});
   check_runs(node);
   session_.editor.pass_name_on(old, node);
+  if (!session_.protection.hides(node_)) session_.editor.pass_origin_on(old, node);
   return node.output();
 }
 

@@ -17,6 +17,8 @@ from onnxfold_native import definitions
 from random_models.generate import generate
 
 LOWERED = "ConcatFromSequence Einsum Gather Loop Scan ScatterND"
+# ONNX Runtime lacks the newest QuantizeLinear, and leaves out the epsilon by which the other is defined.
+NO_ORACLE_WHEN_LOWERED = {"DynamicQuantizeLinear", "MeanVarianceNormalization"}
 
 
 @dataclass
@@ -86,9 +88,7 @@ def lowerings(model, draw):
     def can_be_lowered(op_type):
         return op_type in LOWERED.split() or definitions.exists(op_type, model.opset_import[0].version)
 
-    present = sorted(filter(can_be_lowered, ops(model)))
-    if model.opset_import[0].version >= 28:  # ONNX Runtime lacks this opset's QuantizeLinear
-        present = [op_type for op_type in present if op_type != "DynamicQuantizeLinear"]
+    present = sorted(filter(can_be_lowered, ops(model).keys() - NO_ORACLE_WHEN_LOWERED))
     if present and draw.chance(0.6):
         yield {"forbid_ops": [draw.one_of(*present)], "inline_functions": draw.chance(0.5)}
     elif model.functions:
