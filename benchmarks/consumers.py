@@ -23,7 +23,7 @@ from corpus import fetch, sample_feed
 
 import onnxfold_native as ofn
 from onnxfold_native.feeds import Feed
-from onnxfold_native.verify import open_session
+from onnxfold_native.sessions import open_session
 
 SECONDS = 90
 

@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 
 from onnxfold_native.feeds import Feed, dtype_of, given_feed
-from onnxfold_native.verify import open_session
+from onnxfold_native.sessions import open_session
 
 ON_THE_HUB = {
     "minilm": ("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"),

@@ -28,8 +28,7 @@ std::shared_ptr<Blob> Job::serialize() const {
 std::vector<std::string> Job::nodes_of_type(std::string_view op_type) const {
   std::vector<std::string> labels;
   for_each_node(session().model, [&](const Node& node) {
-    if (node.op_type == op_type || (!node.domain.empty() && text(node.domain, ".", node.op_type) == op_type))
-      labels.push_back(node.label());
+    if (is_named(node, op_type)) labels.push_back(node.label());
   });
   return labels;
 }

@@ -26,17 +26,6 @@ constexpr int kMostWalks = 32;
 constexpr int kMostRestarts = 8;
 constexpr int kMostRounds = 4;
 
-void change_interface(Session& session, const InterfaceOptions& options) {
-  if (!options.changes_anything()) return;
-  // The types at a cut follow from the old inputs, so those are pinned first and the new ones afterwards.
-  const auto is_new_input = [&](std::string_view name) { return std::ranges::count(options.inputs, name) > 0; };
-  pin_inputs(session.editor, options, [&](std::string_view name) { return !is_new_input(name); });
-  if (!options.cuts()) return;
-  session.analysis.walk_model();
-  cut_model(session.editor, session.analysis, options);
-  pin_inputs(session.editor, options, is_new_input);
-}
-
 // Answers whether it edited anything. The last walk sees the final graph, as a second fold would.
 bool fold_to_the_end(Session& session) {
   Driver driver(session, rewrite_rules());
@@ -164,6 +153,17 @@ class Pipeline {
 };
 
 }  // namespace
+
+void change_interface(Session& session, const InterfaceOptions& options) {
+  if (!options.changes_anything()) return;
+  // The types at a cut follow from the old inputs, so those are pinned first and the new ones afterwards.
+  const auto is_new_input = [&](std::string_view name) { return std::ranges::count(options.inputs, name) > 0; };
+  pin_inputs(session.editor, options, [&](std::string_view name) { return !is_new_input(name); });
+  if (!options.cuts()) return;
+  session.analysis.walk_model();
+  cut_model(session.editor, session.analysis, options);
+  pin_inputs(session.editor, options, is_new_input);
+}
 
 Folded run_pipeline(Task& task) {
   Folded folded = Pipeline(task).within_size();

@@ -14,6 +14,9 @@ struct Folded {
   bool budget_ran_out = false;
 };
 
+// Pins and cuts.
+void change_interface(Session& session, const InterfaceOptions& options);
+
 // The task must outlive the result.
 Folded run_pipeline(Task& task);
 

@@ -4,48 +4,54 @@ from __future__ import annotations
 
 import os
 import time
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar, Unpack, overload
+from typing import TYPE_CHECKING, Any, Unpack, overload
 
-from onnxfold_native import _core, files, text_formats
+from onnxfold_native import _core, files, forbidding, text_formats
 from onnxfold_native.errors import FoldError, bad_option, failures_of
-from onnxfold_native.explain import group_by_cause
+from onnxfold_native.explain import explanations_of
+from onnxfold_native.job import Job, with_source
 from onnxfold_native.options import Options, Settings, StrPath
 from onnxfold_native.report import Report
 
 if TYPE_CHECKING:
     import onnx
 
-T = TypeVar("T")
-_MOST_TRIES = 20
-
 
 @overload
-def fold(model: onnx.ModelProto, **options: Unpack[Options]) -> onnx.ModelProto: ...
+def fold(model: onnx.ModelProto | StrPath, **options: Unpack[Options]) -> onnx.ModelProto: ...
 @overload
 def fold(model: bytes, **options: Unpack[Options]) -> bytes: ...
-def fold(model: onnx.ModelProto | bytes, **options: Unpack[Options]) -> onnx.ModelProto | bytes:
-    """Returns the folded model, as a new ModelProto or as bytes. `model` is not changed.
+def fold(model: onnx.ModelProto | StrPath | bytes, **options: Unpack[Options]) -> onnx.ModelProto | bytes:
+    """Returns the folded model: bytes for bytes, and otherwise a new ModelProto. `model` is not changed.
 
-    Tensors whose external data is not loaded stay as they are.
+    The external data of a path is read into the result. That of a model in memory stays as it is.
     """
-    settings = Settings(options)
+    settings = Settings(options).changed(explain=False)  # there is no report to hold a remedy
     if settings.external_data == "always":
         raise bad_option("a model in memory has no folder for external data; use fold_file")
-    if isinstance(model, bytes | bytearray | memoryview):
-        return bytes(_fold_in_memory(bytes(model), settings))
-    # The input's bytes are gone by the time that the result is parsed.
-    result: Any = _fold_in_memory(_serialized(model), settings)
+    result: Any
+    if isinstance(model, str | os.PathLike):
+        import onnx
+
+        with failures_of(os.fsdecode(model), None):
+            result = with_source(os.fsdecode(model), settings, _fold_in_memory)
+        return onnx.ModelProto.FromString(result)
+    with failures_of(None, None):
+        if isinstance(model, bytes | bytearray | memoryview):
+            return bytes(_fold_in_memory(Job(bytes(model), None, settings)))
+        # The input's bytes are gone by the time that the result is parsed.
+        result = _fold_in_memory(Job(_serialized(model), None, settings))
     return type(model).FromString(result)
 
 
-def _fold_in_memory(data: bytes, settings: Settings) -> memoryview:
-    with failures_of(None, None):
-        job = _Job(data, None, settings)
-        core = job.fold(None)
-        if settings.forbid_ops or settings.verify:
-            job.check(core, _report(job, core, None))
-        return memoryview(core.serialize())
+def _fold_in_memory(job: Job) -> memoryview:
+    core = job.fold(None)
+    if job.settings.forbid_ops or job.settings.verify:
+        _check(job, core, _report(job, core, None))
+    result = memoryview(core.serialize())
+    if job.source:
+        job.source.check_unchanged()
+    return result
 
 
 def fold_file(source: StrPath, target: StrPath, **options: Unpack[Options]) -> Report:
@@ -60,14 +66,13 @@ def fold_with(
     with failures_of(source, target):
         if not os.path.basename(target) or not source or "\0" in source + target:
             raise FoldError("io", f"cannot fold {source!r} into {target!r}: both must be names of files")
-        if isinstance(feed := settings.verify_inputs, str | os.PathLike) and files.is_same_file(
-            os.fspath(feed), target
-        ):
+        feed = settings.verify_inputs
+        if isinstance(feed, str | os.PathLike) and files.is_same_file(os.fspath(feed), target):
             raise bad_option(f"the result would overwrite {target}, which is the file of --verify-inputs")
         destination = files.open_target(target, batch, stop)
         try:
-            report = _with_source(
-                source, settings, stop, lambda job: _fold_and_save(job, target, destination), destination
+            report = with_source(
+                source, settings, lambda job: _fold_and_save(job, target, destination), stop, destination
             )
         finally:
             destination.end_turn()
@@ -75,11 +80,15 @@ def fold_with(
     return report
 
 
-def _fold_and_save(job: _Job, target: str, destination: _core.Target) -> Report:
+def _fold_and_save(job: Job, target: str, destination: _core.Target) -> Report:
     to_text = text_formats.is_text(target)
     core = job.fold(None if to_text else destination)
     report = _report(job, core, target)
-    job.check(core, report)
+    if job.settings.explain and report.explanations:
+        from onnxfold_native.remedy import add_remedy
+
+        add_remedy(job, core, report)
+    _check(job, core, report)
     if to_text:
         saved = destination.save_bytes(text_formats.render(bytes(core.serialize()), target), job.source)
     else:
@@ -94,118 +103,27 @@ def check_earlier_result(source: str, target: str, settings: Settings, stop: _co
     report = Report(source, target, "skipped")
     as_it_is = Settings({"passes": [], "threads": settings.threads})
     with failures_of(source, target):
-        core = _with_source(target, as_it_is, stop, lambda job: job.fold(files.open_target(target)))
+        core = with_source(target, as_it_is, lambda job: job.fold(files.open_target(target)), stop)
         if settings.forbid_ops or settings.verify:
-            _with_source(source, settings, stop, lambda job: job.check(core, report))
+            with_source(source, settings, lambda job: _check(job, core, report), stop)
     return report
 
 
-def _with_source(
-    path: str,
-    settings: Settings,
-    stop: _core.StopFlag | None,
-    work: Callable[[_Job], T],
-    target: _core.Target | None = None,
-) -> T:
-    """Starts again if another writer replaces the model between our opening it and its data files."""
-    tries = 0
-    while True:
-        source = _core.Source(os.fsencode(path), target)
-        try:
-            data = text_formats.parse(source.contents(), path) if text_formats.is_text(path) else None
-            return work(_Job(data, (path, source), settings, stop))
-        except Exception as error:
-            source.check_unchanged()  # a file that changed under us can cause any other error
-            if error.args[:1] != ("replaced",):
-                raise
-            if (tries := tries + 1) == _MOST_TRIES:
-                raise FoldError("io", error.args[1]) from None
+def _check(job: Job, core: _core.Job, report: Report) -> None:
+    try:
+        forbidding.check(job.settings.forbid_ops, core, (job.before or core).ops_before)
+        if job.settings.verify:
+            from onnxfold_native.verify import verify
 
-
-class _Job:
-    """One input with its settings. `data`, if given, stands for the contents of the file."""
-
-    def __init__(
-        self,
-        data: bytes | None,
-        file: tuple[str, _core.Source] | None,
-        settings: Settings,
-        stop: _core.StopFlag | None = None,
-    ) -> None:
-        self.data, self.settings, self.stop = data, settings, stop
-        self.path = file[0] if file else None
-        self.source = file[1] if file else None
-        self.before: _core.Job | None = None  # has the figures of the input, where the last core job does not
-
-    def _run_core(self, data: bytes | None, options: _core.Options, target: _core.Target | None) -> _core.Job:
-        settings = self.settings
-        return _core.Job(data, self.source, target, options, settings.threads, settings.kernel_threshold, self.stop)
-
-    def _lowering(self, options: _core.Options) -> _core.Options:
-        options.lower(self.settings.forbid_ops, self.settings.inline_functions)
-        return options
-
-    def _unfolded(self) -> _core.Job:
-        return self._run_core(self.data, self.settings.for_core([]), None)
-
-    def fold(self, target: _core.Target | None) -> _core.Job:
-        settings = self.settings
-        if settings.backend != "native":
-            return self._fold_in_reference(target)
-        core = self._run_core(self.data, self._lowering(settings.for_core(settings.passes)), target)
-        if (settings.input_shapes or settings.dims or settings.input_values) and core.hazards:
-            from onnxfold_native.loading import refuse_unless_it_loads
-
-            refuse_unless_it_loads(core, lambda: self._run_core(self.data, Settings({}).for_core([]), None))
-        return core
-
-    def _fold_in_reference(self, target: _core.Target | None) -> _core.Job:
-        """The core still reads, pins and writes, so that both backends treat files alike."""
-        import onnx
-
-        from onnxfold_native import reference
-
-        unfolded = self._unfolded()
-        model = onnx.ModelProto.FromString(bytes(unfolded.serialize()))
-        folded = reference.fold(model, passes=self.settings.passes, max_growth=self.settings.max_growth)
-        as_it_is = Settings({"external_data": self.settings.external_data}).for_core([])  # type: ignore[typeddict-item]
-        self.before = unfolded
-        return self._run_core(folded.SerializeToString(), self._lowering(as_it_is), target)
-
-    def check(self, core: _core.Job, report: Report) -> None:
-        try:
-            _forbid(self.settings.forbid_ops, core)
-            if self.settings.verify:
-                from onnxfold_native.verify import verify
-
-                verify(self._original(), core, self.settings, report)
-        except FoldError as error:
-            error.report = report
-            raise
-
-    def _original(self) -> str | bytes | _core.Job:
-        """ONNX Runtime reads the original itself where it can, so that a fault in our reading would show."""
-        if not self.settings.inputs and not self.settings.outputs:
-            if self.path is None and self.data is not None:
-                return self.data
-            if self.path and self.data is None and self.path.isprintable() and not os.path.islink(self.path):
-                return self.path
-        return self._unfolded()
-
-
-def _forbid(forbidden: Sequence[str], core: _core.Job) -> None:
-    offenders = []
-    for op_type in forbidden:
-        if nodes := core.nodes_of_type(op_type):
-            listed = ", ".join(f"'{node}'" for node in nodes[:5])
-            offenders.append(f"{len(nodes)} {op_type} ({listed}{', ...' if len(nodes) > 5 else ''})")
-    if offenders:
-        raise FoldError("forbidden_ops", f"forbidden operators remain: {'; '.join(offenders)}")
+            verify(job, core, report)
+    except FoldError as error:
+        error.report = report
+        raise
 
 
 def _serialized(model: onnx.ModelProto) -> bytes:
     if getattr(getattr(model, "DESCRIPTOR", None), "name", None) != "ModelProto":
-        raise TypeError(f"fold takes a ModelProto or bytes, not {type(model).__name__}; for a path, use fold_file")
+        raise TypeError(f"fold takes a ModelProto, bytes or a path, not {type(model).__name__}")
     from google.protobuf.message import EncodeError
 
     try:
@@ -216,7 +134,7 @@ def _serialized(model: onnx.ModelProto) -> bytes:
         ) from None
 
 
-def _report(job: _Job, core: _core.Job, target: str | None) -> Report:
+def _report(job: Job, core: _core.Job, target: str | None) -> Report:
     rules: dict[str, dict[str, int]] = {}
     for rule, op_type, count in core.applied_rules:
         rules.setdefault(rule, {})[op_type] = count
@@ -230,5 +148,5 @@ def _report(job: _Job, core: _core.Job, target: str | None) -> Report:
         budget_ran_out=core.budget_ran_out,
         rules=rules,
         reference_nodes=list(dict.fromkeys(core.reference_nodes)),
-        explanations=group_by_cause(core.explanations),
+        explanations=explanations_of(core),
     )

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 
-from onnxfold_native.text import printable
+from onnxfold_native import _core
+from onnxfold_native.text import listing, printable, some_of
+
+Cause = tuple[str, str]  # with its subject
 
 # For each cause that the core names: what is so of one node, of several, and the remedy.
 CAUSES = {
@@ -28,9 +31,9 @@ CAUSES = {
     "data": ("depends", "depend", "on values that are computed at run time", ""),
     "in_function": ("is", "are", "in a function, which must serve all its calls", "inline it with --inline-functions"),
     "overridable": (
-        "reads",
-        "read",
-        "initializers that are also inputs, so a caller may replace them",
+        "depends",
+        "depend",
+        "on initializers that are also inputs, which a caller may replace",
         "make them constant with --freeze-initializers",
     ),
     "not_loaded": ("reads", "read", "external data that is not loaded", "load it, or use fold_file"),
@@ -38,10 +41,11 @@ CAUSES = {
     "quantized": ("stays", "stay", "because runtimes match on quantization", ""),
     "unknown_operator": ("has", "have", "an operator, an opset or an attribute that is not known", ""),
     "no_evaluator": ("has", "have", "constant inputs, but no evaluator", ""),
-    "too_large": ("has", "have", "a result too large for the growth budget", "raise it with --max-growth"),
+    "too_large": ("has", "have", "a result too large for the growth budget", "raise it with --max-growth {subject}"),
     "past_limit": ("is", "are", "past a limit: {subject}", ""),
     "would_fail": ("would", "would", "fail if run: {subject}", "check the model and the pinned sizes"),
     "not_proved": ("is", "are", "left because {subject}", ""),
+    "not_lowered": ("is", "are", "forbidden, but {subject}", ""),
     "protected": ("stays", "stay", "as written, so that the model still loads and its names still hold", ""),
     "pass_skipped": ("needs", "need", "the pass {subject}", "do not skip it"),
 }
@@ -49,34 +53,75 @@ CAUSES = {
 
 @dataclass(frozen=True)
 class Explanation:
-    """The nodes that one cause keeps in the model."""
+    """The nodes that a cause keeps in the model. If `also` has further causes, all must be removed."""
 
     cause: str
     subject: str
     ops: dict[str, int]
     nodes: list[str]
+    also: list[Cause] = field(default_factory=list)
+
+    @property
+    def causes(self) -> list[Cause]:
+        return [(self.cause, self.subject), *self.also]
 
     @property
     def remedy(self) -> str:
         """What would let them fold; empty if nothing would."""
         import shlex
 
-        return CAUSES[self.cause][3].format(flag_subject=shlex.quote(self.subject))
+        remedies = [
+            CAUSES[cause][3].format(subject=subject, flag_subject=shlex.quote(subject))
+            for cause, subject in self.causes
+        ]
+        return f"give {' '.join(one[one.index('--') :] for one in remedies)}" if self.also else remedies[0]
 
     def __str__(self) -> str:
-        singular, plural, rest, _ = CAUSES[self.cause]
-        counts = " and ".join(f"{count} {op_type}" for op_type, count in self.ops.items())
-        verb = f"node {singular}" if len(self.nodes) == 1 else f"nodes {plural}"
-        sentence = f"{counts} {verb} {rest.format(subject=self.subject)}"
-        return printable(f"{sentence}; {self.remedy}" if self.remedy else sentence)
+        counts = listing([f"{count} {op_type}" for op_type, count in self.ops.items()])
+        verb = f"node {CAUSES[self.cause][0]}" if len(self.nodes) == 1 else f"nodes {CAUSES[self.cause][1]}"
+        reasons = listing([CAUSES[cause][2].format(subject=subject) for cause, subject in self.causes])
+        remedy = f"; {self.remedy}" if self.remedy else ""
+        return printable(f"{counts} {verb} {reasons}{remedy} (see {some_of(self.nodes, 3)})")
 
 
-def group_by_cause(rows: Iterable[tuple[str, str, str, str]]) -> list[Explanation]:
-    """From the core's (cause, subject, operator, node) rows. The largest group comes first."""
-    groups: dict[tuple[str, str], list[tuple[str, str]]] = {}
-    for cause, subject, op_type, node in rows:
-        groups.setdefault((cause, subject), []).append((op_type, node))
-    return [
-        Explanation(cause, subject, dict(Counter(op_type for op_type, _ in members)), [node for _, node in members])
-        for (cause, subject), members in sorted(groups.items(), key=lambda group: -len(group[1]))
-    ]
+@dataclass(frozen=True)
+class Remedy:
+    """The command with the fewest further flags that removes the most. It was tried, with its example values."""
+
+    command: str
+    flags: list[str]  # those that it adds
+    removes: int  # of the nodes that are explained
+    nodes_after: int
+
+    def __str__(self) -> str:
+        effect = f"This removes {self.removes} of them, and leaves {self.nodes_after} nodes. Its values are examples:"
+        return f"{effect}\n{printable(self.command)}"
+
+
+def grouped(rows: Iterable[tuple[Sequence[Cause], dict[str, int], Sequence[str]]]) -> list[Explanation]:
+    """One for each set of causes, the largest first."""
+    groups: dict[tuple[Cause, ...], tuple[Counter[str], list[str]]] = {}
+    for causes, ops, nodes in rows:
+        all_ops, all_nodes = groups.setdefault(tuple(causes), (Counter(), []))
+        all_ops.update(ops)
+        all_nodes.extend(nodes)
+    explanations = [Explanation(*causes[0], dict(ops), nodes, [*causes[1:]]) for causes, (ops, nodes) in groups.items()]
+    return sorted(explanations, key=lambda one: -len(one.nodes))
+
+
+def explanations_of(core: _core.Job) -> list[Explanation]:
+    return grouped(
+        (
+            [
+                (cause, _rounded_up(core.growth_needed) if cause == "too_large" else subject)
+                for cause, subject in causes
+            ],
+            Counter(op_type for op_type, _ in nodes),
+            [label for _, label in nodes],
+        )
+        for causes, nodes in core.explanations
+    )
+
+
+def _rounded_up(count: int) -> str:
+    return f"{-(-count // 2**10)}KiB" if count < 2**23 else f"{-(-count // 2**20)}MiB"

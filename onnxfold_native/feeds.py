@@ -15,11 +15,8 @@ from onnxfold_native.options import StrPath
 
 Feed = dict[str, NDArray[Any]]
 
-# For a dynamic first axis and for the other dynamic axes. The later ones are for models with a least image size.
-_SIZES = ((1, 5), (3, 9), (1, 32), (2, 48), (1, 64), (1, 224), (2, 256), (1, 512), (1, 16000), (1, 1))
 # Integers are often indices or lengths, so where the first range fails, narrower ones are tried.
-_INTEGER_RANGES = ((-4, 4), (-1, 1), (1, 1))
-_MOST_ELEMENTS = 2**26
+_INTEGER_RANGES = ((-4, 4), (0, 1), (1, 1))
 
 
 def dtype_of(argument: Any) -> np.dtype[Any]:
@@ -44,35 +41,32 @@ def given_feed(given: Mapping[str, Any] | StrPath, inputs: Sequence[Any]) -> Fee
     return feed | {argument.name: feed[argument.name].astype(dtype_of(argument)) for argument in inputs}
 
 
-def generated_feeds(inputs: Sequence[Any]) -> Iterator[list[Feed]]:
-    """For each of several sizes, seeded feeds to try in turn until the model accepts one."""
-    for case, (first, other) in enumerate(_SIZES):
-        named: dict[str, int] = {}
-        shapes = [
-            [
-                size
-                if isinstance(size, int) and size >= 0
-                else named.setdefault(size if size not in (None, "?", "") else f"{axis}", other if axis else first)
-                for axis, size in enumerate(argument.shape)
-            ]
-            for argument in inputs
-        ]
-        if case < 2 or sum(map(math.prod, shapes)) <= _MOST_ELEMENTS:
-            yield [
-                {
-                    argument.name: _values(dtype_of(argument), shape, integers, case, place)
-                    for place, (argument, shape) in enumerate(zip(inputs, shapes, strict=True))
-                }
-                for integers in _INTEGER_RANGES
-            ]
+def generated_feeds(
+    inputs: Sequence[Any], shapes: Mapping[str, Sequence[int]], selectors: Mapping[str, Sequence[int]], case: int
+) -> Iterator[Feed]:
+    """Seeded feeds to try in turn until the model accepts one. `selectors` has numbers that an input is tested for."""
+    has_integers = any(dtype_of(argument).kind in "iu" for argument in inputs)
+    for integers in _INTEGER_RANGES[: None if has_integers else 1]:
+        feed = {}
+        for place, argument in enumerate(inputs):
+            name, shape, dtype = argument.name, shapes.get(argument.name, ()), dtype_of(argument)
+            feed[name] = _values(dtype, shape, integers, case, np.random.default_rng([case, place]))
+            if name in selectors and feed[name].size == 1 and case % 2 == 0:
+                feed[name] = np.full(shape, selectors[name][case // 2 % len(selectors[name])], dtype)
+            elif "mask" in name.lower() and dtype.kind in "iu" and integers == _INTEGER_RANGES[0]:
+                feed[name] = np.ones(shape, dtype)
+                if len(shape) > 1 and shape[-1] > 1:
+                    feed[name][1:, ..., -1] = 0  # padding
+        yield feed
 
 
-def _values(dtype: np.dtype[Any], shape: list[int], integers: tuple[int, int], case: int, place: int) -> NDArray[Any]:
-    random = np.random.default_rng([case, place])
+def _values(
+    dtype: np.dtype[Any], shape: Sequence[int], integers: tuple[int, int], case: int, random: np.random.Generator
+) -> NDArray[Any]:
     if dtype.kind == "f":
-        return np.asarray(random.standard_normal(shape), dtype)
+        return np.asarray(random.standard_normal(shape, np.float32), dtype)
     if dtype.kind == "b":  # a condition is tried both ways
         return np.full(shape, case % 2 == 0) if math.prod(shape) == 1 else random.random(shape) < 0.5
     low, high = integers
-    drawn = np.asarray(random.integers(max(low, 0) if dtype.kind == "u" else low, high + 1, shape))
+    drawn = np.asarray(random.integers(max(low, 0) if dtype.kind == "u" else low, high + 1, shape, np.int8))
     return drawn.astype(str).astype(dtype) if dtype.kind == "O" else drawn.astype(dtype)

@@ -9,23 +9,23 @@ from __future__ import annotations
 import importlib.util
 import os
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from onnxfold_native import _core
 from onnxfold_native.errors import bad_option
 from onnxfold_native.files import open_target
 
 
-def _complaint(job: _core.Job) -> str | None:
+def _complaint(job: _core.Job, libraries: Sequence[str]) -> str | None:
     """ONNX Runtime is asked if it is installed, and ONNX's own inference if not."""
     with tempfile.TemporaryDirectory(prefix="onnxfold-") as folder:
         path = os.path.join(folder, "model.onnx")
         job.save(open_target(path))
         try:
             if importlib.util.find_spec("onnxruntime"):
-                from onnxfold_native.verify import open_session
+                from onnxfold_native.sessions import open_session
 
-                open_session(path)
+                open_session(path, libraries)
             else:
                 import onnx
 
@@ -35,7 +35,7 @@ def _complaint(job: _core.Job) -> str | None:
     return None
 
 
-def refuse_unless_it_loads(pinned: _core.Job, original: Callable[[], _core.Job]) -> None:
-    if (complaint := _complaint(pinned)) and not _complaint(original()):
+def refuse_unless_it_loads(pinned: _core.Job, original: Callable[[], _core.Job], libraries: Sequence[str]) -> None:
+    if (complaint := _complaint(pinned, libraries)) and not _complaint(original(), libraries):
         op_type, node, why = pinned.hazards[0]
         raise bad_option(f"with these pins the model would not load. At {op_type} '{node}', {why}: {complaint}")

@@ -6,7 +6,7 @@ import math
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
-from onnxfold_native.explain import Explanation
+from onnxfold_native.explain import Explanation, Remedy
 
 
 @dataclass(frozen=True)
@@ -17,6 +17,7 @@ class Difference:
     max_absolute: float
     max_relative: float
     agrees: bool
+    proves_nothing: Literal["constant", "empty"] | None = None  # what the output was in every run
 
 
 @dataclass
@@ -38,6 +39,10 @@ class Report:
     reference_nodes: list[str] = field(default_factory=list)
     explanations: list[Explanation] = field(default_factory=list)
     differences: list[Difference] = field(default_factory=list)
+    verified_shapes: list[dict[str, list[int]]] = field(default_factory=list)
+    first_difference: str | None = None
+    cured_by_skipping: str | None = None
+    remedy: Remedy | None = None
 
     @property
     def nodes_before(self) -> int:
@@ -49,8 +54,8 @@ class Report:
         return sum(self.ops_after.values()) - self.ops_after.get("Constant", 0)
 
     def explain(self) -> str:
-        """One line for each cause that left nodes in the model, with its remedy."""
-        return "\n".join(map(str, self.explanations))
+        """One line for each cause that left nodes in the model, and then the remedy, if `explain` found one."""
+        return "\n".join(map(str, [*self.explanations, *filter(None, [self.remedy])]))
 
     def to_dict(self) -> dict[str, Any]:
         """One entry of `--report-json`."""

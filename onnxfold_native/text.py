@@ -1,6 +1,30 @@
-"""Text from a model or a file name stays text."""
+"""Words for the user. Text from a model or a file name stays text."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
 
 
 def printable(text: str) -> str:
     """`text` with its control characters escaped, so that a name in a model cannot drive a terminal."""
     return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
+
+
+def some_of(names: Sequence[str], most: int) -> str:
+    return ", ".join([*(f"'{name}'" for name in names[:most]), *["..."] * (len(names) > most)])
+
+
+def listing(items: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+
+
+def shape_in_words(shape: Sequence[int | str | None] | None) -> str:
+    return "of any rank" if shape is None else f"[{','.join('?' if size is None else str(size) for size in shape)}]"
+
+
+def size(count: float) -> str:
+    for unit in ("B", "kB", "MB"):
+        if count < 1000:
+            return f"{count:.{unit != 'B':d}f} {unit}"
+        count /= 1000
+    return f"{count:.2f} GB"

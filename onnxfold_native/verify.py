@@ -1,147 +1,134 @@
-"""Comparing a result with its original in ONNX Runtime, with the runtime's own optimizations off."""
+"""Comparing a result with its original, and finding where they part."""
 
 from __future__ import annotations
 
-import math
 import os
 import tempfile
-from typing import Any
-
-import numpy as np
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
 
 from onnxfold_native import _core
-from onnxfold_native.errors import FoldError
-from onnxfold_native.feeds import Feed, dtype_of, generated_feeds, given_feed
+from onnxfold_native.cases import MOST_BYTES, Case, cases_for
+from onnxfold_native.differences import difference, why_it_proves_nothing, worst
+from onnxfold_native.errors import FoldError, failures_of
+from onnxfold_native.feeds import Feed
 from onnxfold_native.files import open_target
+from onnxfold_native.job import Job, with_source
 from onnxfold_native.options import Settings
 from onnxfold_native.report import Difference, Report
-
-_CASES = 3
-
-
-def open_session(model: str | bytes) -> Any:
-    try:
-        import onnxruntime
-    except ImportError:
-        raise FoldError("unverifiable", "verifying needs ONNX Runtime; install the extra [verify]") from None
-    options = onnxruntime.SessionOptions()
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    options.log_severity_level = 4
-    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"], enable_fallback=False)
+from onnxfold_native.sessions import failing_as, open_session, run
 
 
-def verify(original: str | bytes | _core.Job, folded: _core.Job, settings: Settings, report: Report) -> None:
+def verify(job: Job, folded: _core.Job, report: Report) -> None:
     with tempfile.TemporaryDirectory(prefix="onnxfold-") as folder:
-
-        def saved(job: _core.Job, name: str) -> str:
-            job.save(open_target(os.path.join(folder, name)))
-            return os.path.join(folder, name)
-
-        before = saved(original, "original.onnx") if isinstance(original, _core.Job) else original
-        report.differences = compare_models(before, saved(folded, "folded.onnx"), settings)
-    if wrong := [f"'{one.output}' by {one.max_absolute:.3g}" for one in report.differences if not one.agrees]:
-        raise FoldError("mismatch", f"the result's answers differ from the original's: {', '.join(wrong)}")
-
-
-def compare_models(original: str | bytes, folded: str, settings: Settings) -> list[Difference]:
-    """The worst difference of each output."""
-    before = _attempt("unverifiable", "cannot verify: ONNX Runtime does not load the original", open_session, original)
-    after = _attempt("mismatch", "ONNX Runtime loads the original but not the result", open_session, folded)
-    names = [output.name for output in before.get_outputs()]
-    cases = _cases(before, after.get_inputs(), settings)
-    found: list[list[Difference]] = []
-    for feed, wanted in cases:
-        for name, again, first in zip(names, _run(before, feed), wanted, strict=True):
-            if not _difference(name, again, first, Settings({})).agrees:
-                raise FoldError(
-                    "unverifiable", f"cannot verify: the original is random, and '{name}' changes from run to run"
-                )
-        got = _attempt("mismatch", "the result fails where the original runs", _run, after, feed)
-        found.append([_difference(*three, settings) for three in zip(names, got, wanted, strict=True)])
-    return [_worst(name, column) for name, column in zip(names, zip(*found, strict=True), strict=True)]
-
-
-def _attempt(kind: str, what: str, action: Any, *arguments: Any) -> Any:
-    try:
-        return action(*arguments)
-    except FoldError:
-        raise
-    except Exception as error:  # ONNX Runtime's errors share no base class
-        raise FoldError(kind, f"{what}: {' '.join(str(error).split())}") from None
-
-
-def _run(session: Any, feed: Feed) -> list[Any]:
-    accepted = {argument.name for argument in [*session.get_inputs(), *session.get_overridable_initializers()]}
-    return list(session.run(None, {name: value for name, value in feed.items() if name in accepted}))
-
-
-def _cases(before: Any, inputs: list[Any], settings: Settings) -> list[tuple[Feed, list[Any]]]:
-    """Feeds for the result's `inputs` that the original accepts, each with the original's answers."""
-    pinned = {}
-    for argument in [*before.get_inputs(), *before.get_overridable_initializers()]:
-        if argument.name in settings.input_values:
-            shape, elements = settings.input_values[argument.name]
-            pinned[argument.name] = np.array(elements, dtype_of(argument)).reshape(shape or [1] * len(argument.shape))
-    if settings.verify_inputs is not None:
-        feed = given_feed(settings.verify_inputs, inputs) | pinned
-        return [
-            (
-                feed,
-                _attempt(
-                    "unverifiable", "cannot verify: the original cannot run on the given inputs", _run, before, feed
-                ),
-            )
+        check = _Check(job, folder)
+        report.verified_shapes = [
+            {name: list(value.shape) for name, value in case.feed.items()} for case in check.cases
         ]
-
-    cases: list[tuple[Feed, list[Any]]] = []
-    failures = []
-    what = "cannot verify: the original cannot run on generated inputs; give real ones with --verify-inputs"
-    for alternatives in generated_feeds(inputs):
-        for feed in alternatives:
-            try:
-                cases.append((feed | pinned, _attempt("unverifiable", what, _run, before, feed | pinned)))
-                break
-            except FoldError as error:
-                failures.append(error)
-        if len(cases) == _CASES:
-            break
-    if not cases:
-        raise failures[0]
-    return cases
-
-
-def _worst(name: str, differences: Any) -> Difference:
-    return Difference(
-        name,
-        max((one.max_absolute for one in differences), default=0.0),
-        max((one.max_relative for one in differences), default=0.0),
-        all(one.agrees for one in differences),
-    )
+        result = check.saved(folded, "folded")
+        try:
+            report.differences = _compare(result, check.cases, job.settings)
+            wrong = [f"'{one.output}' by {one.max_absolute:.3g}" for one in report.differences if not one.agrees]
+            if not wrong:
+                return
+            causes = [f"the result's answers differ from the original's: {', '.join(wrong)}"]
+        except FoldError as error:
+            causes = [error.cause]
+        with suppress(FoldError):  # the mismatch is the news, whatever becomes of the search
+            report.first_difference = check.first_difference(result) if report.differences else None
+        report.cured_by_skipping = check.curing_pass()
+    if report.first_difference:
+        causes.append(f"the first tensor that differs is '{report.first_difference}'")
+    if report.cured_by_skipping:
+        causes.append(f"with --skip {report.cured_by_skipping} they agree")
+    raise FoldError("mismatch", "; ".join(causes))
 
 
-def _difference(name: str, got: Any, wanted: Any, settings: Settings) -> Difference:
-    unlike = Difference(name, math.inf, math.inf, False)
-    if isinstance(wanted, dict) and isinstance(got, dict) and got.keys() == wanted.keys():
-        got, wanted = [got[key] for key in wanted], list(wanted.values())
-    if isinstance(wanted, list):
-        if not isinstance(got, list) or len(got) != len(wanted):
-            return unlike
-        return _worst(name, [_difference(name, *pair, settings) for pair in zip(got, wanted, strict=True)])
-    got, wanted = np.asarray(got), np.asarray(wanted)
-    if got.shape != wanted.shape or got.dtype != wanted.dtype:
-        return unlike
-    differs = (got != wanted) & ((got == got) | (wanted == wanted))  # NaN equals NaN
-    if not np.any(differs):
-        return Difference(name, 0.0, 0.0, True)
-    if wanted.dtype.kind not in "fiub":
-        return unlike
-    half = wanted.dtype == np.float16
-    rtol = (1e-2 if half else 1e-3) if settings.rtol is None else settings.rtol
-    atol = (1e-2 if half else 1e-4) if settings.atol is None else settings.atol
-    with np.errstate(all="ignore"):
-        sizes = np.abs(wanted[differs].astype(np.float64))
-        gaps = np.abs(got[differs].astype(np.float64) - wanted[differs])
-        if not np.isfinite(gaps).all():
-            return unlike
-        agrees = wanted.dtype.kind == "f" and bool(np.all(gaps <= atol + rtol * sizes))
-        return Difference(name, float(gaps.max()), float((gaps / sizes).max()), agrees)
+def compare_models(original: str, folded: str, settings: Settings) -> list[Difference]:
+    """The worst difference of each output."""
+    with failures_of(original, folded):
+        return _compare(folded, with_source(original, settings, lambda job: cases_for(original, job)), settings)
+
+
+def _compare(folded: str, cases: Sequence[Case], settings: Settings) -> list[Difference]:
+    with failing_as("mismatch", "ONNX Runtime loads the original but not the result"):
+        session = open_session(folded, settings.custom_op_libraries)
+    found: dict[str, list[Difference]] = {}
+    for feed, wanted in cases:
+        with failing_as("mismatch", "the result fails where the original runs"):
+            got = run(session, feed)
+        for name in wanted:
+            found.setdefault(name, []).append(
+                difference(name, got.get(name), wanted[name], settings.rtol, settings.atol)
+            )
+    return [
+        replace(worst(name, column), proves_nothing=why_it_proves_nothing([case.answers[name] for case in cases]))
+        for name, column in found.items()
+    ]
+
+
+class _Check:
+    def __init__(self, job: Job, folder: str) -> None:
+        self._job, self._folder = job, folder
+        self.cases = cases_for(self._original(), job)
+
+    def saved(self, model: _core.Job, name: str) -> str:
+        path = os.path.join(self._folder, f"{name}.onnx")
+        model.save(open_target(path))
+        return path
+
+    def _original(self) -> str | bytes:
+        """ONNX Runtime reads the original itself where it can, so that a fault in our reading would show."""
+        job = self._job
+        if not job.settings.inputs and not job.settings.outputs:
+            if job.path is None and job.data is not None:
+                return job.data
+            if job.path and job.data is None and job.path.isprintable() and not os.path.islink(job.path):
+                return job.path
+        return self.saved(job.unfolded(), "original")
+
+    def _agrees(self, result: str, cases: Sequence[Case]) -> bool:
+        return all(one.agrees for one in _compare(result, cases, self._job.settings))
+
+    def curing_pass(self) -> str | None:
+        """The later passes are tried first, since each also builds on the earlier ones."""
+        passes = self._job.settings.passes
+        for skipped in reversed(passes):
+            with suppress(FoldError), failures_of(None, None):
+                result = self._job.with_settings(passes=[name for name in passes if name != skipped]).fold(None)
+                if self._agrees(self.saved(result, "trial"), self.cases):
+                    return skipped
+        return None
+
+    def first_difference(self, result: str) -> str | None:
+        """Among the tensors that both models have under one name."""
+        settings = self._job.settings
+        feed = next(case for case in self.cases if not self._agrees(result, [case])).feed
+        with failing_as("unverifiable", "a model cannot be cut"):
+            original = self.saved(self._job.unfolded(), "pinned")
+            for names in self._shared_tensors(result, feed):
+                wanted, got = (self._values(model, names, feed) for model in (original, result))
+                for name in names:
+                    if not difference(name, got[name], wanted[name], settings.rtol, settings.atol).agrees:
+                        return name
+        return None
+
+    def _shared_tensors(self, result: str, feed: Feed) -> Iterator[list[str]]:
+        """In the original's order, as many at a time as fit in memory."""
+        kept = with_source(result, Settings({}), lambda job: dict(job.forecast({}).tensors))
+        names: list[str] = []
+        total = 0
+        for name, count in self._job.forecast({name: value.shape for name, value in feed.items()}).tensors:
+            if names and total + count > MOST_BYTES // 2:
+                yield names
+                names, total = [], 0
+            if name in kept:
+                names.append(name)
+                total += count
+        if names:
+            yield names
+
+    def _values(self, model: str, names: list[str], feed: Feed) -> Feed:
+        cut = with_source(model, Settings({"outputs": names}), lambda job: self.saved(job.unfolded(), "cut"))
+        return run(open_session(cut, self._job.settings.custom_op_libraries), feed)

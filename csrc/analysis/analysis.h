@@ -26,6 +26,7 @@ struct Obstacle {
 
   explicit operator bool() const { return kind != Kind::kNone; }
   bool forbids_edits() const { return kind >= Kind::kBadValues; }
+  bool is_failure() const { return kind >= Kind::kBadValues && kind <= Kind::kZeroDivisor; }
   bool shows_without_running() const { return kind >= Kind::kBadShapes; }
 };
 

@@ -1,19 +1,18 @@
-// Why each Shape, each If and each node with constant inputs is still there.
+// Why each Shape, each If, each forbidden node and each node with constant inputs is still there.
 #pragma once
 
+#include "finish/blame.h"
 #include "rewrite/session.h"
 
 namespace ofn {
 
-// onnxfold_native/explain.py has the words for each cause.
+// The nodes that the same causes keep. onnxfold_native/explain.py has the words for each cause.
 struct Explanation {
-  std::string_view cause;
-  std::string_view subject;  // the dimension, input or operator that is to blame, or the reason in words
-  std::string_view op_type;
-  std::string node;
+  Causes causes;
+  std::vector<const Node*> nodes;
 };
 
-// Needs the facts of the last walk.
+// Needs the facts of the last walk. Each node is in one explanation at most.
 std::vector<Explanation> explain(const Session& session);
 
 }  // namespace ofn

@@ -1,12 +1,12 @@
 #include <cmath>
 #include <set>
 
+#include "interface/formula.h"
 #include "interface/interface.h"
 
 namespace ofn {
 namespace {
 
-using Sizes = std::map<std::string_view, int64_t>;
 constexpr int64_t kPinnedBothWays = -1;
 
 Error refusal(const Declaration& input, std::string_view why) { return {"option", text(input.value->name, ": ", why)}; }
@@ -18,7 +18,14 @@ std::vector<const Declaration*> real_inputs(const Model& model) {
   return inputs;
 }
 
+// No name stands for the one input that must be fed.
 const Declaration& find_input(const Model& model, std::string_view name) {
+  if (name.empty()) {
+    std::vector<const Declaration*> fed = model.graph->inputs;
+    std::erase_if(fed, [](const Declaration* input) { return input->value->initializer; });
+    if (fed.size() != 1) throw Error("option", text("the model has ", fed.size(), " inputs, so a shape needs a name"));
+    name = fed[0]->value->name;
+  }
   std::vector<std::string_view> names;
   for (const Declaration* input : real_inputs(model)) {
     if (input->value->name == name && input->type.kind != TypeKind::kTensor)
@@ -29,7 +36,7 @@ const Declaration& find_input(const Model& model, std::string_view name) {
   throw unknown_name("input", name, std::move(names));
 }
 
-void pin_named_dims(Editor& editor, const Sizes& sizes) {
+void pin_named_dims(Editor& editor, const NamedSizes& sizes) {
   const Graph& graph = *editor.model().graph;
   for (const auto* declarations : {&graph.inputs, &graph.outputs}) {
     for (const Declaration* declaration : *declarations) {
@@ -41,7 +48,17 @@ void pin_named_dims(Editor& editor, const Sizes& sizes) {
   }
 }
 
+// A name such as "past + sequence" is pinned with its parts. On an output, the walk works out the size.
+void pin_formulas(Editor& editor, const NamedSizes& sizes) {
+  for (const Declaration* input : editor.model().graph->inputs) {
+    editor.retype(*input, with_dims(input->type, [&](DeclaredDim& dim) {
+      if (const auto size = size_by_formula(dim.name, sizes)) dim = {size, {}, dim.denotation};
+    }));
+  }
+}
+
 void pin_dims(Editor& editor, const std::map<std::string, int64_t>& dims) {
+  const NamedSizes sizes(dims.begin(), dims.end());
   std::set<std::string_view> names;
   for (const Declaration* input : real_inputs(editor.model())) {
     for (const DeclaredDim& dim : input->type.shape.value_or(std::vector<DeclaredDim>{})) {
@@ -51,12 +68,15 @@ void pin_dims(Editor& editor, const std::map<std::string, int64_t>& dims) {
   for (const auto& [name, size] : dims) {
     if (!names.contains(name)) throw unknown_name("dimension", name, {names.begin(), names.end()});
     if (size < 0) throw Error("option", text("dimension '", name, "' cannot be ", size));
+    if (const int64_t derived = size_by_formula(name, sizes).value_or(size); derived != size)
+      throw Error("option", text("dimension '", name, "' is ", derived, " by the other pins, got ", size));
   }
-  pin_named_dims(editor, {dims.begin(), dims.end()});
+  pin_named_dims(editor, sizes);
+  pin_formulas(editor, sizes);
 }
 
 // Notes in `named` the sizes that this gives to named dimensions.
-void pin_shape(Editor& editor, const Declaration& input, const Ints& sizes, Sizes& named) {
+void pin_shape(Editor& editor, const Declaration& input, const Ints& sizes, NamedSizes& named) {
   DeclaredType type = input.type;
   if (!type.shape) type.shape.emplace(sizes.size());
   std::vector<DeclaredDim>& shape = *type.shape;
@@ -115,7 +135,7 @@ Error unknown_name(std::string_view what, std::string_view name, std::vector<std
 void pin_inputs(Editor& editor, const InterfaceOptions& options, const std::function<bool(std::string_view)>& applies) {
   const Model& model = editor.model();
   if (applies({})) pin_dims(editor, options.dims);
-  Sizes named;
+  NamedSizes named;
   for (const auto& [name, sizes] : options.input_shapes) {
     if (applies(name)) pin_shape(editor, find_input(model, name), sizes, named);
   }
@@ -128,6 +148,8 @@ void pin_inputs(Editor& editor, const InterfaceOptions& options, const std::func
     editor.make_initializer(*input.value, as_tensor(input, value, shape));
   }
   pin_named_dims(editor, named);
+  named.insert(options.dims.begin(), options.dims.end());
+  pin_formulas(editor, named);
   for (const Declaration* input : real_inputs(model)) {
     if (options.freeze_initializers && input->value->initializer)
       editor.make_initializer(*input->value, input->value->initializer);

@@ -6,9 +6,14 @@
 
 #include <atomic>
 #include <functional>
+#include <map>
 #include <optional>
 
 namespace ofn {
+
+class Analysis;
+class Blob;
+class Source;
 
 namespace py = pybind11;
 using WithoutGil = py::call_guard<py::gil_scoped_release>;
@@ -21,6 +26,12 @@ struct StopFlag {
 std::function<void()> stopper(std::shared_ptr<StopFlag> flag);
 
 py::str decoded(std::string_view bytes);
+py::dict decoded_counts(const std::map<std::string, int64_t>& counts);
+
+// `data` is borrowed, and stands for the contents of `source`.
+std::shared_ptr<const Blob> bytes_or_contents(const std::optional<py::bytes>& data, const Source* source);
+// `certain_failure`, or None.
+py::object failure_in_words(const Analysis& analysis);
 
 // Freeing a large graph and unmapping its files takes a while, and needs nothing of Python.
 struct DeleteWithoutGil {
@@ -34,6 +45,7 @@ struct DeleteWithoutGil {
 
 void bind_files(py::module_& module);
 void bind_jobs(py::module_& module);
+void bind_models(py::module_& module);
 void bind_tables(py::module_& module);
 
 }  // namespace ofn

@@ -11,12 +11,6 @@ py::list decoded_list(const std::vector<std::string>& names) {
   return list;
 }
 
-py::dict decoded_counts(const OpCounts& counts) {
-  py::dict dict;
-  for (const auto& [op_type, count] : counts) dict[decoded(op_type)] = count;
-  return dict;
-}
-
 Kernel find_kernel(const std::string& form) {
   const py::gil_scoped_acquire gil;
   return reinterpret_cast<Kernel>(
@@ -45,16 +39,9 @@ std::string definition_of(std::string_view call, const std::vector<InputType>& t
 
 using JobHolder = std::unique_ptr<Job, DeleteWithoutGil>;
 
-// `data` is borrowed, and stands for the contents of `source`.
 JobHolder make_job(const std::optional<py::bytes>& data, std::shared_ptr<Source> source, const Target* target,
                    const Options& options, int threads, int64_t kernel_threshold, std::shared_ptr<StopFlag> stop) {
-  if (!data && !source) throw py::value_error("a job needs data or a source");
-  Task task{data ? Blob::borrow(std::string_view(*data)) : source->contents(),
-            source,
-            options,
-            {},
-            run_reference,
-            {has_definition, definition_of}};
+  Task task{bytes_or_contents(data, source.get()), source, options, {}, run_reference, {has_definition, definition_of}};
   if (target) task.data_name = target->data_name(0);
   task.runtime.threads = std::max(threads, 1);
   task.runtime.kernel_threshold = kernel_threshold;
@@ -66,13 +53,19 @@ JobHolder make_job(const std::optional<py::bytes>& data, std::shared_ptr<Source>
 
 py::list explanations(const Job& job) {
   py::list rows;
-  std::map<std::pair<const char*, size_t>, py::object> subjects;  // many nodes may blame one long name
-  for (const Explanation& row : job.folded().explanations) {
-    py::object& subject = subjects[{row.subject.data(), row.subject.size()}];
-    if (!subject) subject = decoded(row.subject);
-    rows.append(py::make_tuple(row.cause, subject, decoded(row.op_type), decoded(row.node)));
+  for (const Explanation& explanation : job.folded().explanations) {
+    py::list causes, nodes;
+    for (const auto& [cause, subject] : explanation.causes) causes.append(py::make_tuple(cause, decoded(subject)));
+    for (const Node* node : explanation.nodes)
+      nodes.append(py::make_tuple(decoded(node->op_type), decoded(node->label())));
+    rows.append(py::make_tuple(causes, nodes));
   }
   return rows;
+}
+
+// The budget under which the results that were too large would be stored.
+int64_t growth_needed(const Job& job) {
+  return capped_add(job.folded().attempt->allowance(), job.session().storage.refused_bytes);
 }
 
 // The nodes at which a loader may refuse the result, if it sees their shapes.
@@ -149,6 +142,8 @@ void bind_jobs(py::module_& module) {
                              [](const Job& job) { return decoded_list(job.session().runtime.kernel_nodes); })
       .def_property_readonly("reference_nodes",
                              [](const Job& job) { return decoded_list(job.folded().attempt->reference_nodes()); })
+      .def_property_readonly("growth_needed", growth_needed)
+      .def_property_readonly("failure", [](const Job& job) { return failure_in_words(job.session().analysis); })
       .def_property_readonly("hazards", hazards)
       .def_property_readonly("applied_rules", applied_rules)
       .def_property_readonly("explanations", explanations);

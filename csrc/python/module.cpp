@@ -36,6 +36,12 @@ py::str decoded(std::string_view bytes) {
       PyUnicode_DecodeUTF8(bytes.data(), Py_ssize_t(bytes.size()), "backslashreplace"));
 }
 
+py::dict decoded_counts(const std::map<std::string, int64_t>& counts) {
+  py::dict dict;
+  for (const auto& [name, count] : counts) dict[decoded(name)] = count;
+  return dict;
+}
+
 // A batch's workers watch a flag. The main thread has to ask Python about Ctrl-C, which it does now and then.
 std::function<void()> stopper(std::shared_ptr<StopFlag> flag) {
   using Clock = std::chrono::steady_clock;
@@ -66,5 +72,6 @@ PYBIND11_MODULE(_core, module) {
 
   bind_files(module);
   bind_jobs(module);
+  bind_models(module);
   bind_tables(module);
 }

@@ -14,6 +14,14 @@ py::list rewrites() {
   return rows;
 }
 
+py::dict passes_of_rules() {
+  py::dict passes;
+  for (const RewriteRule& rule : rewrite_rules())
+    passes[py::cast(rule.name)] = rule.pass == Pass::kLower ? "forbid_ops" : kPassNames[size_t(rule.pass)];
+  passes["evaluate"] = kPassNames[size_t(Pass::kConstantFold)];
+  return passes;
+}
+
 py::list operators() {
   py::list rows;
   for (const OpRule& rule : all_rules()) {
@@ -48,6 +56,7 @@ void bind_tables(py::module_& module) {
   module.attr("OPSETS") = py::make_tuple(kOldestOpset, kNewestOpset);
   module.def("operators", operators);
   module.def("rewrites", rewrites);
+  module.def("passes_of_rules", passes_of_rules);
   module.def("has_common_kernel",
              [](std::string_view op_type, int type) { return has_common_kernel(op_type, ElemType(type)); });
   module.def("with_attributes_written_anew", with_attributes_written_anew);

@@ -72,7 +72,7 @@ void Rewriter::check_brings_in_nothing_forbidden() const {
       continue;
     const auto is_alike = [&](const Node* old) { return old->op_type == draft->op_type; };
     decline_unless(rule_.has(kLowers) ? will_go(*draft) : is_alike(&node_) || std::ranges::any_of(absorbed_, is_alike),
-                   "the new node is forbidden");
+                   "it would become an operator that is forbidden too");
   }
 }
 

@@ -137,8 +137,9 @@ bool Driver::try_rules(const Node& node, bool is_analysed) {
     try {
       Rewriter rewriter(session_, *scope_, *rule, node);
       if (const Value* result = rule->apply(rewriter, node)) proposal = rewriter.approve(result);
-    } catch (const Declined&) {
+    } catch (const Declined& declined) {
       // The rule met an attribute, a limit or an opset that it cannot work with.
+      if (rule->has(kLowers) && !session_.not_lowered.at(node)) session_.not_lowered[node] = declined.why;
     } catch (const WouldFail&) {
     }
     if (!proposal) continue;

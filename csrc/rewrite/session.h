@@ -36,6 +36,7 @@ struct Session {
   bool was_lowered = false;
   Protection protection = {};
   RuleCounts applied = {};
+  SideTable<Node, const char*> not_lowered = {};  // the first reason that a lowering gave
 
   bool selects(Pass pass) const { return passes[size_t(pass)]; }
   void count(std::string_view rule, std::string_view op_type) { ++applied[{rule, op_type}]; }

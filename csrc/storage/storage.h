@@ -43,6 +43,7 @@ class Storage {
   void refuse(const Node& node, Refusal why) { notes_[node] = {true, true, why}; }
 
   GrowthBudget growth;
+  int64_t refused_bytes = 0;  // the growth that the last plan wanted beyond the budget
 
  private:
   struct Note {

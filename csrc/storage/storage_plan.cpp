@@ -19,6 +19,7 @@ class Planner {
   Planner(Storage& storage, const Analysis& analysis) : storage_(storage), analysis_(analysis) {}
 
   std::vector<const Value*> plan() {
+    storage_.refused_bytes = 0;
     for_each_graph(analysis_.model, [&](const Graph& graph) { survey(graph); });
     std::unordered_map<size_t, size_t> numbers;
     std::vector<std::vector<const Value*>> groups;
@@ -197,12 +198,15 @@ class Planner {
     if (offer.values.size() > 1) return enqueue_each(offer.values);
 
     const Node& stays = *offer.values[0]->producer;
+    if (refusal == kTooLarge && !stand_ins_.contains(offer.values[0]))
+      storage_.refused_bytes = capped_add(storage_.refused_bytes, cost);
     const bool inputs_are_offered = storage_.refusal(stays) != kNone;  // for another of its outputs
     storage_.refuse(stays, refusal);
     if (inputs_are_offered) return;
     for (const Value* input : stays.inputs) {
-      if (is_computed(input) && seen_.insert(input).second)
-        enqueue({input}, price(*input), refusal == kTooMuchWork ? 0 : credit);
+      if (!is_computed(input) || !seen_.insert(input).second) continue;
+      stand_ins_.insert(input);
+      enqueue({input}, price(*input), refusal == kTooMuchWork ? 0 : credit);
     }
   }
 
@@ -214,6 +218,7 @@ class Planner {
   std::unordered_map<const void*, size_t> members_;
   std::vector<size_t> parents_;
   std::unordered_set<const Value*> seen_;
+  std::unordered_set<const Value*> stand_ins_;  // offered only since their readers were refused
   std::unordered_map<const Node*, int64_t> outputs_read_;
   std::vector<const Value*> wanted_, chosen_;
   std::vector<std::pair<const Value*, int64_t>> journal_;

@@ -11,14 +11,15 @@ import threading
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
+from typing import Any
 
-from onnxfold_native import __version__
 from onnxfold_native.api import fold_file
 from onnxfold_native.batch import Result, fold_many
 from onnxfold_native.cli import display
 from onnxfold_native.cli.arguments import library_options, make_parser
 from onnxfold_native.cli.discovery import find_pairs
-from onnxfold_native.cli.json_report import JsonReport
+from onnxfold_native.cli.report_file import ReportFile
+from onnxfold_native.description import inspect
 from onnxfold_native.errors import FoldError, OptionError, bad_option
 from onnxfold_native.options import Settings
 from onnxfold_native.text import printable
@@ -50,6 +51,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = parser.parse_intermixed_args(argv)
     try:
         with _stopping_on_signals(), ExitStack() as stack:
+            if len(arguments.paths) == 1 and arguments == parser.parse_args(["--", *arguments.paths]):
+                return _describe(arguments.paths[0])
             return _run(arguments, stack)
     except OptionError as error:
         parser.error(str(error))
@@ -62,6 +65,13 @@ def main(argv: Sequence[str] | None = None) -> int:
     except Exception as error:
         print(f"onnxfold: unexpected {type(error).__name__}: {printable(str(error))}", file=sys.stderr)
         return 1
+
+
+def _describe(path: str) -> int:
+    if os.path.isdir(path):
+        raise bad_option("name a model to describe, or use --out-dir to fold a folder")
+    print(inspect(path))
+    return 0
 
 
 def _run(arguments: argparse.Namespace, stack: ExitStack) -> int:
@@ -82,21 +92,38 @@ def _run(arguments: argparse.Namespace, stack: ExitStack) -> int:
         results = stack.enter_context(closing(batch))
     else:
         results = _fold_here(*pairs[0], arguments)
-    written = None
-    if arguments.report_json:
-        written = stack.enter_context(JsonReport(arguments.report_json, pairs, arguments.verify_inputs, __version__))
+    reports = _open_reports(arguments, pairs, stack)
     advance = stack.enter_context(display.progress_bar(len(pairs), is_batch and not arguments.quiet))
 
     tally: Counter[str] = Counter()
     for result in results:
         tally["failed" if isinstance(result, FoldError) else result.status] += 1
-        if written:
-            written.add(result.to_dict())
+        for report in reports:
+            report.add(result)
         _show(result, arguments, is_batch)
         advance()
     if is_batch and not arguments.quiet:
         print(f"{tally['folded']} folded, {tally['skipped']} skipped, {tally['failed']} failed")
     return int(tally["failed"] > 0)
+
+
+def _open_reports(arguments: argparse.Namespace, pairs: Sequence[tuple[str, str]], stack: ExitStack) -> list[Any]:
+    """Each is written at the end, also after Ctrl-C, with the models that were finished."""
+    reports: dict[str, Any] = {}
+    if arguments.report_json:
+        from onnxfold_native.cli.json_report import JsonReport
+
+        reports[arguments.report_json] = JsonReport()
+    if arguments.report_html:
+        from onnxfold_native.cli.html_report import HtmlReport
+
+        if os.path.realpath(arguments.report_html) in map(os.path.realpath, reports):
+            raise bad_option("the two reports need two files")
+        reports[arguments.report_html] = HtmlReport(is_batch=arguments.out_dir is not None)
+    files = [ReportFile(path, report.START, pairs, arguments.verify_inputs) for path, report in reports.items()]
+    for file, report in zip(files, reports.values(), strict=True):
+        stack.callback(file.write, report.chunks())
+    return list(reports.values())
 
 
 def _single_pair(paths: Sequence[str]) -> tuple[str, str]:
@@ -119,7 +146,7 @@ def _show(result: Result, arguments: argparse.Namespace, is_batch: bool) -> None
         lines.append(
             display.one_line(result) if is_batch or result.status == "skipped" else display.before_and_after(result)
         )
-    details = display.differences(report) if report and not arguments.quiet else []
+    details = display.verification(report) if report and not arguments.quiet else []
     if report and arguments.explain and report.status != "skipped":
         details += report.explain().splitlines() or ["There is nothing to explain."]
     if is_batch and details and not lines:

@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import argparse
-import re
 from collections.abc import Callable
 from typing import Any, NoReturn, cast
 
-from onnxfold_native import __version__
+from onnxfold_native import __version__, spellings
 from onnxfold_native.options import BACKENDS, EXTERNAL_DATA, PASSES, Options
 from onnxfold_native.text import printable
 
 _USAGE = """onnxfold IN OUT [options]
+       onnxfold MODEL
        onnxfold FILES_OR_FOLDERS... --out-dir DIR [--jobs N] [options]"""
 
 _EXAMPLES = """examples:
+  onnxfold model.onnx                                     describe it, and write nothing
   onnxfold model.onnx folded.onnx
   onnxfold model.onnx model.onnx --verify                 in place, if the answers agree
   onnxfold model.onnx static.onnx --dim batch=1 --input-shape x=1,3,224,224
@@ -23,27 +24,24 @@ _EXAMPLES = """examples:
 
 The exit status is 0, 1 if a model failed, and 2 on wrong usage."""
 
-_UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "ki": 2**10, "mi": 2**20, "gi": 2**30}
-
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         super().error(printable(message))
 
 
-def _byte_count(text: str) -> int:
-    match = re.fullmatch(r"(\d{1,12}\.?\d*) ?([kmg]i?|)b?", text.lower())
-    if not match:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a size such as 500KB or 10MiB")
-    return int(float(match[1]) * _UNITS[match[2]])
+def _checked(parse: Callable[[str], Any]) -> Callable[[str], Any]:
+    def parse_or_complain(text: str) -> Any:
+        try:
+            return parse(text)
+        except ValueError as error:
+            raise argparse.ArgumentTypeError(str(error)) from None
+
+    return parse_or_complain
 
 
 def _list(text: str) -> list[str]:
     return [name.strip() for name in text.split(",") if name.strip()]
-
-
-def _shape(text: str) -> list[int]:
-    return [-1 if size == "?" else int(size) for size in _list(text)]
 
 
 def _value(text: str) -> Any:
@@ -83,12 +81,14 @@ def make_parser() -> argparse.ArgumentParser:
     parser.add_argument("paths", nargs="+", help=argparse.SUPPRESS)
     parser.add_argument("--version", action="version", version=f"onnxfold {__version__}")
     names: dict[str, Any] = {"type": _list, "action": "extend", "metavar": "A,B"}
+    shapes: dict[str, Any] = {"type": _checked(spellings.named_shape), "action": "append", "metavar": "NAME=1,3,?,?"}
+    size: dict[str, Any] = {"type": _checked(spellings.byte_count), "metavar": "SIZE"}
 
     def pin(dest: str, parse: Callable[[str], Any], example: str) -> dict[str, Any]:
         return {"dest": dest, "type": _assignment(parse, example), "action": "append", "metavar": example}
 
     add = parser.add_argument_group("the model's interface").add_argument
-    add("--input-shape", **pin("input_shapes", _shape, "NAME=1,3,?,?"), help="pin an input's shape; ? keeps an axis")
+    add("--input-shape", dest="input_shapes", **shapes, help="pin an input's shape; ? keeps an axis")
     add("--dim", **pin("dims", int, "NAME=N"), help="pin a named dimension")
     add("--input-value", **pin("input_values", _value, "NAME=VALUE"), help="make an input a constant")
     add("--inputs", **names, help="cut the model so that it starts at these tensors")
@@ -98,10 +98,10 @@ def make_parser() -> argparse.ArgumentParser:
     add = parser.add_argument_group("folding").add_argument
     add("--passes", **names, help=f"run only these of {', '.join(PASSES)}")
     add("--skip", **names, help="run all passes but these")
-    add("--max-growth", type=_byte_count, metavar="SIZE", help="how much the file may grow (default: 1%% + 64KiB)")
+    add("--max-growth", **size, help="how much the file may grow (default: 1%% + 64KiB)")
     add("--external-data", choices=EXTERNAL_DATA, default="keep", help="where the weights go (default: keep)")
     add("--threads", type=int, metavar="N", help="threads in all (default: one for each core)")
-    add("--kernel-threshold", type=_byte_count, metavar="SIZE", help="use numba from this many bytes (default: 32MiB)")
+    add("--kernel-threshold", **size, help="use numba from this many bytes (default: 32MiB)")
     add("--backend", choices=BACKENDS, default="native", help="reference is the plain Python implementation")
 
     add = parser.add_argument_group("for a converter").add_argument
@@ -111,8 +111,21 @@ def make_parser() -> argparse.ArgumentParser:
     add = parser.add_argument_group("checks (a model that fails one is not written)").add_argument
     add("--verify", action="store_true", help="compare the answers with the original's in ONNX Runtime")
     add("--verify-inputs", metavar="FEED.npz", help="verify on these inputs instead of generated ones")
+    add("--verify-shape", dest="verify_shapes", **shapes, help="verify at this shape, without pinning it")
+    add(
+        "--custom-op-library",
+        dest="custom_op_libraries",
+        action="append",
+        metavar="FILE",
+        help="have ONNX Runtime load these operators for the check",
+    )
     add("--rtol", type=float, metavar="R", help="relative tolerance (default: 1e-3; 1e-2 for float16)")
-    add("--atol", type=float, metavar="A", help="absolute tolerance (default: 1e-4; 1e-2 for float16)")
+    add(
+        "--atol",
+        type=float,
+        metavar="A",
+        help="absolute tolerance (default: at most 1e-4; 1e-2 for float16)",
+    )
 
     add = parser.add_argument_group("batches").add_argument
     add("--out-dir", metavar="DIR", help="write each model here, under its path within the folder that was named")
@@ -123,12 +136,13 @@ def make_parser() -> argparse.ArgumentParser:
     add = parser.add_argument_group("output").add_argument
     add("--explain", action="store_true", help="say why nodes were left, and what would remove them")
     add("--report-json", metavar="FILE", help="write a report on each model")
+    add("--report-html", metavar="FILE", help="write the report as one page")
     add("--quiet", "-q", action="store_true", help="print only errors, and what --explain asks for")
     return parser
 
 
 def library_options(arguments: argparse.Namespace) -> Options:
     options = {name: getattr(arguments, name) for name in Options.__annotations__}
-    return cast(
-        Options, options | {name: dict(options[name] or ()) for name in ("input_shapes", "dims", "input_values")}
-    )
+    options |= {name: dict(options[name] or ()) for name in ("input_shapes", "verify_shapes", "dims", "input_values")}
+    options["explain"] |= bool(arguments.report_html) and arguments.out_dir is None
+    return cast(Options, options)

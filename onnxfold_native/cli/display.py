@@ -7,17 +7,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from onnxfold_native.report import Report
-from onnxfold_native.text import printable
+from onnxfold_native.text import printable, shape_in_words, size
 
 _MOST_ROWS = 12
-
-
-def size(count: float) -> str:
-    for unit in ("B", "kB", "MB"):
-        if count < 1000:
-            return f"{count:.{unit != 'B':d}f} {unit}"
-        count /= 1000
-    return f"{count:.2f} GB"
 
 
 def table(rows: list[tuple[str, ...]]) -> str:
@@ -28,11 +20,17 @@ def table(rows: list[tuple[str, ...]]) -> str:
     )
 
 
-def before_and_after(report: Report) -> str:
+def operator_counts(report: Report) -> dict[str, tuple[int, int]]:
+    """Before and after. Constant nodes are data."""
     counts = {
         op: (report.ops_before.get(op, 0), report.ops_after.get(op, 0)) for op in report.ops_before | report.ops_after
     }
     counts.pop("Constant", None)
+    return counts
+
+
+def before_and_after(report: Report) -> str:
+    counts = operator_counts(report)
     changed = sorted(
         (op for op, (old, new) in counts.items() if old != new), key=lambda op: -abs(counts[op][0] - counts[op][1])
     )
@@ -58,14 +56,26 @@ def one_line(report: Report) -> str:
     )
 
 
-def differences(report: Report) -> list[str]:
-    return [
-        printable(
-            f"Output '{one.output}' {'agrees' if one.agrees else 'DIFFERS'}: "
-            f"the largest difference is {one.max_absolute:.3g}, relative {one.max_relative:.3g}."
-        )
-        for one in report.differences
+def verification(report: Report) -> list[str]:
+    lines = [f"Verified on {_inputs(shapes)}." for shapes in report.verified_shapes]
+    lines = list(dict.fromkeys(lines))
+    for one in report.differences:
+        figures = f"the largest difference is {one.max_absolute:.3g}, relative {one.max_relative:.3g}"
+        doubt = f" It was {one.proves_nothing} in every run, so this proves nothing." if one.proves_nothing else ""
+        lines.append(f"Output '{one.output}' {'agrees' if one.agrees else 'DIFFERS'}: {figures}.{doubt * one.agrees}")
+    return [printable(line) for line in lines]
+
+
+def _inputs(shapes: dict[str, list[int]]) -> str:
+    """Inputs of one shape are named once, since a cache has many."""
+    names: dict[str, list[str]] = {}
+    for name, shape in shapes.items():
+        names.setdefault(shape_in_words(shape), []).append(name)
+    words = [
+        f"{', '.join(group) if len(group) <= 3 else f'{group[0]} and {len(group) - 1} more'} {shape}"
+        for shape, group in names.items()
     ]
+    return "; ".join(words) or "no inputs"
 
 
 @contextmanager

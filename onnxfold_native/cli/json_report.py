@@ -2,100 +2,28 @@
 
 from __future__ import annotations
 
-import os
-from collections.abc import Sequence
-from typing import Any, Self
+import json
+import tempfile
+from collections.abc import Iterator
 
-from onnxfold_native import _core, files, text_formats
-from onnxfold_native.errors import FoldError, bad_option, failures_of
-
-_START = '{"onnxfold": '
+from onnxfold_native import __version__
+from onnxfold_native.batch import Result
 
 
 class JsonReport:
-    """The file appears whole at the end, also after Ctrl-C, with the models that were finished."""
+    START = '{"onnxfold": '
 
-    def __init__(self, path: str, pairs: Sequence[tuple[str, str]], feed: str | None, version: str) -> None:
-        import tempfile
-
-        self._path, self._pairs, self._feed = path, pairs, feed
-        self._is_stream = _core.is_special_file(os.fsencode(path))
-        if os.path.isdir(path):
-            raise bad_option(f"the report cannot be written to the folder {path}")
-        self._refuse_needed_file()
-        if not self._is_stream:
-            os.makedirs(os.path.dirname(os.path.realpath(path)), exist_ok=True)
-            self._pending_file()  # fails now, and not after the batch, if the folder cannot be written
+    def __init__(self) -> None:
         self._entries = tempfile.SpooledTemporaryFile(2**20)  # noqa: SIM115
-        self._entries.write(f'{_START}"{version}", "models": ['.encode())
+        self._entries.write(f'{self.START}"{__version__}", "models": ['.encode())
         self._separator = "\n"
 
-    def add(self, entry: dict[str, Any]) -> None:
-        import json
-
-        text, self._separator = self._separator + json.dumps(entry), ",\n"
+    def add(self, result: Result) -> None:
+        text, self._separator = self._separator + json.dumps(result.to_dict()), ",\n"
         self._entries.write(text.encode())
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
+    def chunks(self) -> Iterator[bytes]:
         with self._entries as entries:
             entries.write(b"\n]}\n")
             entries.seek(0)
-            chunks = iter(lambda: entries.read(2**20), b"")
-            if self._is_stream:
-                with open(self._path, "ab") as stream:
-                    stream.writelines(chunks)
-                return
-            self._refuse_needed_file()  # a result may have taken the name since
-            file = self._pending_file()
-            with failures_of(None, self._path):
-                for chunk in chunks:
-                    file.write(entries.tell() - len(chunk), chunk)
-                file.publish()
-
-    def _pending_file(self) -> _core.PendingFile:
-        with failures_of(None, self._path):
-            return _core.PendingFile(os.fsencode(os.path.realpath(self._path)))
-
-    def _refuse_needed_file(self) -> None:
-        if what := self._what_it_would_replace():
-            raise bad_option(f"the report would overwrite {self._path}, which is {what}")
-
-    def _what_it_would_replace(self) -> str | None:
-        path = self._path
-        if os.path.isfile(path) and not self._is_stream:
-            with open(path, "rb") as file:
-                is_report = file.read(len(_START)) == _START.encode()
-            if not is_report and (what := self._purpose_of_file()):
-                return what
-        real = os.path.realpath(path)
-        names = {os.path.basename(path), os.path.basename(real)}
-        for source, target in self._pairs:
-            for name, what in ((source, "a model"), (target, "a result"), (f"{target}.data", "a result's data file")):
-                if os.path.basename(name) in names and os.path.realpath(name) == real:
-                    return what
-        return None
-
-    def _purpose_of_file(self) -> str | None:
-        path = self._path
-        if self._feed and files.is_same_file(path, self._feed):
-            return "the file of --verify-inputs"
-        if path.lower().endswith(".onnx") or files.is_binary_model(path) or _is_text_model(path):
-            return "a model"
-        for source, _ in self._pairs:
-            if any(files.is_same_file(path, file) for file in files.files_of(source)):
-                return f"a file of the model {source}"
-        reader = files.reader_of(os.path.realpath(path))
-        return reader and f"a data file of {reader}"
-
-
-def _is_text_model(path: str) -> bool:
-    if not text_formats.is_text(path):
-        return False
-    try:
-        with open(path, "rb") as file:
-            return bool(text_formats.parse(file.read(), path))
-    except FoldError:
-        return False
+            yield from iter(lambda: entries.read(2**20), b"")

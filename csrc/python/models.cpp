@@ -1,0 +1,163 @@
+// Looking at a model without folding it: its contents, and what a run at given sizes would do.
+#include "forecast.h"
+#include "interface/formula.h"
+#include "io/model_reader.h"
+#include "python/bindings.h"
+
+namespace ofn {
+namespace {
+
+std::string type_in_words(const DeclaredType& type) {
+  const std::string inner = type.element.empty() ? "unknown" : type_in_words(type.element[0]);
+  if (type.kind == TypeKind::kSequence) return text("sequence of ", inner);
+  if (type.kind == TypeKind::kOptional) return text("optional ", inner);
+  return type.kind == TypeKind::kOther ? "other" : std::string(info(type.elem).name);
+}
+
+// Its name, its type, and its shape: a number, a name or None for each axis.
+py::tuple described(const Declaration& entry) {
+  py::list shape;
+  with_dims(entry.type, [&](DeclaredDim& dim) {
+    shape.append(dim.is_fixed()        ? py::cast(*dim.value)
+                 : dim.has_real_name() ? py::object(decoded(dim.name))
+                                       : py::none());
+  });
+  return py::make_tuple(decoded(entry.value->name), type_in_words(entry.type),
+                        entry.type.shape ? py::object(py::tuple(shape)) : py::none());
+}
+
+py::dict weights_by_type(const Model& model) {
+  std::map<std::string_view, std::pair<int64_t, int64_t>> weights;
+  const auto count = [&](const TensorPtr& tensor) {
+    auto& [tensors, bytes] = weights[info(tensor->type()).name];
+    const bool is_plain = tensor->type() != ElemType::kString && !tensor->is_sparse();
+    ++tensors;
+    bytes = capped_add(bytes, is_plain ? raw_size(tensor->type(), tensor->count()) : stored_size(*tensor));
+  };
+  for_each_graph(model, [&](const Graph& graph) {
+    for (const Value* value : graph.initializers) count(value->initializer);
+    for (const Node* node : graph.nodes) {
+      for (const Attribute& attribute : node->attributes) {
+        if (node->op_type == "Constant") std::ranges::for_each(attribute.tensors, count);
+      }
+    }
+  });
+  return py::cast(weights);
+}
+
+// No data file is opened, so they need not be there.
+py::dict describe(const std::optional<py::bytes>& data, const Source& source) {
+  OpCounts external;
+  const auto note = [&](std::string_view location, int64_t, int64_t size, std::string_view) {
+    int64_t& bytes = external[std::string(location)];
+    bytes = capped_add(bytes, size);
+    return Span{nullptr, nullptr, size};
+  };
+  Runtime runtime;
+  const auto model = read_model(bytes_or_contents(data, &source), note, runtime);
+  py::list inputs, defaults, outputs;
+  for (const Declaration* input : model->graph->inputs) {
+    if (!input->value->initializer) inputs.append(described(*input));
+    if (input->value->initializer && model->ir_version >= 4) defaults.append(described(*input));
+  }
+  for (const Declaration* output : model->graph->outputs) outputs.append(described(*output));
+  using namespace py::literals;
+  return py::dict("ir_version"_a = model->ir_version,
+                  "opsets"_a = decoded_counts({model->opsets.begin(), model->opsets.end()}), "inputs"_a = inputs,
+                  "defaults"_a = defaults, "outputs"_a = outputs, "ops"_a = decoded_counts(count_ops(*model)),
+                  "functions"_a = model->functions.size(), "weights"_a = weights_by_type(*model),
+                  "external_files"_a = decoded_counts(external));
+}
+
+// The numbers that the graph compares an input with, which probably choose between its branches.
+Ints compared_with(const Analysis& analysis, const Value& input) {
+  Ints numbers;
+  input.all_uses([&](const Use& use) {
+    const Value* other = use.node && use.node->is("Equal") ? use.node->input(1 - use.input()) : nullptr;
+    const TensorPtr tensor = other ? analysis.facts(*other).constant : nullptr;
+    if (tensor && tensor->count() == 1 && is_integer(tensor->type())) numbers.push_back(tensor->values<int64_t>()[0]);
+    return true;
+  });
+  return numbers;
+}
+
+// A cache is only ever added to at its end.
+bool is_cache(const Value& input) {
+  return input.all_uses([](const Use& use) {
+    const Node* node = use.node;
+    const bool is_extended = node && node->is("Concat") && use.input() == 0 && node->inputs.size() > 1;
+    return is_extended || (node && (node->is("Shape") || (node->is("Attention") && use.input() > 3)));
+  });
+}
+
+class Forecast {
+ public:
+  Forecast(Task task, const std::map<std::string, Ints>& shapes)
+      : task_(std::move(task)), attempt_(analyse_with_shapes(task_, shapes)) {}
+
+  const Analysis& analysis() const { return attempt_->session().analysis; }
+
+  // Each as it is described, with the bounds that the graph demands of its sizes.
+  py::list inputs() const {
+    py::list rows;
+    for (const Declaration* input : analysis().model.graph->inputs) {
+      const Value& value = *input->value;
+      if (value.initializer) continue;
+      std::vector<std::pair<int64_t, int64_t>> ranges;
+      for (const Dim dim : analysis().current(value).type.shape.value_or(Shape{}))
+        ranges.emplace_back(bounds(dim).low, bounds(dim).high);
+      rows.append(py::make_tuple(described(*input), ranges, is_cache(value), compared_with(analysis(), value)));
+    }
+    return rows;
+  }
+
+  // The tensors that the main graph computes, in order, with their bytes.
+  py::list tensors() const {
+    py::list rows;
+    for (const Node* node : analysis().model.graph->nodes) {
+      for (const Value* output : node->outputs) {
+        const Type& type = output ? analysis().facts(*output).type : Type{};
+        if (is_read(output) && type.kind == TypeKind::kTensor && is_arithmetic(type.elem) && !node->is("Constant"))
+          rows.append(
+              py::make_tuple(decoded(output->name), capped_multiply(static_count(type).value_or(0), width(type.elem))));
+      }
+    }
+    return rows;
+  }
+
+ private:
+  Task task_;
+  std::unique_ptr<Attempt> attempt_;
+};
+
+std::unique_ptr<Forecast> make_forecast(const std::optional<py::bytes>& data, std::shared_ptr<Source> source,
+                                        const Options& options, const std::map<std::string, Ints>& shapes) {
+  Task task{bytes_or_contents(data, source.get()), source, options, {}, {}};
+  const py::gil_scoped_release released;
+  return std::make_unique<Forecast>(std::move(task), shapes);
+}
+
+}  // namespace
+
+std::shared_ptr<const Blob> bytes_or_contents(const std::optional<py::bytes>& data, const Source* source) {
+  if (!data && !source) throw py::value_error("a model needs data or a source");
+  return data ? Blob::borrow(std::string_view(*data)) : source->contents();
+}
+
+py::object failure_in_words(const Analysis& analysis) {
+  const auto failure = certain_failure(analysis);
+  return failure ? py::object(decoded(*failure)) : py::none();
+}
+
+void bind_models(py::module_& module) {
+  module.def("describe", describe);
+  module.def("size_by_formula", size_by_formula);
+  py::class_<Forecast>(module, "Forecast")
+      .def(py::init(&make_forecast), py::keep_alive<1, 2>())
+      .def_property_readonly("failure", [](const Forecast& forecast) { return failure_in_words(forecast.analysis()); })
+      .def_property_readonly("peak_bytes", [](const Forecast& forecast) { return peak_bytes(forecast.analysis()); })
+      .def_property_readonly("inputs", &Forecast::inputs)
+      .def_property_readonly("tensors", &Forecast::tensors);
+}
+
+}  // namespace ofn

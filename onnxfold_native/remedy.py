@@ -1,0 +1,174 @@
+"""The fewest flags that remove the most of what is left. They are found by folding, which writes nothing."""
+
+from __future__ import annotations
+
+import json
+import math
+import os
+import shlex
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+from onnxfold_native import _core, spellings
+from onnxfold_native.errors import FoldError, failures_of
+from onnxfold_native.explain import Cause, Explanation, Remedy, explanations_of, grouped
+from onnxfold_native.files import is_same_file
+from onnxfold_native.job import Job
+from onnxfold_native.options import PASSES, Settings
+from onnxfold_native.report import Report
+from onnxfold_native.sizes import Plan, SizeChooser
+
+_ROUNDS = 3  # a remedy may uncover a further cause
+_MOST_DROPS = 32
+_SWITCHES = {"overridable": "freeze_initializers", "in_function": "inline_functions"}
+
+
+class _Lever(NamedTuple):
+    """One thing that the user could give."""
+
+    cause: Cause
+    axis: int = 0
+    value: Any = None
+
+
+class _Outcome(NamedTuple):
+    left: tuple[int, int]  # forbidden nodes, and all explained ones
+    explanations: list[Explanation]
+    nodes: int
+
+
+def _outcome(core: _core.Job, settings: Settings) -> _Outcome:
+    explanations, ops = explanations_of(core), core.ops_after
+    forbidden = sum(len(core.nodes_of_type(op_type)) for op_type in settings.forbid_ops)
+    explained = sum(len(one.nodes) for one in explanations)
+    return _Outcome((forbidden, explained), explanations, sum(ops.values()) - ops.get("Constant", 0))
+
+
+def _causes(explanations: Iterable[Explanation]) -> list[Cause]:
+    return list(dict.fromkeys(cause for one in explanations for cause in one.causes))
+
+
+class _Search:
+    def __init__(self, job: Job, start: _Outcome) -> None:
+        self._job, self._chooser = job, SizeChooser(job, {})
+        self._shapes, _ = self._chooser.choose(Plan(1, (64,)))
+        self.levers: list[_Lever] = []
+        self.best = start
+
+    def changes(self, levers: Iterable[_Lever], base: Settings) -> dict[str, Any]:
+        changes: dict[str, Any] = {
+            "dims": dict(base.dims),
+            "input_shapes": {name: list(shape) for name, shape in base.input_shapes.items()},
+            "input_values": dict(base.input_values),
+        }
+        for (cause, subject), axis, value in levers:
+            if cause == "named_dimension":
+                changes["dims"][subject] = value
+            elif cause == "unnamed_dimension":
+                lone = changes["input_shapes"].pop("", [-1] * len(self._shapes[subject]))
+                changes["input_shapes"].setdefault(subject, lone)[axis] = value
+            elif cause == "input_value":
+                changes["input_values"][subject] = value
+            elif cause == "too_large":
+                changes["max_growth"] = value
+            else:
+                changes[_SWITCHES[cause]] = True
+        return changes
+
+    def _take_if_no_worse(self, levers: list[_Lever], may_be_worse: bool = False) -> None:
+        trial = self._job.with_settings(**self.changes(levers, self._job.settings))
+        try:
+            with failures_of(None, None):
+                outcome = _outcome(trial.fold(None), trial.settings)
+        except FoldError:  # an example does not fit the model
+            return
+        if may_be_worse or outcome.left <= self.best.left:
+            self.levers, self.best = levers, outcome
+
+    def _sizes(self) -> list[_Lever]:
+        levers: dict[tuple[Cause, int], _Lever] = {}
+        for name, axis in self._chooser.open_axes:
+            declared = self._chooser.declared((name, axis))
+            key = (
+                (("named_dimension", declared), 0) if isinstance(declared, str) else (("unnamed_dimension", name), axis)
+            )
+            levers.setdefault(key, _Lever(*key, self._shapes[name][axis]))
+        return list(levers.values())
+
+    def _lever_for(self, cause: Cause) -> _Lever | None:
+        kind, subject = cause
+        if kind == "input_value" and subject in self._shapes and self._chooser.inputs[subject].type != "string":
+            usual = True if self._chooser.inputs[subject].type == "bool" else 2
+            number, shape = self._chooser.selectors.get(subject, [usual])[-1], self._shapes[subject]
+            return _Lever(cause, value=(shape, [number] * math.prod(shape)))
+        if kind == "too_large":
+            return _Lever(cause, value=spellings.byte_count(subject))
+        return _Lever(cause) if kind in _SWITCHES else None
+
+    def run(self) -> None:
+        blamed = _causes(self.best.explanations)
+        # A pin may first leave more, such as a filled tensor that the budget then has to hold.
+        if sizes := self._sizes():
+            self._take_if_no_worse(sizes, may_be_worse=True)
+        tried = set()
+        for _ in range(_ROUNDS):
+            for cause in _causes(self.best.explanations)[:_MOST_DROPS]:
+                if cause not in tried and (lever := self._lever_for(cause)):
+                    tried.add(cause)
+                    self._take_if_no_worse([*self.levers, lever], may_be_worse=lever.cause[0] == "in_function")
+        # Formulas go first, since their parts pin them, and then what nobody blamed.
+        formulas = [one for one in sizes if any(sign in one.cause[1] for sign in "+-*/")]
+        for lever in sorted(self.levers, key=lambda one: (one not in formulas, one.cause in blamed))[:_MOST_DROPS]:
+            self._take_if_no_worse([one for one in self.levers if one is not lever])
+
+
+def add_remedy(job: Job, core: _core.Job, report: Report) -> None:
+    """Also takes the pins that do nothing out of the report's explanations."""
+    start = _outcome(core, job.settings)
+    search = _Search(job, start)
+    search.run()
+    if search.best.left >= start.left:
+        return
+    needed = {lever.cause for lever in search.levers}
+    report.explanations = grouped(
+        ([cause for cause in one.causes if cause in needed] or one.causes, one.ops, one.nodes)
+        for one in report.explanations
+    )
+    source, target, base = report.source or "", report.target or "", job.settings
+    if is_same_file(source, target):  # the examples must not go into the only copy
+        target = "{}.pinned{}".format(*os.path.splitext(target))
+        if start.left[0] == 0:  # the fold that is about to be saved has the earlier pins and cuts
+            base = base.changed(dims={}, input_shapes={}, input_values={}, inputs=[], outputs=[])
+    paths = [os.path.join(os.curdir, path) if path.startswith("-") else path for path in (source, target)]
+    flags = list(_flags(base.changed(**search.changes(search.levers, base))))
+    earlier = list(_flags(base))
+    report.remedy = Remedy(
+        " ".join([shlex.join(["onnxfold", *paths]), *flags]),
+        [flag for flag in flags if flag not in earlier],
+        start.left[1] - search.best.left[1],
+        search.best.nodes,
+    )
+
+
+def _flags(settings: Settings) -> Iterator[str]:
+    """Those that shape the result, each with its value."""
+    values = [("dim", f"{name}={size}") for name, size in settings.dims.items()]
+    for name, shape in settings.input_shapes.items():
+        values.append(("input-shape", f"{name}={','.join('?' if size < 0 else str(size) for size in shape)}"))
+    for name, (shape, elements) in settings.input_values.items():
+        for length in reversed(shape):
+            elements = [elements[start : start + length] for start in range(0, len(elements), length or 1)]
+        values.append(("input-value", f"{name}={json.dumps(elements[0] if elements else [], separators=(',', ':'))}"))
+    skipped = [name for name in PASSES if name not in settings.passes]
+    lists = {"inputs": settings.inputs, "outputs": settings.outputs, "skip": skipped, "forbid-ops": settings.forbid_ops}
+    values += [(flag, ",".join(names)) for flag, names in lists.items() if names]
+    if (growth := settings.max_growth) is not None:
+        unit, scale = next(
+            (unit, scale) for unit, scale in [("MiB", 2**20), ("KiB", 2**10), ("", 1)] if growth % scale == 0
+        )
+        values.append(("max-growth", f"{growth // scale}{unit}"))
+    if settings.external_data != "keep":
+        values.append(("external-data", settings.external_data))
+    for flag, value in values:
+        yield f"--{flag}{'=' if value.startswith('-') else ' '}{shlex.quote(value)}"
+    yield from (f"--{name.replace('_', '-')}" for name in _SWITCHES.values() if getattr(settings, name))

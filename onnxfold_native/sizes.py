@@ -1,0 +1,164 @@
+"""Sizes for a model's dynamic axes that differ where they may, and that the graph can run.
+
+Names are only hints. The analysis is asked about each choice, and where it proves that a node would fail, the axes are
+settled one by one within what the graph then demands of them.
+"""
+
+from __future__ import annotations
+
+import itertools
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from onnxfold_native import _core
+from onnxfold_native.description import Argument
+from onnxfold_native.errors import bad_option
+from onnxfold_native.job import Job
+from onnxfold_native.text import shape_in_words, some_of
+
+Axis = tuple[str, int]
+Shapes = dict[str, list[int]]
+
+_MOST_QUESTIONS = 100  # for one plan
+_LARGEST_GUESS = 2**16
+
+
+@dataclass(frozen=True)
+class Plan:
+    batch: int
+    sizes: tuple[int, ...]  # for the other dimensions in turn, and the last for all further ones
+    apart: Collection[str] = ()  # inputs whose axes are to differ from their namesakes
+    empty: Collection[str] = ()  # inputs that are to hold nothing
+
+
+class SizeChooser:
+    def __init__(self, job: Job, given: Mapping[str, Sequence[int]]) -> None:
+        self._job = job
+        rows = job.forecast({}).inputs
+        self.inputs = {entry[0]: Argument(*entry) for entry, _, _, _ in rows}
+        self.selectors = {entry[0]: sorted(numbers) for entry, _, _, numbers in rows if numbers}
+        named_caches = [name for name in self.inputs if re.match("past|.*cache", name) and self._rank(name) > 2]
+        self.caches = named_caches or [
+            entry[0] for entry, _, is_cache, _ in rows if is_cache and len(entry[2] or ()) > 1
+        ]
+        self._given: dict[Axis, int] = {}
+        for name, shape in given.items():
+            self._give(name, shape)
+        axes = [(name, index) for name in self.inputs for index in range(self._rank(name))]
+        # A formula comes after its parts.
+        self.open_axes = sorted(
+            (axis for axis in axes if not isinstance(self.declared(axis), int) and axis not in self._given),
+            key=lambda axis: bool(re.search("[-+*/]", str(self.declared(axis)))),
+        )
+        self._namesakes = {axis: self._namesake(axis) for axis in axes}
+        batches = {self._namesakes[axis] for axis in axes if self._is_batch(axis)}
+        others = dict.fromkeys(self._namesakes[axis] for axis in self.open_axes if self._namesakes[axis] not in batches)
+        self._places = {namesake: place for place, namesake in enumerate(others)}
+        self._questions_left = 0
+
+    def _give(self, name: str, shape: Sequence[int]) -> None:
+        name = next(iter(self.inputs)) if not name and len(self.inputs) == 1 else name
+        if name not in self.inputs:
+            raise bad_option(f"there is no input '{name}' to verify at; the model has {some_of([*self.inputs], 40)}")
+        if self.inputs[name].shape is None:
+            self.inputs[name] = self.inputs[name]._replace(shape=(None,) * len(shape))
+        declared = self.inputs[name].shape or ()
+        if len(declared) != len(shape) or any(
+            isinstance(own, int) and size not in (-1, own) for own, size in zip(declared, shape, strict=True)
+        ):
+            raise bad_option(f"{name}: it is {shape_in_words(declared)}, so it cannot be verified at {list(shape)}")
+        self._given |= {(name, index): size for index, size in enumerate(shape) if size >= 0}
+
+    def _rank(self, name: str) -> int:
+        return len(self.inputs[name].shape or ())
+
+    def declared(self, axis: Axis) -> int | str | None:
+        return (self.inputs[axis[0]].shape or ())[axis[1]]
+
+    def _namesake(self, axis: Axis) -> object:
+        """Axes without a name are probably alike if they have the same place."""
+        declared = self.declared(axis)
+        return declared if isinstance(declared, str) else (self._rank(axis[0]), axis[1], declared)
+
+    def _is_batch(self, axis: Axis) -> bool:
+        return "batch" in str(self.declared(axis)).lower() or (axis[1] == 0 and self._rank(axis[0]) > 1)
+
+    def plans_apart(self) -> Iterator[Plan]:
+        """With an empty cache, and with other sizes for one name."""
+        if self.caches:
+            yield Plan(2, (3, 5, 7), empty=self.caches)
+        later_inputs = [[name] for name in self.inputs if name not in self.caches][1:4]
+        for names in [*later_inputs, self.caches]:
+            inside = {self._namesakes[axis] for axis in self.open_axes if axis[0] in names}
+            if any(self._namesakes[axis] in inside for axis in self.open_axes if axis[0] not in names):
+                yield Plan(2, (3, 5, 7), apart=names)
+
+    def _completed(self, plan: Plan, chosen: Mapping[Axis, int]) -> dict[Axis, int]:
+        sizes = dict(chosen)
+        known = {(self._namesakes[axis], axis[0] in plan.apart): size for axis, size in chosen.items()}
+        named = {name: size for (name, _), size in known.items() if isinstance(name, str)}
+        for axis in self.open_axes:
+            if axis in sizes:
+                continue
+            namesake, is_apart = self._namesakes[axis], axis[0] in plan.apart
+            place = self._places.get(namesake)
+            wish = plan.batch if place is None else plan.sizes[min(place, len(plan.sizes) - 1)]
+            if isinstance(namesake, str) and (derived := _core.size_by_formula(namesake, named)) is not None:
+                wish = derived
+            if place is not None and axis[0] in plan.empty:
+                sizes[axis] = 0
+            else:
+                sizes[axis] = known.setdefault((namesake, is_apart), wish + is_apart)
+            if isinstance(namesake, str):
+                named[namesake] = sizes[axis]
+        return sizes
+
+    def _shapes(self, sizes: Mapping[Axis, int]) -> Shapes:
+        return {
+            name: [own if isinstance(own, int) else sizes.get((name, index), -1) for index, own in enumerate(shape)]
+            for name, _, shape in self.inputs.values()
+            if shape is not None
+        }
+
+    def _ask(self, sizes: Mapping[Axis, int]) -> _core.Forecast:
+        self._questions_left -= 1
+        return self._job.forecast(self._shapes(sizes))
+
+    def _guesses(self, axis: Axis, wish: int, chosen: Mapping[Axis, int], forecast: _core.Forecast) -> list[int]:
+        ranges = next(ranges for entry, ranges, _, _ in forecast.inputs if entry[0] == axis[0])
+        low, high = ranges[axis[1]] if ranges else (0, _LARGEST_GUESS + 1)
+        if low == high:
+            return [low]
+        namesakes = [size for other, size in chosen.items() if self._namesakes[other] == self._namesakes[axis]]
+        others = sorted(set(chosen.values()))[-4:]
+        sums = map(sum, itertools.combinations(others, 2))
+        guesses = [
+            wish,
+            *namesakes,
+            *(wish << doublings for doublings in range(1, 8)),
+            high,
+            *sums,
+            *others,
+            low + wish,
+        ]
+        return [size for size in dict.fromkeys(guesses) if low <= size <= min(high, _LARGEST_GUESS)]
+
+    def choose(self, plan: Plan) -> tuple[Shapes, _core.Forecast]:
+        """The forecast has a failure if no sizes were found."""
+        self._questions_left = _MOST_QUESTIONS
+        chosen = dict(self._given)
+        whole = self._completed(plan, chosen)
+        verdict = self._ask(whole)
+        partial = self._ask(chosen) if verdict.failure else verdict
+        for axis in self.open_axes:
+            if not verdict.failure or partial.failure or self._questions_left <= 0:
+                break
+            for size in self._guesses(axis, whole[axis], chosen, partial):
+                chosen[axis] = size
+                if not (partial := self._ask(chosen)).failure:
+                    break
+            if chosen.setdefault(axis, whole[axis]) != whole[axis] and not partial.failure:
+                whole = self._completed(plan, chosen)
+                verdict = self._ask(whole)
+        return self._shapes(whole), verdict
