@@ -19,10 +19,11 @@ MOST_BYTES_IF_FIXED = 2**33
 _RUNS = 3
 # The later ones are for models that take only certain sizes, in a way that the analysis cannot see.
 _PLANS = (
-    Plan(2, (3, 5, 7, 9, 11)),
-    Plan(1, (13, 10, 6, 4)),
-    Plan(3, (32, 64, 96)),
+    Plan(2, (3, 5, 7, 9, 11), shuns_empty_tensors=True),
+    Plan(1, (13, 10, 6, 4), shuns_empty_tensors=True),
+    Plan(3, (32, 64, 96), shuns_empty_tensors=True),
     Plan(1, (64, 96, 128)),
+    Plan(2, (128, 64, 32)),
     *(Plan(1, (side, rest)) for side in (5, 64, 224, 256, 512, 576, 16000) for rest in (side, 1)),
     Plan(1, (1,)),
 )

@@ -90,11 +90,11 @@ class Remedy:
 
     command: str
     flags: list[str]  # those that it adds
-    removes: int  # of the nodes that are explained
+    left_to_explain: int
     nodes_after: int
 
     def __str__(self) -> str:
-        effect = f"This removes {self.removes} of them, and leaves {self.nodes_after} nodes. Its values are examples:"
+        effect = f"This leaves {self.left_to_explain} such nodes of {self.nodes_after} in all. Its values are examples:"
         return f"{effect}\n{printable(self.command)}"
 
 

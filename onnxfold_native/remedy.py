@@ -16,7 +16,7 @@ from onnxfold_native.files import is_same_file
 from onnxfold_native.job import Job
 from onnxfold_native.options import PASSES, Settings
 from onnxfold_native.report import Report
-from onnxfold_native.sizes import Plan, SizeChooser
+from onnxfold_native.sizes import Plan, SizeChooser, is_formula
 
 _ROUNDS = 3  # a remedy may uncover a further cause
 _MOST_DROPS = 32
@@ -32,7 +32,7 @@ class _Lever(NamedTuple):
 
 
 class _Outcome(NamedTuple):
-    left: tuple[int, int]  # forbidden nodes, and all explained ones
+    left: tuple[int, int, int]  # forbidden nodes, Shape and its kin, and all explained nodes
     explanations: list[Explanation]
     nodes: int
 
@@ -41,7 +41,8 @@ def _outcome(core: _core.Job, settings: Settings) -> _Outcome:
     explanations, ops = explanations_of(core), core.ops_after
     forbidden = sum(len(core.nodes_of_type(op_type)) for op_type in settings.forbid_ops)
     explained = sum(len(one.nodes) for one in explanations)
-    return _Outcome((forbidden, explained), explanations, sum(ops.values()) - ops.get("Constant", 0))
+    plumbing = sum(ops.get(op_type, 0) for op_type in ("Shape", "Size", "If"))
+    return _Outcome((forbidden, plumbing, explained), explanations, sum(ops.values()) - ops.get("Constant", 0))
 
 
 def _causes(explanations: Iterable[Explanation]) -> list[Cause]:
@@ -97,8 +98,11 @@ class _Search:
 
     def _lever_for(self, cause: Cause) -> _Lever | None:
         kind, subject = cause
-        if kind == "input_value" and subject in self._shapes and self._chooser.inputs[subject].type != "string":
-            usual = True if self._chooser.inputs[subject].type == "bool" else 2
+        if kind == "input_value" and subject in self._shapes:
+            _, element, declared = self._chooser.inputs[subject]
+            if element == "string" or not all(isinstance(size, int) for size in declared or ()):
+                return None  # it is the model's data, which only our example made small
+            usual = True if element == "bool" else 2
             number, shape = self._chooser.selectors.get(subject, [usual])[-1], self._shapes[subject]
             return _Lever(cause, value=(shape, [number] * math.prod(shape)))
         if kind == "too_large":
@@ -117,7 +121,7 @@ class _Search:
                     tried.add(cause)
                     self._take_if_no_worse([*self.levers, lever], may_be_worse=lever.cause[0] == "in_function")
         # Formulas go first, since their parts pin them, and then what nobody blamed.
-        formulas = [one for one in sizes if any(sign in one.cause[1] for sign in "+-*/")]
+        formulas = [one for one in sizes if is_formula(one.cause[1])]
         for lever in sorted(self.levers, key=lambda one: (one not in formulas, one.cause in blamed))[:_MOST_DROPS]:
             self._take_if_no_worse([one for one in self.levers if one is not lever])
 
@@ -145,7 +149,7 @@ def add_remedy(job: Job, core: _core.Job, report: Report) -> None:
     report.remedy = Remedy(
         " ".join([shlex.join(["onnxfold", *paths]), *flags]),
         [flag for flag in flags if flag not in earlier],
-        start.left[1] - search.best.left[1],
+        search.best.left[2],
         search.best.nodes,
     )
 

@@ -30,12 +30,18 @@ class Plan:
     sizes: tuple[int, ...]  # for the other dimensions in turn, and the last for all further ones
     apart: Collection[str] = ()  # inputs whose axes are to differ from their namesakes
     empty: Collection[str] = ()  # inputs that are to hold nothing
+    shuns_empty_tensors: bool = False  # they test little, as when a window is larger than its image
+
+
+def is_formula(name: str) -> bool:
+    return any(sign in name for sign in "+-*/")
 
 
 class SizeChooser:
     def __init__(self, job: Job, given: Mapping[str, Sequence[int]]) -> None:
         self._job = job
-        rows = job.forecast({}).inputs
+        unpinned = job.forecast({})
+        rows, self._always_empty = unpinned.inputs, unpinned.empty_tensors
         self.inputs = {entry[0]: Argument(*entry) for entry, _, _, _ in rows}
         self.selectors = {entry[0]: sorted(numbers) for entry, _, _, numbers in rows if numbers}
         named_caches = [name for name in self.inputs if re.match("past|.*cache", name) and self._rank(name) > 2]
@@ -46,10 +52,10 @@ class SizeChooser:
         for name, shape in given.items():
             self._give(name, shape)
         axes = [(name, index) for name in self.inputs for index in range(self._rank(name))]
-        # A formula comes after its parts.
+        # A formula comes after its parts, and a mask after what it covers.
         self.open_axes = sorted(
             (axis for axis in axes if not isinstance(self.declared(axis), int) and axis not in self._given),
-            key=lambda axis: bool(re.search("[-+*/]", str(self.declared(axis)))),
+            key=lambda axis: (is_formula(str(self.declared(axis))), "mask" in axis[0].lower()),
         )
         self._namesakes = {axis: self._namesake(axis) for axis in axes}
         batches = {self._namesakes[axis] for axis in axes if self._is_batch(axis)}
@@ -144,21 +150,37 @@ class SizeChooser:
         ]
         return [size for size in dict.fromkeys(guesses) if low <= size <= min(high, _LARGEST_GUESS)]
 
-    def choose(self, plan: Plan) -> tuple[Shapes, _core.Forecast]:
-        """The forecast has a failure if no sizes were found."""
-        self._questions_left = _MOST_QUESTIONS
+    def _suits(self, forecast: _core.Forecast, plan: Plan) -> bool:
+        return not forecast.failure and not (plan.shuns_empty_tensors and forecast.empty_tensors > self._always_empty)
+
+    def _settled(self, axis: Axis, wish: int, chosen: Mapping[Axis, int], plan: Plan) -> int | None:
+        """A size for one axis that suits those chosen."""
+        if self._questions_left <= 0 or not self._suits(forecast := self._ask(chosen), plan):
+            return None
+        guesses = self._guesses(axis, wish, chosen, forecast)
+        return next((size for size in guesses if self._suits(self._ask({**chosen, axis: size}), plan)), None)
+
+    def _candidates(self, plan: Plan) -> Iterator[dict[Axis, int]]:
         chosen = dict(self._given)
-        whole = self._completed(plan, chosen)
-        verdict = self._ask(whole)
-        partial = self._ask(chosen) if verdict.failure else verdict
+        wished = whole = self._completed(plan, chosen)
+        yield wished
         for axis in self.open_axes:
-            if not verdict.failure or partial.failure or self._questions_left <= 0:
+            if (size := self._settled(axis, whole[axis], chosen, plan)) is None:
                 break
-            for size in self._guesses(axis, whole[axis], chosen, partial):
-                chosen[axis] = size
-                if not (partial := self._ask(chosen)).failure:
-                    break
-            if chosen.setdefault(axis, whole[axis]) != whole[axis] and not partial.failure:
-                whole = self._completed(plan, chosen)
-                verdict = self._ask(whole)
-        return self._shapes(whole), verdict
+            chosen[axis] = size
+            if size != whole[axis]:
+                yield (whole := self._completed(plan, chosen))
+        # One axis may follow from all the others.
+        for axis in self.open_axes:
+            others = {other: size for other, size in wished.items() if other != axis}
+            if (size := self._settled(axis, wished[axis], others, plan)) is not None:
+                yield others | {axis: size}
+
+    def choose(self, plan: Plan) -> tuple[Shapes, _core.Forecast]:
+        """If no sizes suit, these are the plan's own, and the forecast may have a failure."""
+        self._questions_left = _MOST_QUESTIONS
+        for sizes in self._candidates(plan):
+            if self._suits(forecast := self._ask(sizes), plan):
+                return self._shapes(sizes), forecast
+        sizes = self._completed(plan, self._given)
+        return self._shapes(sizes), self._ask(sizes)

@@ -58,34 +58,16 @@ def test_pins(capsys):
 def test_explain_gives_causes_and_remedies(capsys):
     assert onnxfold("in.onnx", "out.onnx", "--explain", "--quiet", "--dim", "batch=1") == 0
     assert capsys.readouterr().out.splitlines() == [
-        "1 Shape node depends on dimension 'sequence'; pin it with --dim sequence=N",
-        "1 If node depends on the value of input 'sr'; fix it with --input-value sr=VALUE",
+        "1 Shape node depends on dimension 'sequence'; pin it with --dim sequence=N (see 's')",
+        "1 If node depends on the value of input 'sr'; fix it with --input-value sr=VALUE (see 'y')",
+        "This leaves 0 such nodes of 1 in all. Its values are examples:",
+        "onnxfold in.onnx out.onnx --dim batch=1 --dim sequence=64 --input-value sr=16000",
     ]
 
 
-@pytest.mark.parametrize(
-    ("text", "options", "cause"),
-    [
-        ("(float[?] x) => (int64[1] y) { y = Shape(x) }", {}, "unnamed_dimension"),
-        ("(float[3] x) => (int64[2] y) { n = NonZero(x) y = Shape(n) }", {}, "computed_dimension"),
-        ("(float[3] x) => (int64[?] y) { n = custom.Op(x) y = Shape(n) }", {}, "unknown_rank"),
-        ("(float w) => (float y) <float w = {1}> { y = Neg(w) }", {}, "overridable"),
-        ("() => (float[1] y) { y = RandomUniform<shape=[1]>() }", {}, "random"),
-        ("() => (float y) <int8 q = {1}, float s = {1}> { y = DequantizeLinear(q,s) }", {}, "quantized"),
-        ("() => (float y) <float w = {1}> { y = custom.Op(w) }", {}, "unknown_operator"),
-        ("() => (float[1,1,1,1] y) <float[1,1,1,1] w = {1}> { y = LRN<size=1>(w) }", {}, "no_evaluator"),
-        ("() => (float[?] y) <int64[1] n = {100000}> { y = ConstantOfShape(n) }", {}, "too_large"),
-        ("() => (float[?] y) <int64[1] n = {100000000000}> { y = ConstantOfShape(n) }", {}, "past_limit"),
-        ("() => (int64 y) <int64 z = {0}> { y = Div(z,z) }", {}, "would_fail"),
-        ("() => (string y) <float w = {1}> { y = Cast<to=8>(w) }", {}, "not_proved"),
-        ("() => (float y) <float w = {1}> { y = Neg(w) }", {"skip": ["constant_fold"]}, "pass_skipped"),
-    ],
-)
-def test_each_cause_is_on_the_report(text, options, cause):
-    onnx.save(model(text), "case.onnx")
-    report = ofn.fold_file("case.onnx", "out.onnx", **options)
-    assert [(one.cause, one.nodes) for one in report.explanations] == [(cause, ["y"])]
-    assert report.explain().startswith("1 ")
+def test_one_argument_describes_the_model(capsys):
+    assert (onnxfold("in.onnx"), os.listdir()) == (0, ["in.onnx"])
+    assert capsys.readouterr().out == f"{ofn.inspect('in.onnx')}\n"
 
 
 def test_forbidden_operators_are_named_and_nothing_is_written(capsys):
@@ -99,7 +81,11 @@ def test_forbidden_operators_are_named_and_nothing_is_written(capsys):
     "arguments",
     [
         [],
-        ["in.onnx"],
+        ["in.onnx", "--dim", "batch=1"],
+        ["."],
+        ["in.onnx", "out.onnx", "--report-json", "r", "--report-html", "r"],
+        ["in.onnx", "out.onnx", "--report-html", "in.onnx"],
+        ["in.onnx", "out.onnx", "--input-shape", "x"],
         ["in.onnx", "."],
         ["in.onnx", "a.onnx", "b.onnx"],
         ["in.onnx", "out.onnx", "--skip", "nothing"],

@@ -44,7 +44,7 @@ def test_each_pass_does_what_its_example_shows(name):
 
 
 @pytest.mark.parametrize("page", ["README.md", "library.md", "checks.md", "batches.md"])
-def test_the_examples_run(page, tmp_path, monkeypatch):
+def test_the_examples_run(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "argv", ["make_model.py", "example.onnx"])
     runpy.run_path(str(ROOT / "examples" / "make_model.py"))
@@ -53,6 +53,8 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
     for command in re.findall(r"(?:^|&& )onnxfold (.*)", "".join(blocks("sh", PAGES[page])), re.MULTILINE):
         assert main(shlex.split(command, comments=True)) == 0
     assert len(list(tmp_path.rglob("*.onnx"))) > 1
+    if page == "README.md":
+        assert blocks("text", PAGES[page])[0].partition("Wrote")[0] in capsys.readouterr().out
 
 
 def test_every_option_flag_field_and_cause_is_documented():

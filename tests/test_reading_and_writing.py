@@ -123,8 +123,8 @@ def test_fold_leaves_its_argument_alone_and_answers_in_kind():
     folded = ofn.fold(original)
     assert original == simple()
     assert ofn.fold(original.SerializeToString()) == folded.SerializeToString()
-    with pytest.raises(TypeError, match="fold_file"):
-        ofn.fold("model.onnx")
+    with pytest.raises(TypeError, match="a ModelProto, bytes or a path"):
+        ofn.fold(original.graph)
     with pytest.raises(TypeError, match="no option 'pases'"):
         ofn.fold(original, pases=[])
 

@@ -125,6 +125,13 @@ class Forecast {
     return rows;
   }
 
+  int64_t empty_tensors() const {
+    return std::ranges::count_if(analysis().model.graph->nodes, [&](const Node* node) {
+      const auto& shape = node->output() ? analysis().facts(*node->output()).type.shape : std::nullopt;
+      return shape && std::ranges::count(*shape, Dim(0)) > 0;
+    });
+  }
+
  private:
   Task task_;
   std::unique_ptr<Attempt> attempt_;
@@ -157,6 +164,7 @@ void bind_models(py::module_& module) {
       .def_property_readonly("failure", [](const Forecast& forecast) { return failure_in_words(forecast.analysis()); })
       .def_property_readonly("peak_bytes", [](const Forecast& forecast) { return peak_bytes(forecast.analysis()); })
       .def_property_readonly("inputs", &Forecast::inputs)
+      .def_property_readonly("empty_tensors", &Forecast::empty_tensors)
       .def_property_readonly("tensors", &Forecast::tensors);
 }
 
