@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import time
-from typing import TYPE_CHECKING, Any, Unpack, overload
+from typing import TYPE_CHECKING, Any, overload
 
 from onnxfold_native import _core, files, forbidding, text_formats
 from onnxfold_native.errors import FoldError, bad_option, failures_of
@@ -15,6 +15,7 @@ from onnxfold_native.report import Report
 
 if TYPE_CHECKING:
     import onnx
+    from typing_extensions import Unpack
 
 
 @overload
@@ -95,6 +96,7 @@ def _fold_and_save(job: Job, target: str, destination: _core.Target) -> Report:
         saved = core.save(destination)
     report.bytes_after, report.data_file = saved.bytes, saved.data_file or None
     report.numba_nodes = list(dict.fromkeys(core.kernel_nodes))  # most run as the result is written
+    report.numba_error = core.why_no_kernel or None
     return report
 
 

@@ -6,17 +6,19 @@ import os
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import suppress
-from typing import TYPE_CHECKING, Unpack
+from typing import TYPE_CHECKING
 
 from onnxfold_native import _core
 from onnxfold_native.api import check_earlier_result, fold_with
 from onnxfold_native.errors import FoldError, bad_option
-from onnxfold_native.files import is_up_to_date
+from onnxfold_native.files import is_up_to_date, spelling
 from onnxfold_native.options import Options, Settings, StrPath, integer, usable_cores
 from onnxfold_native.report import Report
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor, Future
+
+    from typing_extensions import Unpack
 
 Result = Report | FoldError
 
@@ -59,14 +61,14 @@ def _refuse_collisions(paths: list[tuple[str, str]]) -> None:
         folder, name = os.path.split(path)
         if folder not in folders:
             folders[folder] = os.path.realpath(folder)
-        return os.path.join(folders[folder], name)
+        return spelling(os.path.join(folders[folder], name))
 
     writers: dict[str, int] = {}
     for index, (source, target) in enumerate(paths):
         if (other := writers.setdefault(entry(target), index)) != index:
             raise bad_option(f"{paths[other][0]} and {source} would both be written to {target}")
     for index, (source, _) in enumerate(paths):
-        for name in {entry(source), os.path.realpath(source)} if os.path.islink(source) else {entry(source)}:
+        for name in {entry(source), spelling(os.path.realpath(source))} if os.path.islink(source) else {entry(source)}:
             if (other := writers.get(name, index)) != index:
                 raise bad_option(f"the result of {paths[other][0]} would overwrite {source}, another model's source")
 

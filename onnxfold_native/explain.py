@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from onnxfold_native import _core
-from onnxfold_native.text import listing, printable, some_of
+from onnxfold_native.text import listing, printable, quoted, some_of
 
 Cause = tuple[str, str]  # with its subject
 
@@ -68,11 +68,8 @@ class Explanation:
     @property
     def remedy(self) -> str:
         """What would let them fold; empty if nothing would."""
-        import shlex
-
         remedies = [
-            CAUSES[cause][3].format(subject=subject, flag_subject=shlex.quote(subject))
-            for cause, subject in self.causes
+            CAUSES[cause][3].format(subject=subject, flag_subject=quoted(subject)) for cause, subject in self.causes
         ]
         return f"give {' '.join(one[one.index('--') :] for one in remedies)}" if self.also else remedies[0]
 

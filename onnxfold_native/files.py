@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import sys
 
 from onnxfold_native import _core
 
@@ -16,7 +17,8 @@ def _forget_neighbours() -> None:
     _neighbours = _core.Neighbours()
 
 
-os.register_at_fork(after_in_child=_forget_neighbours)  # a thread that the child lacks may have been using it
+if hasattr(os, "register_at_fork"):  # a thread that the child lacks may have been using it
+    os.register_at_fork(after_in_child=_forget_neighbours)
 
 
 def open_target(path: str, batch: int = 0, stop: _core.StopFlag | None = None) -> _core.Target:
@@ -39,6 +41,15 @@ def reader_of(path: str) -> str | None:
     """A model beside or above `path` that has its weights there."""
     model = _neighbours.find_reader(os.fsencode(path))
     return None if model is None else os.fsdecode(model)
+
+
+def spelling(path: str) -> str:
+    """The same for paths that differ only in case, on the systems where those are usually one file."""
+    if sys.platform not in ("win32", "darwin"):
+        return path
+    import unicodedata
+
+    return unicodedata.normalize("NFD", os.path.normcase(path).lower())
 
 
 def is_same_file(one: str, other: str) -> bool:

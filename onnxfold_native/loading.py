@@ -18,7 +18,7 @@ from onnxfold_native.files import open_target
 
 def _complaint(job: _core.Job, libraries: Sequence[str]) -> str | None:
     """ONNX Runtime is asked if it is installed, and ONNX's own inference if not."""
-    with tempfile.TemporaryDirectory(prefix="onnxfold-") as folder:
+    with tempfile.TemporaryDirectory(prefix="onnxfold-", ignore_cleanup_errors=True) as folder:
         path = os.path.join(folder, "model.onnx")
         job.save(open_target(path))
         try:

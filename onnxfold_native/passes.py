@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Protocol, TypeVar, Unpack
+from typing import TYPE_CHECKING, Protocol, TypeVar
 
 from onnxfold_native.api import fold
 from onnxfold_native.options import Options
 
 if TYPE_CHECKING:
     import onnx
+    from typing_extensions import Unpack
 
 Model = TypeVar("Model", "onnx.ModelProto", bytes)
 

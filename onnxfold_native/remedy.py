@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import math
 import os
-import shlex
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
@@ -17,6 +16,7 @@ from onnxfold_native.job import Job
 from onnxfold_native.options import PASSES, Settings
 from onnxfold_native.report import Report
 from onnxfold_native.sizes import Plan, SizeChooser, is_formula
+from onnxfold_native.text import quoted
 
 _ROUNDS = 3  # a remedy may uncover a further cause
 _MOST_DROPS = 32
@@ -147,7 +147,7 @@ def add_remedy(job: Job, core: _core.Job, report: Report) -> None:
     flags = list(_flags(base.changed(**search.changes(search.levers, base))))
     earlier = list(_flags(base))
     report.remedy = Remedy(
-        " ".join([shlex.join(["onnxfold", *paths]), *flags]),
+        " ".join(["onnxfold", *map(quoted, paths), *flags]),
         [flag for flag in flags if flag not in earlier],
         search.best.left[2],
         search.best.nodes,
@@ -174,5 +174,5 @@ def _flags(settings: Settings) -> Iterator[str]:
     if settings.external_data != "keep":
         values.append(("external-data", settings.external_data))
     for flag, value in values:
-        yield f"--{flag}{'=' if value.startswith('-') else ' '}{shlex.quote(value)}"
+        yield f"--{flag}{'=' if value.startswith('-') else ' '}{quoted(value)}"
     yield from (f"--{name.replace('_', '-')}" for name in _SWITCHES.values() if getattr(settings, name))

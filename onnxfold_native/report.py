@@ -36,6 +36,7 @@ class Report:
     budget_ran_out: bool = False
     rules: dict[str, dict[str, int]] = field(default_factory=dict)
     numba_nodes: list[str] = field(default_factory=list)
+    numba_error: str | None = None
     reference_nodes: list[str] = field(default_factory=list)
     explanations: list[Explanation] = field(default_factory=list)
     differences: list[Difference] = field(default_factory=list)

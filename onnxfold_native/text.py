@@ -2,12 +2,27 @@
 
 from __future__ import annotations
 
+import re
+import sys
 from collections.abc import Sequence
 
 
 def printable(text: str) -> str:
     """`text` with its control characters escaped, so that a name in a model cannot drive a terminal."""
     return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
+
+
+def quoted(word: str) -> str:
+    """As one argument in the system's shell: a POSIX one, or PowerShell."""
+    if sys.platform == "win32":
+        return (
+            word
+            if re.fullmatch(r"[\w=:./\\-]+", word)
+            else "'{}'".format(re.sub("['\u2018-\u201b]", r"\g<0>\g<0>", word))
+        )
+    import shlex
+
+    return shlex.quote(word)
 
 
 def some_of(names: Sequence[str], most: int) -> str:

@@ -40,7 +40,8 @@ def parse(text: bytes, path: str) -> bytes:
     if _core.is_lfs_pointer(text):
         return text  # the core has the words for it
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
             return _serializer(path).deserialize_proto(text.decode("utf-8-sig"), onnx.ModelProto()).SerializeToString()
     except Exception as error:  # each format's parser has errors of its own
         raise FoldError("not_onnx", f"this is not an ONNX model in the format of its extension: {error}") from None

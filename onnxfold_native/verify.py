@@ -21,7 +21,7 @@ from onnxfold_native.sessions import failing_as, open_session, run
 
 
 def verify(job: Job, folded: _core.Job, report: Report) -> None:
-    with tempfile.TemporaryDirectory(prefix="onnxfold-") as folder:
+    with tempfile.TemporaryDirectory(prefix="onnxfold-", ignore_cleanup_errors=True) as folder:
         check = _Check(job, folder)
         report.verified_shapes = [
             {name: list(value.shape) for name, value in case.feed.items()} for case in check.cases

@@ -12,6 +12,7 @@ import numpy as np
 import onnx
 import pytest
 from saved_models import assert_folded, assert_whole, contents, listing, save, wait_for_a_result, write_models
+from systems import needs_pipes, needs_symlinks, not_on_windows
 
 import onnxfold_native as ofn
 from onnxfold_native.cli import main
@@ -32,6 +33,7 @@ def test_results_come_in_order_and_a_bad_model_fails_alone(tmp_path, in_processe
         assert_folded(target)
 
 
+@needs_symlinks
 def test_collisions_are_refused_before_any_work(tmp_path):
     (a, x), (b, y), (c, _) = write_models(tmp_path / "in", 3)
     (tmp_path / "alias").symlink_to("in")
@@ -72,6 +74,7 @@ def test_finding_no_model_is_wrong_usage(tmp_path, capsys):
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@not_on_windows("sends another process no signals")
 def test_a_signal_stops_and_leaves_no_partial_file(tmp_path, number):
     pairs = write_models(tmp_path / "in", 400, slow=True)
     command = [sys.executable, "-m", "onnxfold_native", "in", "--out-dir", "out", "-q", "--report-json", "report.json"]
@@ -135,9 +138,12 @@ def test_a_second_batch_replaces_its_own_data_and_no_other(tmp_path):
     assert len(listing(tmp_path / "out")) == 42
 
 
+LINK = pytest.param("link", marks=needs_symlinks)
+
+
 @pytest.mark.parametrize(
     "report",
-    ["a.onnx.data", "b.onnx", "b.onnx.data", "text.json", "no_extension", "feed.npz", "link", "out/a.onnx.data"],
+    ["a.onnx.data", "b.onnx", "b.onnx.data", "text.json", "no_extension", "feed.npz", LINK, "out/a.onnx.data"],
 )
 def test_a_report_never_replaces_what_a_model_needs(tmp_path, monkeypatch, capsys, report):
     monkeypatch.chdir(tmp_path)
@@ -146,13 +152,15 @@ def test_a_report_never_replaces_what_a_model_needs(tmp_path, monkeypatch, capsy
     for name in ["text.json", "no_extension"]:
         onnx.save(onnx.load("b.onnx"), name)
     np.savez("feed.npz", x=np.ones((2, 64), np.float32))
-    os.symlink("b.onnx.data", "link")
+    if report == "link":
+        os.symlink("b.onnx.data", "link")
     before = contents(tmp_path)
     with pytest.raises(SystemExit, match="2"):
         main(["--report-json", report, "a.onnx", "--out-dir", "out", "--verify-inputs", "feed.npz"])
     assert ("the report would overwrite" in capsys.readouterr().err, contents(tmp_path)) == (True, before)
 
 
+@needs_pipes
 def test_a_report_replaces_other_files_and_goes_through_links(tmp_path):
     ((source, target),) = write_models(tmp_path / "in", 1)
     (tmp_path / "old.json").write_text('{"notes": 1}')
@@ -164,3 +172,11 @@ def test_a_report_replaces_other_files_and_goes_through_links(tmp_path):
     with open(reader) as pipe:
         for text in [pipe.read(), (tmp_path / "old.json").read_text()]:
             assert [entry["status"] for entry in json.loads(text)["models"]] == ["folded"]
+
+
+@pytest.mark.parametrize("system", ["win32", "darwin"])
+def test_targets_that_differ_only_in_case_collide_where_case_is_ignored(tmp_path, monkeypatch, system):
+    (a, _), (b, _) = write_models(tmp_path / "in", 2)
+    monkeypatch.setattr(sys, "platform", system)
+    with pytest.raises(ofn.OptionError, match="would both be written"):
+        ofn.fold_many([(a, tmp_path / "é.onnx"), (b, tmp_path / "E\u0301.ONNX")])

@@ -1,6 +1,5 @@
 import json
 import os
-import pty
 import subprocess
 import sys
 
@@ -8,6 +7,7 @@ import numpy as np
 import onnx
 import pytest
 from support import dims, model, ops, stored
+from systems import needs_pipes, not_on_windows
 
 import onnxfold_native as ofn
 from onnxfold_native.cli import main
@@ -113,6 +113,7 @@ def test_version_and_help(capsys):
     assert (onnxfold("--help"), "examples:" in capsys.readouterr().out) == (0, True)
 
 
+@not_on_windows("has no control characters in the names of files")
 def test_names_stay_text(capsys):
     hostile = "\x1b]0;x\x07$(rm) \n[red]"
     original = model("(float[N] x) => (int64[1] y) { y = Shape(x) z = custom.Op(x) }")
@@ -145,10 +146,11 @@ def test_verify_takes_given_inputs(capsys):
     )
 
 
+@needs_pipes
 def test_a_progress_bar_shows_on_a_terminal_only():
     command = [sys.executable, "-m", "onnxfold_native", "in.onnx", "--out-dir", "out"]
     assert subprocess.run(command, capture_output=True, check=True).stderr == b""
-    reader, terminal = pty.openpty()
+    reader, terminal = os.openpty()
     subprocess.run(command, stdout=subprocess.DEVNULL, stderr=terminal, env=os.environ | {"TERM": "xterm"}, check=True)
     assert b"1/1" in os.read(reader, 2**16)
     os.close(reader)

@@ -7,6 +7,7 @@ import onnx
 import pytest
 from random_models import generate
 from support import model, normal, stored
+from systems import needs_fork
 
 import onnxfold_native as ofn
 
@@ -27,6 +28,7 @@ def test_many_threads_get_the_results_of_one():
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+@needs_fork
 def test_a_forked_child_can_fold():
     wanted = fold(LARGE)
     if (child := os.fork()) == 0:

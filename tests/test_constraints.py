@@ -6,6 +6,7 @@ import numpy as np
 import onnx
 import pytest
 from support import annotation, assert_same, check, choice, dims, model, normal, ops, run, session, stored
+from systems import add_note
 
 import onnxfold_native as ofn
 
@@ -86,7 +87,7 @@ def test_what_is_believed_holds_wherever_the_original_runs(ranks, nodes):
             got = after.run(None, feed)
             assert_same([*got[:-1], np.array(got[-1].shape)], [*wanted[:-1], np.array(wanted[-1].shape)])
         except Exception as error:
-            error.add_note(f"sizes {shape}")
+            add_note(error, f"sizes {shape}")
             raise
     assert answered > 0
 

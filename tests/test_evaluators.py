@@ -8,6 +8,7 @@ from draw import Draw
 from forms import Form, make_call
 from forms.native import FORMS
 from support import INT64_MAX, INT64_MIN, assert_same, constant_call, constant_outputs, ops, run
+from systems import add_note
 
 import onnxfold_native as ofn
 
@@ -31,7 +32,7 @@ def test_random_forms_agree_with_onnx_runtime(op_type):
             try:
                 assert_same(got, wanted, *((1e-2, 1e-2) if form.dtype == np.float16 else (1e-4, 1e-5)))
             except AssertionError as error:
-                error.add_note(repr(call))
+                add_note(error, repr(call))
                 raise
     assert folded >= max(1, runnable // 3)
 

@@ -1,10 +1,12 @@
 import shutil
+import sys
 
 import numpy as np
 import onnx
 import pytest
 from saved_models import assert_whole, contents, listing, places, places_in, relocate, save
 from support import assert_same, model, normal, run, tensor
+from systems import needs_symlinks
 
 import onnxfold_native as ofn
 
@@ -50,13 +52,18 @@ def test_folding_twice_changes_nothing(tmp_path, target):
     assert_whole(tmp_path / target)
 
 
-@pytest.mark.parametrize("location", ["../secret", "sub/../../secret", "{root}/secret", "link", "folder_link/secret"])
+LINKS = [pytest.param(location, marks=needs_symlinks) for location in ("link", "folder_link/secret")]
+ON_WINDOWS = [r"..\secret", r"\secret", "Z:secret"] * (sys.platform == "win32")
+
+
+@pytest.mark.parametrize("location", ["../secret", "sub/../../secret", "{root}/secret", *LINKS, *ON_WINDOWS])
 def test_a_location_outside_the_folder_is_refused(tmp_path, location):
     source = save(tmp_path / "models" / "in.onnx")
     source.with_suffix(".onnx.data").rename(tmp_path / "secret")
     (source.parent / "sub").mkdir()
-    (source.parent / "link").symlink_to("../secret")
-    (source.parent / "folder_link").symlink_to("..")
+    if "link" in location:
+        (source.parent / "link").symlink_to("../secret")
+        (source.parent / "folder_link").symlink_to("..")
     relocate(source, location.format(root=tmp_path))
     with pytest.raises(ofn.FoldError, match="is refused") as caught:
         ofn.fold_file(source, tmp_path / "out.onnx")
@@ -110,6 +117,7 @@ def hub_cache(root, in_store):
 
 
 @pytest.mark.parametrize("in_store", [[], ["model.onnx"], ["model.onnx_data"], ["model.onnx", "model.onnx_data"]])
+@needs_symlinks
 def test_a_hugging_face_cache_is_read_and_its_blobs_are_never_written(tmp_path, in_store):
     source = hub_cache(tmp_path, in_store)
     before = contents(tmp_path / "models--a--b/blobs")

@@ -14,6 +14,7 @@ import onnx
 import pytest
 from saved_models import assert_whole, listing, save
 from support import model, normal
+from systems import needs_fork, not_on_windows
 
 import onnxfold_native as ofn
 from onnxfold_native import api
@@ -34,6 +35,7 @@ def start_writer(source, target):
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+@needs_fork
 def test_writers_take_turns_and_a_kill_leaves_one_whole_model(tmp_path):
     sources = [save(tmp_path / "sources" / f"{side}.onnx", side=side) for side in (64, 128)]
     target, draw = tmp_path / "out" / "m.onnx", random.Random(0)
@@ -53,6 +55,22 @@ def test_writers_take_turns_and_a_kill_leaves_one_whole_model(tmp_path):
     assert listing(target.parent) == ["m.onnx", "m.onnx.data"]
 
 
+def test_commands_that_are_killed_leave_one_whole_model_and_no_lock(tmp_path):
+    target = save(tmp_path / "m.onnx", side=512)
+    script = "import sys, onnxfold_native as ofn\nwhile True: print(ofn.fold_file(sys.argv[1], sys.argv[1]).status)"
+    for turn in range(4):
+        writers = [subprocess.Popen([sys.executable, "-uc", script, target], stdout=subprocess.PIPE) for _ in range(2)]
+        assert [writer.stdout.readline().strip() for writer in writers] == [b"folded"] * 2
+        time.sleep(0.003 * turn)
+        for writer in writers:
+            assert writer.poll() is None
+            writer.kill()
+            writer.communicate()
+        assert_whole(target, 512)
+    ofn.fold_file(target, target)
+    assert len(listing(tmp_path)) == 2
+
+
 def test_threads_take_turns_too(tmp_path):
     source = save(tmp_path / "m.onnx")
     with ThreadPoolExecutor(4) as pool:
@@ -69,6 +87,7 @@ def before_saving(monkeypatch):
 @pytest.mark.parametrize("external", [False, True])
 @pytest.mark.parametrize("change", ["truncate", "copy over"])
 @pytest.mark.parametrize("body", ["y = Identity(w)", "y = Transpose(w)", "y = Div(w,w)", "y = ReduceSum(w,axes)"])
+@not_on_windows("lets nobody change a mapped file")
 def test_a_source_that_changes_fails_and_nothing_is_written(tmp_path, before_saving, body, change, external):
     original = model(f"() => (int64[?,?] y) {{ {body} }}", w=np.full((1000, 1000), 3), axes=[0])
     onnx.save(original, tmp_path / "m.onnx", save_as_external_data=external, location="w.bin")
@@ -80,6 +99,7 @@ def test_a_source_that_changes_fails_and_nothing_is_written(tmp_path, before_sav
     assert (caught.value.kind, list(tmp_path.glob("out/*"))) == ("io", [])
 
 
+@not_on_windows("lets nobody replace an open file")
 def test_in_place_a_model_that_arrived_during_the_fold_stays(tmp_path, before_saving):
     source = save(tmp_path / "m.onnx")
     newer = shutil.copyfile(save(tmp_path / "newer.onnx", side=32), tmp_path / "moved")
@@ -90,6 +110,7 @@ def test_in_place_a_model_that_arrived_during_the_fold_stays(tmp_path, before_sa
 
 
 @pytest.mark.parametrize("flags", [[], ["-X", "faulthandler"]])
+@not_on_windows("has no SIGBUS")
 def test_a_bus_error_of_someone_elses_still_ends_the_process(tmp_path, flags):
     script = """if True:
         import mmap, sys, onnxfold_native as ofn

@@ -1,6 +1,7 @@
 """The numba kernels, forced on, against the core's plain loops and NumPy."""
 
 import os
+import shutil
 import subprocess
 import sys
 
@@ -10,8 +11,10 @@ import onnx
 import pytest
 from draw import Draw
 from support import INT64_MAX, INT64_MIN, assert_same, constant_call, constant_outputs, fold_with_report, normal
+from systems import needs_modes
 
 import onnxfold_native as ofn
+from onnxfold_native.kernels import cache
 
 WIDTHS = [np.uint8, np.float16, np.float32, np.int64]
 REDUCTIONS = {
@@ -108,27 +111,77 @@ def test_kernels_are_the_default_for_large_inputs():
     assert (report.numba_nodes, constant_outputs(folded)[0]) == (["y0"], 2**23)
 
 
-def fold_apart(folder, **environment):
-    onnx.save(constant_call("ReduceSum", [[1.0, 2.0]]), folder / "in.onnx")
-    command = [sys.executable, "-m", "onnxfold_native", "in.onnx", "out.onnx", "--kernel-threshold=0"]
-    done = subprocess.run(command, cwd=folder, env=os.environ | environment, capture_output=True, text=True, check=True)
-    assert constant_outputs(onnx.load(folder / "out.onnx"))[0].tolist() == [3]
-    return done.stdout
+@pytest.mark.parametrize("op_type", ["ReduceSum", "ReduceProd", "ReduceL2", "ReduceMax"])
+@pytest.mark.parametrize("shape", [(3, 70_001, 1), (50, 63, 1), (50, 64, 1), (9, 777, 1), (2, 1001, 3), (1, 702, 2100)])
+def test_kernel_and_plain_loop_give_the_same_bits(op_type, shape):
+    x = normal(*shape, dtype=np.float64)
+    x = {"ReduceProd": 1 + x / 100, "ReduceMax": 0 * x}.get(op_type, x)
+    original = constant_call(op_type, [x, [1]]).SerializeToString()
+    assert ofn.fold(original, kernel_threshold=0) == ofn.fold(original, kernel_threshold=2**62)
 
 
-def test_kernels_are_cached_on_disk_and_survive_a_damaged_cache(tmp_path):
-    environment = {"NUMBA_CACHE_DIR": str(tmp_path / "cache"), "NUMBA_DEBUG_CACHE": "1"}
-    assert "data saved" in fold_apart(tmp_path, **environment)
-    assert "data loaded" in fold_apart(tmp_path, **environment)
-    for path in (tmp_path / "cache").rglob("*.nbc"):
-        path.write_bytes(b"damaged")
-    fold_apart(tmp_path, **environment)
+SCRIPT = """if True:
+    import sys, onnxfold_native as ofn
+    report = ofn.fold_file("in.onnx", "out.onnx", kernel_threshold=0)
+    print("plain" if not report.numba_nodes else "compiled" if {"numba", "numpy"} & sys.modules.keys() else "loaded")
+    print(report.numba_error)"""
 
 
-def test_kernels_work_without_a_writable_cache(tmp_path):
-    # Permissions do not stop root, so numba is left one place to look, and that lies beneath a file.
-    fold_apart(
-        tmp_path,
-        NUMBA_CACHE_LOCATOR_CLASSES="UserProvidedCacheLocator",
-        NUMBA_CACHE_DIR=str(tmp_path / "in.onnx" / "cache"),
-    )
+@pytest.fixture
+def fold_apart(tmp_path):
+    """Folds in a new process, and says how the sum was done."""
+    onnx.save(constant_call("ReduceSum", [[1.0, 2.0]]), tmp_path / "in.onnx")
+
+    def fold_and_tell(**environment):
+        places = {"NUMBA_CACHE_DIR": str(tmp_path), "LOCALAPPDATA": str(tmp_path)}
+        command = [sys.executable, "-c", SCRIPT]
+        said = subprocess.check_output(command, cwd=tmp_path, env=os.environ | places | environment, text=True)
+        assert constant_outputs(onnx.load(tmp_path / "out.onnx"))[0].tolist() == [3]
+        return said.strip().removesuffix("\nNone")
+
+    return fold_and_tell
+
+
+def test_a_kernel_is_loaded_without_numba_and_a_damaged_one_is_repaired(tmp_path, fold_apart):
+    assert [fold_apart(), fold_apart()] == ["compiled", "loaded"]
+    (entry,) = (tmp_path / "onnxfold").iterdir()
+    whole = entry.read_bytes()
+    for damaged in (b"", whole[:500] + bytes([whole[500] ^ 1]) + whole[501:]):
+        entry.write_bytes(damaged)
+        assert [fold_apart(), fold_apart()] == ["compiled", "loaded"]
+
+
+def test_the_key_has_all_that_goes_into_the_code(tmp_path, monkeypatch):
+    keys = [cache.key_of("slice/4", ["a processor"]), cache.key_of("slice/8", ["a processor"])]
+    keys.append(cache.key_of("slice/4", ["another"]))
+    monkeypatch.setenv("NUMBA_OPT", "1")
+    keys.append(cache.key_of("slice/4", ["a processor"]))
+    copy = shutil.copytree(os.path.dirname(cache.__file__), tmp_path / "kernels")
+    monkeypatch.setattr(cache, "__file__", str(copy / "cache.py"))
+    assert cache.key_of("slice/4", ["a processor"]) == keys[-1]
+    (copy / "intrinsics.py").write_text("")
+    assert len({*keys, cache.key_of("slice/4", ["a processor"])}) == 5
+
+
+@needs_modes
+def test_code_counts_only_under_its_own_key_and_where_nobody_else_may_write(tmp_path, monkeypatch):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
+    cache.write("key", b"code")
+    shutil.copy(cache.folder() / "key", cache.folder() / "other")
+    assert (cache.read("key"), cache.read("other")) == (b"code", None)
+    for path in (cache.folder(), cache.folder() / "key"):
+        mode = path.stat().st_mode
+        path.chmod(mode | 0o020)
+        assert cache.read("key") is None
+        path.chmod(mode)
+    monkeypatch.setattr(os, "geteuid", lambda: 4321)
+    assert cache.read("key") is None
+
+
+def test_kernels_work_without_a_writable_cache(tmp_path, fold_apart):
+    (tmp_path / "onnxfold").write_text("a file where the folder would be")
+    assert fold_apart() == "compiled"
+
+
+def test_where_numba_cannot_start_the_plain_loops_work_and_the_report_says_so(fold_apart):
+    assert fold_apart(NUMBA_DISABLE_JIT="1") == "plain\nRuntimeError: NUMBA_DISABLE_JIT is set"

@@ -9,7 +9,8 @@ ROOT = Path(__file__).parent.parent
 LAYERS = ["platform", "ir", "ops", "analysis", "loaders", "storage", "rewrite", "passes", "interface", "finish", ""]
 MAY_INCLUDE = {layer: set(LAYERS[: index + 1]) for index, layer in enumerate(LAYERS)}
 MAY_INCLUDE |= {"io": {"platform", "ir", "io"}, "": {*LAYERS, "io"}}
-MAY_INCLUDE |= {folder: MAY_INCLUDE[""] | {folder} for folder in ("python", "fuzz")}
+MAY_INCLUDE |= {folder: MAY_INCLUDE[""] | {folder} for folder in ("python", "fuzz", "cross")}
+WITH_BUILD_SWITCHES = ("ir/limits.h", "ir/verify.cpp")
 SOURCES = {
     path.relative_to(ROOT / "csrc").as_posix(): path.read_text()
     for path in (ROOT / "csrc").rglob("*")
@@ -44,6 +45,8 @@ def test_only_the_editor_changes_a_graph():
 
 def test_only_platform_knows_the_system():
     assert {folder_of(path) for path in files_with(r"#include <(sys/|unistd|fcntl|signal\.h|windows)")} == {"platform"}
+    only_some_have = r"__builtin|__int128|__attribute__|gnu::|from_chars|\.native\(\)|fs::canonical|#\s*if"
+    assert {folder_of(path) for path in files_with(only_some_have) if path not in WITH_BUILD_SWITCHES} == {"platform"}
 
 
 def test_the_python_modules_import_no_circle():

@@ -1,7 +1,6 @@
 """Files past a limit are refused, folds past one are left, and large graphs need no deep stack."""
 
 import os
-import resource
 import subprocess
 import sys
 
@@ -14,7 +13,10 @@ from support import field, model, ops, run, stored
 import onnxfold_native as ofn
 
 # AddressSanitizer reserves far more address space than any cap.
-needs_a_memory_cap = pytest.mark.skipif("san" in os.environ.get("LD_PRELOAD", ""), reason="a sanitizer is loaded")
+needs_a_memory_cap = pytest.mark.skipif(
+    sys.platform != "linux" or "san" in os.environ.get("LD_PRELOAD", ""),
+    reason="only Linux caps memory, and not with a sanitizer",
+)
 
 
 def with_graph(graph):
@@ -103,6 +105,8 @@ GREEDY = {
 
 
 def fold_under_a_cap(source, megabytes):
+    import resource
+
     def limit():
         resource.setrlimit(resource.RLIMIT_AS, (megabytes << 20, megabytes << 20))
 

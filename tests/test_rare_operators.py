@@ -5,6 +5,7 @@ import pytest
 from forms import Form, make_call
 from forms.rare import FORMS
 from support import assert_same, constant_call, constant_outputs, fold_with_report, normal, ops, run
+from systems import add_note
 
 from onnxfold_native import _core
 
@@ -35,7 +36,7 @@ def test_random_forms_agree_with_onnx_runtime(op_type):
             try:
                 assert_same(got, wanted, 1e-4, 1e-4)
             except AssertionError as error:
-                error.add_note(repr(call))
+                add_note(error, repr(call))
                 raise
             folded_forms += 1
     assert folded_forms > 0

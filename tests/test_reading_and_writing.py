@@ -12,6 +12,7 @@ import pytest
 from onnx import TensorProto
 from random_models import generate
 from support import assert_same, check, constant_call, constant_outputs, field, model, normal, ops, run, stored, tensor
+from systems import needs_modes, needs_pipes
 
 import onnxfold_native as ofn
 
@@ -188,6 +189,7 @@ def test_every_truncation_is_refused():
             ofn.fold(WHOLE[:length])
 
 
+@needs_pipes
 def test_what_is_no_regular_file_is_refused(tmp_path):
     os.mkfifo(tmp_path / "pipe.onnx")
     onnx.save(simple(), tmp_path / "in.onnx")
@@ -203,13 +205,14 @@ def test_what_is_no_regular_file_is_refused(tmp_path):
         assert caught.value.kind == "io"
 
 
-@pytest.mark.parametrize("name", ["模型 é.onnx", os.fsdecode(b"latin\xe9.onnx"), "no_extension"])
+@pytest.mark.parametrize("name", ["模型 é.onnx", "no_extension", *["latin\udce9.onnx"] * (sys.platform == "linux")])
 def test_any_path_works_and_folders_are_created(name, tmp_path):
     (tmp_path / name).write_bytes(simple().SerializeToString())
     report = ofn.fold_file(tmp_path / name, Path(tmp_path, "new", "folder", name))
     assert stored(onnx.ModelProto.FromString(Path(report.target).read_bytes()), "n").tolist() == [-1, -2]
 
 
+@needs_modes
 def test_a_symlink_is_replaced_and_permissions_are_kept(tmp_path):
     onnx.save(simple(), tmp_path / "blob")
     (tmp_path / "blob").chmod(0o600)

@@ -19,6 +19,7 @@ from support import (
     run,
     session,
 )
+from systems import add_note
 
 import onnxfold_native as ofn
 
@@ -94,7 +95,7 @@ def test_the_two_agree_on_random_models():
                 assert_same(values, constant_outputs(plain), 1e-3, 1e-3)
                 both_constant += 1
         except Exception as error:
-            error.add_note(f"seed {seed}")
+            add_note(error, f"seed {seed}")
             raise
         compared += 1
     assert compared > 350

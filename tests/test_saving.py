@@ -1,16 +1,17 @@
 """A save costs no other file anything."""
 
 import os
-import resource
 import shutil
 import subprocess
 import sys
+from contextlib import nullcontext
 
 import numpy as np
 import onnx
 import pytest
 from saved_models import assert_whole, contents, listing, relocate, save, weighty
 from support import model
+from systems import needs_limits, needs_modes, needs_pipes
 
 import onnxfold_native as ofn
 
@@ -46,7 +47,10 @@ def test_the_sources_data_is_safe_when_it_has_the_targets_name(tmp_path):
     assert_whole(tmp_path / "out.onnx")
 
 
+@needs_limits
 def test_a_write_that_fails_leaves_the_old_model(tmp_path):
+    import resource
+
     source = save(tmp_path / "in.onnx")
     before = contents(tmp_path)
     done = subprocess.run(
@@ -119,6 +123,7 @@ def modes(tmp_path):
     os.umask(old)
 
 
+@needs_modes
 def test_a_replaced_file_keeps_its_mode(tmp_path, modes):
     save(tmp_path / "m.onnx").chmod(0o664)
     (tmp_path / "m.onnx.data").chmod(0o600)
@@ -134,6 +139,7 @@ def test_a_replaced_file_keeps_its_mode(tmp_path, modes):
 @pytest.mark.parametrize(
     ("of_model", "of_data", "wanted"), [(0o600, 0o644, 0o600), (0o644, 0o640, 0o640), (0o444, 0o777, 0o644)]
 )
+@needs_modes
 def test_a_new_file_is_no_more_readable_than_its_source(tmp_path, modes, of_model, of_data, wanted, backend):
     save(tmp_path / "m.onnx").chmod(of_model)
     (tmp_path / "m.onnx.data").chmod(of_data)
@@ -142,7 +148,7 @@ def test_a_new_file_is_no_more_readable_than_its_source(tmp_path, modes, of_mode
     assert [modes()[name] for name in ["new.onnx", "new.onnx.data", "new.json"]] == [wanted] * 3
 
 
-@pytest.mark.skipif(os.geteuid() != 0, reason="only root may give files away")
+@pytest.mark.skipif(sys.platform == "win32" or os.geteuid() != 0, reason="only root may give files away")
 def test_owners_are_kept_and_another_group_gains_nothing(tmp_path, modes):
     onnx.save(weighty(), source := tmp_path / "m.onnx")
     os.chown(source, 1234, 5678)
@@ -153,6 +159,7 @@ def test_owners_are_kept_and_another_group_gains_nothing(tmp_path, modes):
 
 
 @pytest.mark.parametrize("name", ["out.onnx", "out.json"])
+@needs_pipes
 def test_a_link_to_an_open_file_is_refused(tmp_path, name):
     with open(tmp_path / "redirected", "wb") as stream:
         (tmp_path / name).symlink_to(f"/dev/fd/{stream.fileno()}")
@@ -162,6 +169,7 @@ def test_a_link_to_an_open_file_is_refused(tmp_path, name):
 
 
 @pytest.mark.parametrize("pair", [("pipe.json", "out.onnx"), ("m.onnx", "pipe.json")])
+@needs_pipes
 def test_a_pipe_with_the_name_of_a_text_format_is_refused(tmp_path, pair):
     save(tmp_path / "m.onnx")
     os.mkfifo(tmp_path / "pipe.json")
@@ -170,9 +178,10 @@ def test_a_pipe_with_the_name_of_a_text_format_is_refused(tmp_path, pair):
     assert (tmp_path / "pipe.json").is_fifo()
 
 
-@pytest.mark.parametrize(
-    "name", ["a" * 245 + ".onnx", "a" * 250 + ".onnx", "é" * 125 + ".onnx", os.fsdecode(b"\xe9.onnx"), "a..onnx", "a."]
-)
+LINUX_NAMES = ["a" * 245 + ".onnx", "a" * 250 + ".onnx", "é" * 125 + ".onnx", "\udce9.onnx", "a."]
+
+
+@pytest.mark.parametrize("name", ["模型 é.onnx", "a..onnx", *LINUX_NAMES * (sys.platform == "linux")])
 def test_any_target_gets_a_data_file_that_onnx_reads(tmp_path, name):
     source = save(tmp_path / "old" / "m.onnx")
     for _ in range(3):
@@ -196,3 +205,50 @@ def test_a_name_that_a_text_format_cannot_hold_is_refused(tmp_path, target):
     with pytest.raises(ofn.FoldError, match="not UTF-8"):
         ofn.fold_file(tmp_path / "m.onnx", tmp_path / target)
     assert listing(tmp_path) == ["m.onnx"]
+
+
+@pytest.mark.parametrize("side", [64, 512, 1024], ids=["read", "mapped", "linked"])
+def test_in_place_in_a_folder_whose_name_is_not_ascii(tmp_path, side):
+    source = save(tmp_path / "модели 模型" / "é.onnx", side=side)
+    assert ofn.fold_file(source, source, verify=True).data_file == "é.onnx.data"
+    assert listing(source.parent) == ["é.onnx", "é.onnx.data"]
+    assert_whole(source, side)
+
+
+def test_a_mapped_model_folds_in_place(tmp_path):
+    onnx.save(weighty(512), tmp_path / "m.onnx")
+    ofn.fold_file(tmp_path / "m.onnx", tmp_path / "m.onnx")
+    assert_whole(tmp_path / "m.onnx", 512)
+
+
+def test_names_that_differ_in_case_are_what_the_file_system_takes_them_for(tmp_path):
+    source = save(tmp_path / "m.onnx", side=512)
+    ignores_case = (tmp_path / "M.ONNX").exists()
+    shutil.copyfile(source, tmp_path / "other.onnx")
+    relocate(tmp_path / "other.onnx", "M.ONNX.DATA" if ignores_case else "m.onnx.data")
+    with pytest.raises(ofn.FoldError, match="data file of") if ignores_case else nullcontext():
+        ofn.fold_file(source, tmp_path / "M.onnx.Data")
+    ofn.fold_file(source, tmp_path / "M.onnx" if ignores_case else source)
+    assert_whole(source, 512)
+    assert_whole(tmp_path / "other.onnx", 512)
+
+
+REFUSE_MAPPINGS = """
+#include <errno.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+void* mmap(void* at, size_t size, int use, int flags, int file, off_t offset) {
+  if (file >= 0 && write(2, "refused", 7)) return errno = ENODEV, MAP_FAILED;
+  return (void*)syscall(SYS_mmap, at, size, use, flags, file, offset);
+}"""
+
+
+@pytest.mark.skipif(sys.platform != "linux" or not shutil.which("cc"), reason="it compiles a library for Linux")
+def test_a_file_that_cannot_be_mapped_is_read(tmp_path):
+    library, source = tmp_path / "refuse.so", save(tmp_path / "m.onnx", side=512)
+    subprocess.run(["cc", "-shared", "-fPIC", "-xc", "-", "-o", library], input=REFUSE_MAPPINGS, text=True, check=True)
+    environment = os.environ | {"LD_PRELOAD": f"{os.environ.get('LD_PRELOAD', '')} {library}"}
+    command = [sys.executable, "-m", "onnxfold_native", source, source]
+    assert b"refused" in subprocess.run(command, env=environment, capture_output=True, check=True).stderr
+    assert_whole(source, 512)

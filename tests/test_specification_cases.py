@@ -6,6 +6,7 @@ import pytest
 from draw import Draw
 from onnx.numpy_helper import to_array
 from support import assert_same, constant_outputs, dims, fold_as_promised, fold_with_report, ops, session, tensor
+from systems import add_note
 
 import onnxfold_native as ofn
 from onnxfold_native import _core
@@ -42,7 +43,7 @@ def assert_as_stated(case, got):
     try:
         assert_same(got, wanted, case.rtol, 1e-5 * np.abs(wanted[0]).max() if is_fourier else case.atol)
     except AssertionError as error:
-        error.add_note(case.name)
+        add_note(error, case.name)
         raise
 
 
@@ -98,7 +99,7 @@ def test_inferred_types_are_right_or_unknown(specification_cases, share_of_dynam
             try:
                 assert_describes(info.type, value, sizes)
             except AssertionError as error:
-                error.add_note(f"{case.name}: {info}")
+                add_note(error, f"{case.name}: {info}")
                 raise
             outputs += 1
             ranked += dims(info) is not None
@@ -114,7 +115,7 @@ def test_cases_with_random_constant_inputs_keep_the_promise(specification_cases)
         try:
             folded, _ = fold_as_promised(model)
         except Exception as error:
-            error.add_note(case.name)
+            add_note(error, case.name)
             raise
         try:
             wanted = session(model).run(None, feed)

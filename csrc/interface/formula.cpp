@@ -1,8 +1,7 @@
 #include "interface/formula.h"
 
-#include <charconv>
-
 #include "ir/dim.h"
+#include "platform/numbers.h"
 
 namespace ofn {
 namespace {
@@ -66,9 +65,8 @@ class Parser {
       has_a_name_ = true;
       return size->second;
     }
-    int64_t number = 0;
-    const auto [end, error] = std::from_chars(word.data(), word.data() + word.size(), number);
-    return error == std::errc() && end == word.data() + word.size() ? Dim(number) : Dim();
+    const auto number = parse_number<int64_t>(word);
+    return number ? Dim(*number) : Dim();
   }
 
   std::string_view rest_;

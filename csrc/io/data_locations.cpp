@@ -61,7 +61,7 @@ void search_message(std::string_view bytes, Message kind, int depth, DataLocatio
 }
 
 bool looks_like_text(std::string_view bytes) {
-  return std::ranges::none_of(bytes.substr(0, 256), [](char c) { return c >= 0 && c < '\t'; });
+  return std::ranges::none_of(bytes.substr(0, 256), [](char c) { return uint8_t(c) < '\t'; });
 }
 
 // Each text format has the name as the next quoted string after "location", but for JSON's "value".
@@ -92,7 +92,7 @@ DataLocations data_locations(const fs::path& file) {
     contents = Blob::of(InputFile(file));
     search_message(contents->view(), kModel, 0, found);
   } catch (const Error&) {
-    found.may_be_more = file.filename().native().find("onnx") != std::string::npos && file_info(file);
+    found.may_be_more = name_of(file.filename()).find("onnx") != std::string::npos && file_info(file);
     return found;
   } catch (const Malformed&) {
     found.is_binary_model = false;

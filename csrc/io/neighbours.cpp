@@ -30,7 +30,7 @@ const Neighbours::Listing& Neighbours::listing_of(const fs::path& folder, bool o
   std::error_code error;
   for (fs::directory_iterator entry(folder, error), end; entry != end; entry.increment(error)) {
     const fs::path& path = entry->path();
-    const std::string name = path.filename();
+    const std::string name = name_of(path.filename());
     if (name.starts_with(kTemporaryPrefix) || (only_onnx && !is_named_onnx(path))) continue;
     const auto info = file_info(path);
     if (!info || !info->is_regular) continue;
@@ -39,9 +39,9 @@ const Neighbours::Listing& Neighbours::listing_of(const fs::path& folder, bool o
     const bool may_keep = is_settled(*info);
     DataLocations locations = is_known ? std::move(known->second.locations) : data_locations(path);
     for (const std::string& location : locations.names) {
-      const fs::path data = folder / location;
-      for (const fs::path& step : link_chain(data.parent_path() == folder ? data : entry_of(data)))
-        listing.readers.emplace(step, path);
+      const fs::path data = folder / path_of(location);
+      for (const fs::path& step : link_chain(data.parent_path() == folder ? with_one_spelling(data) : entry_of(data)))
+        listing.readers.emplace(name_of(step), path);
     }
     if (locations.may_be_more) {
       listing.unreadable.push_back(path);
@@ -59,13 +59,15 @@ const Neighbours::Listing& Neighbours::listing_of(const fs::path& folder, bool o
 std::optional<Neighbours::Reader> Neighbours::find_reader(const fs::path& entry, const fs::path& except,
                                                           uint64_t batch) {
   const std::lock_guard lock(mutex_);
-  const auto is_another = [&](const fs::path& model) { return std::ranges::count(link_chain(model), except) == 0; };
+  const auto is_another = [&](const fs::path& model) {
+    return std::ranges::count(link_chain(with_one_spelling(model)), except) == 0;
+  };
   std::optional<Reader> possible;
   for (fs::path folder = entry; folder != folder.parent_path();) {
     folder = folder.parent_path();
     const bool is_above = folder != entry.parent_path();
     const Listing& listing = listing_of(folder, is_above, batch);
-    for (auto [reader, end] = listing.readers.equal_range(entry); reader != end; ++reader) {
+    for (auto [reader, end] = listing.readers.equal_range(name_of(entry)); reader != end; ++reader) {
       if (is_another(reader->second)) return Reader{reader->second, true};
     }
     const auto unreadable = std::ranges::find_if(listing.unreadable, is_another);

@@ -5,9 +5,9 @@ namespace ofn {
 fs::path entry_of(const fs::path& path) {
   const fs::path folder = fs::absolute(path).parent_path();
   std::error_code unresolved;
-  fs::path real = fs::canonical(folder, unresolved);
+  fs::path real = real_path(folder, unresolved);
   if (unresolved) real = fs::weakly_canonical(folder, unresolved);
-  return (unresolved ? folder : real) / path.filename();
+  return with_one_spelling((unresolved ? folder : real) / path.filename());
 }
 
 std::vector<fs::path> link_chain(fs::path entry) {

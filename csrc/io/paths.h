@@ -7,7 +7,8 @@
 
 namespace ofn {
 
-// The name that a rename would replace: symlinks are followed up to its folder, and no further.
+// The name that a rename would replace: symlinks are followed up to its folder, and no further. Case counts only where
+// it does for the file system.
 fs::path entry_of(const fs::path& path);
 
 // Every entry on the way from `entry` to the file that it leads to, both included.

@@ -35,16 +35,16 @@ std::shared_ptr<const Blob> Source::open(std::string_view location) {
   const auto refuse = [&](const char* why) {
     return Error("unsafe_path", text("the data location '", location, "' is refused: ", why));
   };
-  const fs::path relative = fs::path(location).lexically_normal();
+  const fs::path relative = path_of(location).lexically_normal();
   if (location.empty() || location.find('\0') != location.npos) throw refuse("it is not a file name");
-  if (relative.is_absolute()) throw refuse("it is an absolute path");
+  if (relative.has_root_path()) throw refuse("it is an absolute path");
   if (*relative.begin() == "..") throw refuse("it leads outside the model's folder");
 
   const fs::path folder = entry_of(path()).parent_path();
   std::error_code missing;
-  const fs::path real = fs::canonical(folder / location, missing);
+  const fs::path real = real_path(folder / path_of(location), missing);
   if (missing) throw Error("missing_data", text("the data file '", location, "' is missing: ", missing.message()));
-  if (!is_within(real, folder) && !are_in_one_hub_repository(path(), folder / location))
+  if (!is_within(real, folder) && !are_in_one_hub_repository(path(), folder / path_of(location)))
     throw refuse("a symlink leads outside the model's folder");
 
   if (!by_real_path_.contains(real)) {
@@ -67,7 +67,7 @@ Span Source::range(std::string_view location, int64_t offset, int64_t size, std:
       if (!is_replaced()) throw;
     }
     if (known == by_location_.end() || is_replaced())
-      throw Error("replaced", text(path().native(), " was replaced while it was read"));
+      throw Error("replaced", text(name_of(path()), " was replaced while it was read"));
   }
   const auto& blob = known->second;
   if (offset > blob->size() || size > blob->size() - offset) {
@@ -84,8 +84,9 @@ int64_t Source::data_size() const {
 }
 
 bool Source::reads(const fs::path& entry) const {
-  return std::ranges::any_of(
-      by_location_, [&](const auto& known) { return leads_through(path().parent_path() / known.first, entry); });
+  return std::ranges::any_of(by_location_, [&](const auto& known) {
+    return leads_through(path().parent_path() / path_of(known.first), entry);
+  });
 }
 
 std::vector<Access> Source::access() const {
@@ -97,14 +98,21 @@ std::vector<Access> Source::access() const {
 void Source::check_unchanged() const {
   const auto check = [](const fs::path& path, const FileInfo& then, std::optional<FileInfo> now, const Blob& contents) {
     if (now && now->is_same_file(then) && !now->is_same_version(then))
-      throw Error("io", text(path.native(), " changed while it was read"));
-    if (contents.is_damaged()) throw Error("io", text("a part of ", path.native(), " could not be read"));
+      throw Error("io", text(name_of(path), " changed while it was read"));
+    if (contents.is_damaged()) throw Error("io", text("a part of ", name_of(path), " could not be read"));
   };
   check(path(), model_.info(), model_.handle().info(), *contents_);
   // A small data file was read whole and closed, so its number may be a new file's by now.
   for (const auto& [real, file] : by_real_path_) {
     if (file.info.size >= Blob::kMapFrom) check(real, file.info, file_info(real), *file.contents);
   }
+}
+
+void Source::let_go() {
+  model_.close();
+  contents_->unmap();
+  for (const auto& [real, file] : by_real_path_) file.contents->unmap();
+  by_real_path_.clear();
 }
 
 bool Source::is_replaced() const {

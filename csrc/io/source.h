@@ -29,6 +29,8 @@ class Source {
   // Throws if a file was written to since it was opened, as nothing that was read of it can then be trusted.
   void check_unchanged() const;
   bool is_replaced() const;
+  // Closes and unmaps the files. Nothing of the model may be read afterwards.
+  void let_go();
 
  private:
   struct DataFile {

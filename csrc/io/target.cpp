@@ -1,28 +1,26 @@
 #include "io/target.h"
 
-#include <charconv>
-
 #include "io/paths.h"
+#include "platform/numbers.h"
 
 namespace ofn {
 namespace {
 
 constexpr size_t kLongestName = 255;
 constexpr int kNoData = -1;
+constexpr int64_t kLinkedFrom = 4 << 20;
 
 Error refusal(const fs::path& path, std::string_view why) {
-  return {"io", text("cannot write ", path.native(), ": ", why)};
+  return {"io", text("cannot write ", name_of(path), ": ", why)};
 }
 
 // The N of NAME.N.data, or 0.
 int number_in(const fs::path& name) {
-  const std::string digits = name.stem().extension();
-  int number = 0;
-  if (!digits.empty()) std::from_chars(digits.data() + 1, digits.data() + digits.size(), number);
-  return std::max(number, 0);
+  const std::string ending = name_of(name.stem().extension());
+  return ending.empty() ? 0 : std::max(parse_number<int>(ending.substr(1)).value_or(0), 0);
 }
 
-FileInfo fill(const PendingFile& file, const Layout& contents, bool flush_to_disk, const Source* source,
+FileInfo fill(PendingFile& file, const Layout& contents, bool flush_to_disk, const Source* source,
               const Runtime& runtime) {
   contents.write_to(file, runtime);
   const FileInfo written = file.finish(flush_to_disk);
@@ -41,7 +39,7 @@ bool is_special_file(const fs::path& path) {
 // The replacing of an old target, within its turn.
 class Target::Replacement {
  public:
-  Replacement(Target& target, const Source* source, const Runtime& runtime)
+  Replacement(Target& target, Source* source, const Runtime& runtime)
       : target_(target), turn_(*target.turn_), source_(source), runtime_(runtime) {
     target.refuse_special_file();
     if (source) model_access_.sources = data_access_.sources = source->access();
@@ -50,53 +48,84 @@ class Target::Replacement {
   }
 
   Saved run(const ModelReading& model_reading, const std::optional<Layout>& data) {
-    Saved saved;
-    const auto publish_model = [&](int number) {
-      const std::string name = number == kNoData ? "" : target_.data_name(number);
-      const Layout model = model_reading(name);
-      if (data) flush_names();
-      write(target_.path_, model, model_access_, kNoData)->replace_target();
-      has_new_model_ = true;
-      in_use_ = {number};
-      saved = {model.size + (data ? data->size : 0), name};
-    };
-
-    // The old model reads its data until it is replaced, so the new one starts with a free name.
-    int first = kNoData;
     try {
+      // The old model reads its data until it is replaced, so the new one starts with a free name.
+      int first = kNoData;
       while (data && first == kNoData) {
         const int number = target_.first_free_number();
-        if (write(data_path(number), *data, data_access_, number)->create_target()) first = number;
+        if (write_data(number, *data)->create_target()) first = number;
       }
-      publish_model(first);
+      int earlier = 0;
+      while (earlier < first && !is_disposable(earlier)) ++earlier;
+      Model model = write_model(model_reading, first, Turn::kModel), later_model;
+      if (earlier < first) later_model = write_model(model_reading, earlier, Turn::kLaterModel);
+      if (source_ && target_.in_place_ && source_->is_replaced())
+        throw refusal(target_.path_, "another program replaced it during the fold");
+      if (source_ && !kReplacesOpenFiles && target_.in_place_) source_->let_go();
+      publish(model);
+      if (later_model.file) move_data(first, later_model, data->size);
     } catch (...) {
       remove_unread_data();
       throw;
     }
-    int earlier = 0;
-    while (earlier < first && !is_disposable(earlier)) ++earlier;
-    if (earlier < first) {
-      try {
-        // A copy, since onnx refuses a data file that has a second hard link.
-        const Layout copy = Layout::of(Span::of(Blob::of(InputFile(data_path(first)))));
-        flush_names();
-        write(data_path(earlier), copy, data_access_, earlier)->replace_target();
-        publish_model(earlier);
-      } catch (const Error&) {
-        // The new model is whole already. Only its data file's name is not the usual one.
-      } catch (const Cancelled&) {
-      }
-    }
     remove_unread_data();
-    return saved;
+    saved_.bytes += data ? data->size : 0;
+    return saved_;
   }
 
  private:
+  struct Model {
+    std::unique_ptr<PendingFile> file;
+    int data_number = kNoData;
+    Saved saved;
+  };
+
   const fs::path& entry() {
     if (entry_.empty()) entry_ = entry_of(target_.path_);
     return entry_;
   }
-  fs::path data_path(int number) { return entry().parent_path() / target_.data_name(number); }
+  fs::path data_path(int number) { return entry().parent_path() / path_of(target_.data_name(number)); }
+
+  Model write_model(const ModelReading& model_reading, int data_number, Turn::Slot slot) {
+    const std::string name = data_number == kNoData ? "" : target_.data_name(data_number);
+    const Layout contents = model_reading(name);
+    auto file = std::make_unique<PendingFile>(target_.path_, model_access_, turn_.temporary_name(slot));
+    fill(*file, contents, target_.in_place_, source_, runtime_);
+    return {std::move(file), data_number, {contents.size, name}};
+  }
+
+  std::unique_ptr<PendingFile> write_data(int number, const Layout& contents) {
+    auto file = std::make_unique<PendingFile>(data_path(number), data_access_, turn_.temporary_name(Turn::kData));
+    turn_.note_data_file(number, fill(*file, contents, target_.in_place_, source_, runtime_));
+    return file;
+  }
+
+  void publish(const Model& model) {
+    if (model.data_number != kNoData) flush_names();
+    model.file->replace_target();
+    in_use_ = {model.data_number};
+    saved_ = model.saved;
+  }
+
+  // Gives the data the name that `model` reads it by. The target is whole already, so a failure costs only the name.
+  void move_data(int from, const Model& model, int64_t size) try {
+    const int to = model.data_number;
+    if (!is_disposable(to)) return;
+    flush_names();
+    // onnx refuses a data file while it has two names, as it then does for a moment. So a small file is copied.
+    const fs::path link = turn_.temporary_name(Turn::kData);
+    if (size >= kLinkedFrom && !link.empty() && add_hard_link(data_path(from), link)) {
+      const auto remove_link = [&](void*) { remove_file(link); };
+      const std::unique_ptr<void, decltype(remove_link)> unless_renamed(this, remove_link);
+      turn_.note_data_file(to, file_info(link).value_or(FileInfo{}));
+      rename_over(link, data_path(to));
+    } else {
+      write_data(to, Layout::of(Span::of(Blob::of(InputFile(data_path(from))))))->replace_target();
+    }
+    publish(model);
+  } catch (const Error&) {
+  } catch (const Cancelled&) {
+  }
 
   void examine_old_target(const FileInfo& old) {
     model_access_.predecessor = old.access;
@@ -107,12 +136,12 @@ class Target::Replacement {
       // The batch itself may just have written a data file, so for such a name its listing is too old.
       const uint64_t batch = target_.path_.extension() == ".data" ? 0 : target_.batch_;
       if (const auto reader = target_.neighbours_->find_reader(entry(), entry(), batch); reader && reader->is_certain)
-        throw refusal(target_.path_, text("it is a data file of ", reader->model.native()));
+        throw refusal(target_.path_, text("it is a data file of ", name_of(reader->model)));
     }
     for (const std::string& location : read.names) {
-      const fs::path name = fs::path(location).lexically_normal();
+      const fs::path name = path_of(location).lexically_normal();
       for (const int number : {0, number_in(name)}) {
-        const auto file = name == target_.data_name(number) ? entry_info(data_path(number)) : std::nullopt;
+        const auto file = name == path_of(target_.data_name(number)) ? entry_info(data_path(number)) : std::nullopt;
         if (!file || !(file->is_regular || file->is_link)) continue;
         turn_.note_data_file(number, *file);
         in_use_.insert(number);
@@ -123,7 +152,7 @@ class Target::Replacement {
 
   // Rule 4.
   bool is_disposable(int number) {
-    const fs::path path = data_path(number);
+    const fs::path path = with_one_spelling(data_path(number));
     const auto file = entry_info(path);
     if (!file || !turn_.is_noted(number, *file)) return false;
     if (source_ && !target_.in_place_ && source_->reads(path)) return false;
@@ -135,7 +164,7 @@ class Target::Replacement {
     for (const int number : turn_.noted_numbers()) {
       if (in_use_.contains(number) || !is_disposable(number)) continue;
       flush_names();
-      fs::remove(data_path(number));
+      remove_file(data_path(number));
     }
   } catch (const std::exception&) {
   }
@@ -145,24 +174,14 @@ class Target::Replacement {
     if (target_.in_place_) flush_folder(entry().parent_path());
   }
 
-  std::unique_ptr<PendingFile> write(const fs::path& path, const Layout& contents, const NewAccess& access,
-                                     int data_number) {
-    auto file = std::make_unique<PendingFile>(path, access, turn_.temporary_name());
-    const FileInfo written = fill(*file, contents, target_.in_place_, source_, runtime_);
-    if (data_number != kNoData) turn_.note_data_file(data_number, written);
-    if (source_ && target_.in_place_ && !has_new_model_ && source_->is_replaced())
-      throw refusal(target_.path_, "another program replaced it during the fold");
-    return file;
-  }
-
   Target& target_;
   Turn& turn_;
-  const Source* source_;
+  Source* source_;
   const Runtime& runtime_;
   fs::path entry_;
   NewAccess model_access_, data_access_;
   std::set<int> in_use_;  // the data names that the target reads now
-  bool has_new_model_ = false;
+  Saved saved_;
 };
 
 Target::Target(fs::path path, std::string data_stem, std::shared_ptr<Neighbours> neighbours, uint64_t batch,
@@ -177,7 +196,9 @@ void Target::expect_source(const fs::path& source) {
   if (!entry_info(path_)) return;
   refuse_special_file();
   // Resolving paths takes longer than ruling it out.
-  const bool may_be_source = source.filename() == path_.filename() || fs::is_symlink(source);
+  const auto own = entry_info(path_), other = entry_info(source);
+  const bool is_same_entry = own && other && (other->is_link || other->is_same_file(*own));
+  const bool may_be_source = source.filename() == path_.filename() || is_same_entry;
   in_place_ = may_be_source && leads_through(source, entry_of(path_));
   if (in_place_) take_turn();
 }
@@ -202,7 +223,7 @@ std::string Target::data_name(int number) const {
 
 int Target::first_free_number() const {
   int number = 0;
-  while (entry_info(path_.parent_path() / data_name(number))) ++number;
+  while (entry_info(path_.parent_path() / path_of(data_name(number)))) ++number;
   return number;
 }
 
@@ -211,7 +232,7 @@ std::optional<Saved> Target::create(const ModelReading& model_reading, const std
                                     const Source* source, const Runtime& runtime) const {
   const NewAccess access{std::nullopt, source ? source->access() : std::vector<Access>{}};
   const std::string name = data ? data_name(first_free_number()) : "";
-  const fs::path data_path = path_.parent_path() / name;
+  const fs::path data_path = path_.parent_path() / path_of(name);
   const Layout model = model_reading(name);
   std::optional<PendingFile> data_file;
   if (data) fill(data_file.emplace(data_path, access), *data, false, source, runtime);
@@ -221,7 +242,7 @@ std::optional<Saved> Target::create(const ModelReading& model_reading, const std
   if (data && !data_file->create_target()) return std::nullopt;
   data_file.reset();
   const auto take_back = [&] {
-    if (std::error_code ignored; data) fs::remove(data_path, ignored);
+    if (data) remove_file(data_path);
   };
   try {
     if (model_file.create_target()) return Saved{model.size + (data ? data->size : 0), name};
@@ -233,7 +254,7 @@ std::optional<Saved> Target::create(const ModelReading& model_reading, const std
   return std::nullopt;
 }
 
-Saved Target::save(const ModelReading& model_reading, const std::optional<Layout>& data, const Source* source,
+Saved Target::save(const ModelReading& model_reading, const std::optional<Layout>& data, Source* source,
                    const Runtime& runtime) {
   if (path_.has_parent_path()) fs::create_directories(path_.parent_path());
   while (!entry_info(path_)) {

@@ -39,8 +39,8 @@ class Target {
 
   // Lays the model out for a data file of that name.
   using ModelReading = std::function<Layout(const std::string& data_name)>;
-  // `source` may be null.
-  Saved save(const ModelReading& model_reading, const std::optional<Layout>& data, const Source* source,
+  // `source` may be null. In place, nothing of it may be read afterwards.
+  Saved save(const ModelReading& model_reading, const std::optional<Layout>& data, Source* source,
              const Runtime& runtime);
 
  private:

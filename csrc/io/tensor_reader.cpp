@@ -1,11 +1,10 @@
 #include "io/tensor_reader.h"
 
-#include <charconv>
-
 #include "io/packing.h"
 #include "io/schema.h"
 #include "io/wire.h"
 #include "ir/limits.h"
+#include "platform/numbers.h"
 
 namespace ofn {
 namespace {
@@ -79,8 +78,8 @@ class TensorReader {
   }
 
   int64_t number(std::string_view digits) const {
-    int64_t value = -1;
-    if (std::from_chars(digits.begin(), digits.end(), value).ptr != digits.end() || value < 0) {
+    const int64_t value = parse_number<int64_t>(digits).value_or(-1);
+    if (value < 0) {
       throw invalid(text("has '", digits, "' as the offset or length of its external data"));
     }
     return value;

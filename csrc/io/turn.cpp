@@ -1,19 +1,20 @@
 #include "io/turn.h"
 
-#include <charconv>
-#include <ranges>
+#include <sstream>
 
 #include "ir/hash.h"
+#include "platform/numbers.h"
 
 namespace ofn {
 namespace {
 
-// A hash, since the target's own name may leave no room. Some file systems take names in either case for one.
+// A hash, since the target's own name may leave no room. Some file systems take names in either case for one,
+// so only the ASCII letters count, and in one case.
 fs::path stem_for(const fs::path& target) {
-  const std::string name = target.filename();
+  const std::string name = name_of(target.filename());
   uint64_t hash = 0;
-  for (const char c : name) hash = mix(hash, uint8_t(c) | 0x20u);
-  return target.parent_path() / text(kTemporaryPrefix, hash);
+  for (const char c : name) hash = uint8_t(c) < 0x80 ? mix(hash, uint8_t(c) | 0x20u) : hash;
+  return target.parent_path() / path_of(text(kTemporaryPrefix, hash));
 }
 
 std::string note_of(int number, const FileInfo& file) {
@@ -23,15 +24,16 @@ std::string note_of(int number, const FileInfo& file) {
 }  // namespace
 
 Turn::Turn(const fs::path& target, const std::function<void()>& while_waiting)
-    : stem_(stem_for(target)), lock_(stem_.native() + ".lock", target, while_waiting) {
+    : stem_(stem_for(target)), lock_(fs::path(stem_) += ".lock", target, while_waiting) {
   if (!lock_.is_held()) return;
-  std::error_code absent;
-  fs::remove(temporary_name(), absent);
-  const std::string notes = lock_.notes();
-  for (const auto line : std::views::split(notes, '\n')) notes_.emplace(line.begin(), line.end());
+  std::istringstream notes(lock_.notes());
+  for (std::string line; std::getline(notes, line);) notes_.insert(line);
+  for (const Slot slot : {kData, kModel, kLaterModel}) remove_file(temporary_name(slot));
 }
 
-fs::path Turn::temporary_name() const { return lock_.is_held() ? stem_.native() + ".tmp" : ""; }
+fs::path Turn::temporary_name(Slot slot) const {
+  return lock_.is_held() ? fs::path(stem_) += path_of(text(".", int(slot), ".tmp")) : fs::path();
+}
 
 void Turn::note_data_file(int number, const FileInfo& file) {
   if (notes_.insert(note_of(number, file)).second) lock_.add_note(note_of(number, file) + "\n");
@@ -40,8 +42,7 @@ void Turn::note_data_file(int number, const FileInfo& file) {
 std::set<int> Turn::noted_numbers() const {
   std::set<int> numbers;
   for (const std::string& note : notes_) {
-    int number = -1;
-    std::from_chars(note.data(), note.data() + note.size(), number);
+    const int number = parse_number<int>(note.substr(0, note.find(' '))).value_or(-1);
     if (number >= 0) numbers.insert(number);
   }
   return numbers;

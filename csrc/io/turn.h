@@ -10,11 +10,12 @@ namespace ofn {
 
 class Turn {
  public:
-  // Waits for it. Removes the temporary file of a writer that was killed.
+  // Waits for it. Removes the temporary files of a writer that was killed.
   Turn(const fs::path& target, const std::function<void()>& while_waiting);
 
-  // A name for one pending file at a time. Empty where the file system has no locks.
-  fs::path temporary_name() const;
+  // A name for each pending file. Empty where the file system has no locks.
+  enum Slot { kData, kModel, kLaterModel };
+  fs::path temporary_name(Slot slot) const;
 
   // A kill between two renames leaves a data file that no model reads. So that the next writer can tell it from a
   // user's file of that name, each data file is noted before it can be left so.

@@ -27,7 +27,7 @@ std::shared_ptr<Blob> Blob::borrow(std::string_view bytes) {
 
 std::shared_ptr<Blob> Blob::of(const InputFile& file) {
   const int64_t size = file.info().size;
-  if (size >= kMapFrom) return of(std::make_unique<Pages>(file), size);
+  if (auto pages = size >= kMapFrom ? Pages::of(file) : nullptr) return of(std::move(pages), size);
   auto blob = allocate(size);
   file.read_all(blob->data());
   return blob;
@@ -40,6 +40,10 @@ std::shared_ptr<Blob> Blob::of(std::unique_ptr<Pages> pages, int64_t size) {
 }
 
 bool Blob::is_damaged() const { return pages_ && pages_->is_damaged(); }
+
+void Blob::unmap() const {
+  if (pages_) pages_->unmap();
+}
 
 void Blob::release(const std::byte* begin, int64_t size) const {
   if (pages_ && size >= kMapFrom) pages_->release(begin - data_, size);

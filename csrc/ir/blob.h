@@ -18,7 +18,7 @@ class Blob {
 
   static std::shared_ptr<Blob> allocate(int64_t size);  // not zeroed
   static std::shared_ptr<Blob> borrow(std::string_view bytes);
-  static std::shared_ptr<Blob> of(const InputFile& file);  // mapped, or read if that is cheaper
+  static std::shared_ptr<Blob> of(const InputFile& file);  // mapped, or read if that is cheaper or the only way
 
   Blob(std::byte* data, int64_t size);
   ~Blob();
@@ -31,6 +31,8 @@ class Blob {
   bool is_damaged() const;
   // Lets go of a mapped file's pages in that range. They come back if they are read again.
   void release(const std::byte* begin, int64_t size) const;
+  // Nothing may be read afterwards.
+  void unmap() const;
 
  private:
   static std::shared_ptr<Blob> of(std::unique_ptr<Pages> pages, int64_t size);

@@ -13,8 +13,22 @@
 namespace ofn {
 
 // A compiled loop over the work items [begin, end). onnxfold_native/kernels describes each form's parameters.
-using Kernel = void (*)(const void* source, const void* indices, void* target, const int64_t* parameters, int64_t begin,
-                        int64_t end);
+class Kernel {
+ public:
+  // numba's functions start with a place for their result and one for an exception, which a kernel never raises.
+  using Code = int (*)(void**, void**, const void*, const void*, void*, const int64_t*, int64_t, int64_t);
+
+  Kernel(Code code = nullptr) : code_(code) {}
+  explicit operator bool() const { return code_; }
+  void operator()(const void* source, const void* extra, void* target, const int64_t* parameters, int64_t begin,
+                  int64_t end) const {
+    void *result = nullptr, *exception = nullptr;
+    code_(&result, &exception, source, extra, target, parameters, begin, end);
+  }
+
+ private:
+  Code code_;
+};
 
 struct Runtime {
   int threads = 1;
@@ -24,10 +38,12 @@ struct Runtime {
   bool work_ran_out = false;
 
   // Either may be empty.
-  std::function<Kernel(const std::string& form)> find_kernel;  // called on the job's own thread only
-  std::function<void()> stop_if_asked;                         // throws; called on any thread
+  // The first is called on the job's own thread only. Without a kernel, it says why.
+  std::function<Kernel(const std::string& form, std::string& why_not)> find_kernel;
+  std::function<void()> stop_if_asked;  // throws; called on any thread
 
   std::vector<std::string> kernel_nodes;
+  std::string why_no_kernel;
   std::deque<std::string> strings;  // the characters of computed string tensors
 
   void poll() const {

@@ -47,8 +47,8 @@ class Tensor::OpenRecipe {
     for (const TensorPtr& input : recipe_.inputs) inputs_.push_back(leases_.emplace_back(input->compute(threads)).data);
     Runtime& runtime = *tensor.storage_->runtime;
     if (!recipe_.kernel_form.empty()) {
-      kernel_ = runtime.find_kernel(recipe_.kernel_form);
-      runtime.kernel_nodes.push_back(recipe_.kernel_node);
+      kernel_ = runtime.find_kernel(recipe_.kernel_form, runtime.why_no_kernel);
+      if (kernel_) runtime.kernel_nodes.push_back(recipe_.kernel_node);
     }
   }
 

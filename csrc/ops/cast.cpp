@@ -1,9 +1,9 @@
 #include "ops/cast.h"
 
-#include <charconv>
 #include <cmath>
 
 #include "ops/registry.h"
+#include "platform/numbers.h"
 
 namespace ofn {
 namespace {
@@ -46,8 +46,9 @@ TensorPtr parsed(const Op& op, const Tensor& source, ElemType to) {
       auto digits = load<std::string_view>(strings.data, i++);
       op.runtime.charge(std::ssize(digits));
       if (digits.starts_with('+') && !digits.starts_with("+-")) digits.remove_prefix(1);
-      const auto [end, error] = std::from_chars(digits.begin(), digits.end(), number);
-      decline_unless(error == std::errc{} && end == digits.end(), "a string is not a plain number");
+      const auto found = parse_number<Wide>(digits);
+      decline_unless(found.has_value(), "a string is not a plain number");
+      number = *found;
       if constexpr (std::is_same_v<Wide, int64_t>) {
         decline_unless(number >= lowest(to) && number <= highest(to), "a value is outside the target type's range");
       }

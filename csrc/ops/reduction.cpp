@@ -6,6 +6,7 @@ namespace ofn {
 namespace {
 
 constexpr int64_t kTileColumns = 2048, kItemElements = 1 << 16, kLeastRows = 256, kTaskElements = 1 << 18;
+constexpr int64_t kLanes = 64;
 
 struct Items {
   Around around;
@@ -32,10 +33,13 @@ void prepare(Accumulate how, T* values, int64_t count) {
     values[i] = T(Wrapping<T>(values[i]) * Wrapping<T>(values[i]));
 }
 
+// Adds `rows` rows of `values` to the totals, one after another.
 template <class T>
-void combine(Accumulate how, T* totals, const T* values, int64_t count) {
+void combine(Accumulate how, T* totals, const T* values, int64_t columns, int64_t rows = 1) {
   const auto each = [&](auto step) {
-    for (int64_t i = 0; i < count; ++i) totals[i] = T(step(totals[i], values[i]));
+    for (const T* row = values; row != values + rows * columns; row += columns) {
+      for (int64_t i = 0; i < columns; ++i) totals[i] = T(step(totals[i], row[i]));
+    }
   };
   switch (how) {
     case Accumulate::kProduct: return each([](T a, T b) { return Wrapping<T>(a) * Wrapping<T>(b); });
@@ -45,27 +49,34 @@ void combine(Accumulate how, T* totals, const T* values, int64_t count) {
   }
 }
 
-// The plain loop for one item. Whole rows that lie together are read several at a time and halved down to one.
+// The plain loop for one item. It keeps to the order in reduction.h, as the kernels do.
 template <class T>
 void reduce_item(const Items& items, Accumulate how, ElemType type, const std::byte* source, int64_t item, T* totals) {
-  const int64_t group = item / items.blocks, first_row = item % items.blocks * items.rows,
-                columns = items.columns(group);
+  const int64_t group = item / items.blocks, first_row = item % items.blocks * items.rows;
   const int64_t rows = std::min(items.rows, items.around.length - first_row), inner = items.around.inner;
   const int64_t start =
       (group / items.tiles * items.around.length + first_row) * inner + group % items.tiles * items.tile;
-  const int64_t together = columns == inner ? kTileColumns / columns : 1;
   T block[kTileColumns];
-  for (int64_t row = 0; row < rows; row += together) {
-    int64_t held = std::min(together, rows - row);
-    widen(type, source + (start + row * inner) * width(type), held * columns, block);
-    prepare(how, block, held * columns);
-    for (; held > 1; held -= held / 2) combine(how, block, block + (held - held / 2) * columns, held / 2 * columns);
-    if (row == 0) {
-      std::copy_n(block, columns, totals);
-    } else {
-      combine(how, totals, block, columns);
+  const auto read = [&](int64_t offset, int64_t count) {
+    widen(type, source + (start + offset) * width(type), count, block);
+    prepare(how, block, count);
+  };
+  const auto add_rows = [&](T* sums, int64_t count, int64_t columns, int64_t stride) {
+    const int64_t together = columns == stride ? kTileColumns / columns : 1;
+    for (int64_t row = 0; row < count; row += together) {
+      const int64_t held = std::min(together, count - row), skipped = row == 0;
+      read(row * stride, held * columns);
+      if (row == 0) std::copy_n(block, columns, sums);
+      combine(how, sums, block + skipped * columns, columns, held - skipped);
     }
-  }
+  };
+  if (inner > 1 || rows < kLanes) return add_rows(totals, rows, items.columns(group), inner);
+  T lanes[kLanes];
+  add_rows(lanes, rows / kLanes, kLanes, kLanes);
+  read(rows - rows % kLanes, rows % kLanes);
+  combine(how, lanes, block, rows % kLanes);
+  for (int64_t half = kLanes / 2; half > 0; half /= 2) combine(how, lanes, lanes + half, half);
+  *totals = lanes[0];
 }
 
 template <class T>
@@ -81,9 +92,12 @@ void reduce(const Runtime& runtime, const Items& items, Accumulate how, Finish f
             const Fill& fill) {
   const int64_t groups = items.around.outer * items.tiles, count = groups * items.blocks;
   const int64_t per_task = std::max<int64_t>(1, kTaskElements / (items.rows * items.tile));
-  const int64_t parameters[] = {items.around.length, items.around.inner, items.rows, items.tile};
+  const int64_t parameters[] = {items.around.length, items.around.inner, items.rows, items.tile, kLanes};
   const auto write = [&](T* totals, int64_t first, int64_t outputs) {
     apply_finish(finish, totals, outputs, items.around.length);
+    // Which of two NaNs a sum hands on is up to the compiler.
+    std::replace_if(
+        totals, totals + outputs, [](T total) { return total != total; }, std::numeric_limits<T>::quiet_NaN());
     narrow(result, totals, outputs, fill.out + first * width(result));
   };
   // With one block to a group, a task's partial results are final and need not be kept.
@@ -92,7 +106,8 @@ void reduce(const Runtime& runtime, const Items& items, Accumulate how, Finish f
   parallel_for(runtime, fill.threads, ceil_divide(count, per_task), [&](int64_t task, int worker) {
     const int64_t begin = task * per_task, end = std::min(begin + per_task, count);
     T* totals = partials.data() + (at_once ? worker * per_task : begin) * items.tile;
-    if (fill.kernel) fill.kernel(fill.inputs[0], nullptr, totals, parameters, begin, end);
+    T lanes[kLanes] = {};
+    if (fill.kernel) fill.kernel(fill.inputs[0], lanes, totals, parameters, begin, end);
     for (int64_t item = begin; !fill.kernel && item < end; ++item) {
       reduce_item(items, how, type, fill.inputs[0], item, totals + (item - begin) * items.tile);
     }

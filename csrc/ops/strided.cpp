@@ -1,5 +1,7 @@
 #include "ops/strided.h"
 
+#include "platform/shuffles.h"
+
 namespace ofn {
 namespace {
 
@@ -16,20 +18,6 @@ void copy_run(const std::byte* source, int64_t stride, int64_t count, std::byte*
   } else {
     for (int64_t i = 0; i < count; ++i) store(out, i, load<T>(source, i * stride));
   }
-}
-
-using Quad [[gnu::vector_size(16)]] = uint32_t;
-
-// Four vectors of four. Compilers do not find these shuffles by themselves.
-void transpose_quads(const std::byte* source, int64_t source_stride, std::byte* out, int64_t out_stride) {
-  const auto a = load<Quad>(source), b = load<Quad>(source + source_stride);
-  const auto c = load<Quad>(source + 2 * source_stride), d = load<Quad>(source + 3 * source_stride);
-  const Quad ab_low = __builtin_shufflevector(a, b, 0, 4, 1, 5), ab_high = __builtin_shufflevector(a, b, 2, 6, 3, 7);
-  const Quad cd_low = __builtin_shufflevector(c, d, 0, 4, 1, 5), cd_high = __builtin_shufflevector(c, d, 2, 6, 3, 7);
-  store<Quad>(out, 0, __builtin_shufflevector(ab_low, cd_low, 0, 1, 4, 5));
-  store<Quad>(out + out_stride, 0, __builtin_shufflevector(ab_low, cd_low, 2, 3, 6, 7));
-  store<Quad>(out + 2 * out_stride, 0, __builtin_shufflevector(ab_high, cd_high, 0, 1, 4, 5));
-  store<Quad>(out + 3 * out_stride, 0, __builtin_shufflevector(ab_high, cd_high, 2, 3, 6, 7));
 }
 
 // Through a local square, so that strides of a power of two do not evict lines that are half used.

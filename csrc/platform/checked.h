@@ -7,13 +7,19 @@
 namespace ofn {
 
 inline std::optional<int64_t> checked_add(int64_t a, int64_t b) {
-  int64_t sum;
-  return __builtin_add_overflow(a, b, &sum) ? std::nullopt : std::optional(sum);
+  const bool overflows = b > 0 ? a > INT64_MAX - b : a < INT64_MIN - b;
+  return overflows ? std::nullopt : std::optional(a + b);
 }
 
 inline std::optional<int64_t> checked_multiply(int64_t a, int64_t b) {
+#ifdef __GNUC__
   int64_t product;
   return __builtin_mul_overflow(a, b, &product) ? std::nullopt : std::optional(product);
+#else
+  if (a == -1 && b == INT64_MIN) return std::nullopt;
+  const auto product = int64_t(uint64_t(a) * uint64_t(b));
+  return a == 0 || product / a == b ? std::optional(product) : std::nullopt;
+#endif
 }
 
 // For amounts of work and bytes, which are never negative.

@@ -13,12 +13,20 @@ namespace ofn {
 
 namespace fs = std::filesystem;
 
+// The core holds names as UTF-8, or as whatever bytes a POSIX system gave it. Only these two may convert them, since
+// on Windows the library's own conversions use a legacy code page.
+fs::path path_of(std::string_view name);
+std::string name_of(const fs::path& path);
+
+inline fs::path folder_of(const fs::path& path) { return path.has_parent_path() ? path.parent_path() : "."; }
+
 // Says what could not be done to `path`, and why according to the last call to the system.
 Error io_error(std::string_view action, const fs::path& path);
 
 // Who may use a file.
 struct Access {
   uint32_t mode = 0, owner = 0, group = 0;
+  fs::path like = {};  // on Windows, the file whose list of users holds
 };
 
 struct FileInfo {
@@ -38,6 +46,13 @@ std::optional<FileInfo> file_info(const fs::path& path);
 // The same, but of a symlink itself.
 std::optional<FileInfo> entry_info(const fs::path& path);
 
+// The absolute path of what is there, without links.
+fs::path real_path(const fs::path& path, std::error_code& error);
+// One spelling for all the names of an entry, where the file system ignores case. Its folder is real.
+fs::path with_one_spelling(fs::path entry);
+// A file that cannot be removed stays.
+void remove_file(const fs::path& path);
+
 // Whether the real folder `folder` lists a process's open files, as the one behind /dev/stdout does.
 bool lists_open_files(const fs::path& folder);
 
@@ -47,7 +62,7 @@ void flush_folder(const fs::path& folder);
 // An open file, which is closed with its owner.
 class Handle {
  public:
-  explicit Handle(int number = -1) : number_(number) {}
+  explicit Handle(intptr_t number = -1) : number_(number) {}
   Handle(Handle&& other) noexcept : number_(std::exchange(other.number_, -1)) {}
   Handle& operator=(Handle other) noexcept {
     std::swap(number_, other.number_);
@@ -55,12 +70,15 @@ class Handle {
   }
   ~Handle();
 
-  operator int() const { return number_; }
-  bool is_open() const { return number_ >= 0; }
+  intptr_t number() const { return number_; }
+  bool is_open() const { return number_ != -1; }
   std::optional<FileInfo> info() const;
+  // These move as many bytes as they can at once, and answer with how many, or with -1.
+  int64_t read_some(int64_t offset, std::byte* target, int64_t size) const;
+  int64_t write_some(int64_t offset, std::string_view bytes) const;
 
  private:
-  int number_;
+  intptr_t number_;
 };
 
 // Refuses what is not a regular file, and never blocks on a pipe.
@@ -72,8 +90,11 @@ class InputFile {
   const FileInfo& info() const { return info_; }  // when it was opened
   const Handle& handle() const { return handle_; }
   void read_all(std::byte* target) const;
+  void close() { handle_ = Handle(); }
 
  private:
+  static Handle open(const fs::path& path);
+
   fs::path path_;
   Handle handle_;
   FileInfo info_;
@@ -87,6 +108,17 @@ struct NewAccess {
   std::optional<Access> predecessor;
   std::vector<Access> sources;
 };
+
+// Gives the file a further name, and answers false where the file system cannot.
+bool add_hard_link(const fs::path& file, const fs::path& name);
+// Takes the place of whatever has the name `to`. A symlink is replaced, not followed.
+void rename_over(const fs::path& from, const fs::path& to);
+// Windows replaces and removes no file that is open or mapped.
+#ifdef _WIN32
+constexpr bool kReplacesOpenFiles = false;
+#else
+constexpr bool kReplacesOpenFiles = true;
+#endif
 
 // A file that does not have its name until it is whole. Where the system allows, it has no name at all until then.
 class PendingFile {
@@ -102,8 +134,8 @@ class PendingFile {
   void write(int64_t offset, std::string_view bytes) const;
 
   // Ends the writing, and reports the errors that a file system keeps for last.
-  FileInfo finish(bool flush_to_disk) const;
-  // Takes the place of whatever has the target's name. A symlink is replaced, not followed.
+  FileInfo finish(bool flush_to_disk);
+  // Takes the place of whatever has the target's name.
   void replace_target();
   // Takes the target's name, and answers false if something has it.
   bool create_target();

@@ -19,8 +19,15 @@ class LockFile {
 
   // False on a file system that has no locks. It then holds no notes either.
   bool is_held() const { return handle_.is_open(); }
-  std::string notes() const;
-  void add_note(std::string_view note) const;
+  std::string notes() const {
+    std::string notes(1 << 14, 0);
+    const int64_t size = handle_.read_some(0, reinterpret_cast<std::byte*>(notes.data()), std::ssize(notes));
+    return notes.substr(0, size < 0 ? 0 : size_t(size));
+  }
+  // Without the note, a kill leaves a file too many, and nothing worse.
+  void add_note(std::string_view note) const {
+    if (const auto file = handle_.info()) handle_.write_some(file->size, note);
+  }
 
  private:
   fs::path path_;

@@ -12,22 +12,29 @@ namespace ofn {
 class Pages {
  public:
   explicit Pages(int64_t size);
-  // Reading a file that has shrunk since it was mapped does not kill the process. It gives zeros, and `is_damaged`.
-  explicit Pages(const InputFile& file);
+  // Null where the file cannot be mapped. Reading a file that has shrunk since does not kill the process: it gives
+  // zeros, and `is_damaged`.
+  static std::unique_ptr<Pages> of(const InputFile& file);
   Pages(const Pages&) = delete;
   Pages& operator=(const Pages&) = delete;
-  ~Pages();
+  ~Pages() { unmap(); }
 
   std::byte* data() const { return data_; }
   bool is_damaged() const;
   // Lets go of a mapped file's pages in that range. They come back if they are read again.
   void release(int64_t offset, int64_t size) const;
 
+  // Nothing may be read afterwards.
+  void unmap();
+
   struct Watch;
 
  private:
+  Pages(void* mapping, int64_t size) : data_(static_cast<std::byte*>(mapping)), size_(size), is_file_(true) {}
+
   std::byte* data_;
   int64_t size_;
+  bool is_file_ = false;
   Watch* watch_ = nullptr;
 };
 

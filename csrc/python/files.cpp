@@ -10,8 +10,8 @@ void bind_sources(py::module_& module) {
   py::class_<Source, std::shared_ptr<Source>>(module, "Source")
       .def(py::init([](const std::string& path, Target* target) {
         const py::gil_scoped_release released;
-        if (target) target->expect_source(path);
-        return std::shared_ptr<Source>(new Source(path), [](Source* source) {
+        if (target) target->expect_source(path_of(path));
+        return std::shared_ptr<Source>(new Source(path_of(path)), [](Source* source) {
           // Without a mapping, handing the GIL to another thread costs more than it saves.
           if (source->contents()->size() + source->data_size() < Blob::kMapFrom) return delete source;
           DeleteWithoutGil()(source);
@@ -20,35 +20,37 @@ void bind_sources(py::module_& module) {
       .def("contents", [](const Source& source) { return py::bytes(source.contents()->view()); })
       .def("check_unchanged", &Source::check_unchanged);
   module.def("examine", [](const std::string& path) {
-    const DataLocations found = data_locations(path);
+    const DataLocations found = data_locations(path_of(path));
     return py::make_tuple(found.is_binary_model, std::vector<py::bytes>(found.names.begin(), found.names.end()));
   });
 }
 
 void bind_targets(py::module_& module) {
-  module.def("is_special_file", [](const std::string& path) { return is_special_file(path); });
+  module.def("is_special_file", [](const std::string& path) { return is_special_file(path_of(path)); });
   py::class_<Neighbours, std::shared_ptr<Neighbours>>(module, "Neighbours")
       .def(py::init<>())
       .def("find_reader", [](Neighbours& neighbours, const std::string& path) -> std::optional<py::bytes> {
-        const auto reader = neighbours.find_reader(entry_of(path), {}, 0);
-        return reader && reader->is_certain ? std::optional(py::bytes(reader->model.native())) : std::nullopt;
+        const auto reader = neighbours.find_reader(entry_of(path_of(path)), {}, 0);
+        return reader && reader->is_certain ? std::optional(py::bytes(name_of(reader->model))) : std::nullopt;
       });
   py::class_<Saved>(module, "Saved").def_readonly("bytes", &Saved::bytes).def_readonly("data_file", &Saved::data_file);
   py::class_<Target>(module, "Target")
       .def(py::init([](const std::string& path, std::string data_stem, std::shared_ptr<Neighbours> neighbours,
                        uint64_t batch, std::shared_ptr<StopFlag> stop) {
-        return std::make_unique<Target>(path, std::move(data_stem), std::move(neighbours), batch, stopper(stop));
+        return std::make_unique<Target>(path_of(path), std::move(data_stem), std::move(neighbours), batch,
+                                        stopper(stop));
       }))
       .def("end_turn", &Target::end_turn)
       .def(
           "save_bytes",
-          [](Target& target, std::string_view bytes, const Source* source) {
+          [](Target& target, std::string_view bytes, Source* source) {
             const auto contents = [&](const std::string&) { return Layout::of(Span::of(Blob::borrow(bytes))); };
             return target.save(contents, std::nullopt, source, {});
           },
           WithoutGil());
   py::class_<PendingFile>(module, "PendingFile")
-      .def(py::init([](const std::string& path) {
+      .def(py::init([](const std::string& name) {
+        const fs::path path = path_of(name);
         const auto old = file_info(path);
         return std::make_unique<PendingFile>(path, NewAccess{old ? std::optional(old->access) : std::nullopt, {}});
       }))

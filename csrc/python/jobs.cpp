@@ -11,10 +11,12 @@ py::list decoded_list(const std::vector<std::string>& names) {
   return list;
 }
 
-Kernel find_kernel(const std::string& form) {
+Kernel find_kernel(const std::string& form, std::string& why_not) {
   const py::gil_scoped_acquire gil;
-  return reinterpret_cast<Kernel>(
-      py::module_::import("onnxfold_native.kernels").attr("address")(form).cast<uintptr_t>());
+  const py::object found = py::module_::import("onnxfold_native.kernels").attr("address")(form);
+  if (!py::isinstance<py::str>(found)) return reinterpret_cast<Kernel::Code>(found.cast<uintptr_t>());
+  why_not = found.cast<std::string>();
+  return nullptr;
 }
 
 std::vector<std::string> run_reference(std::string_view model) {
@@ -140,6 +142,7 @@ void bind_jobs(py::module_& module) {
       .def_property_readonly("ops_after", [](const Job& job) { return decoded_counts(count_ops(job.session().model)); })
       .def_property_readonly("kernel_nodes",
                              [](const Job& job) { return decoded_list(job.session().runtime.kernel_nodes); })
+      .def_property_readonly("why_no_kernel", [](const Job& job) { return job.session().runtime.why_no_kernel; })
       .def_property_readonly("reference_nodes",
                              [](const Job& job) { return decoded_list(job.folded().attempt->reference_nodes()); })
       .def_property_readonly("growth_needed", growth_needed)

@@ -19,7 +19,7 @@ void translate(std::exception_ptr thrown) {
   } catch (const Error& error) {
     raise(error.kind, error.message);
   } catch (const fs::filesystem_error& error) {
-    raise("io", text(error.path1().native(), ": ", error.code().message()));
+    raise("io", text(name_of(error.path1()), ": ", error.code().message()));
   } catch (const Malformed&) {
     raise("invalid_model", "the model is corrupt: a message inside it is not valid protobuf");
   } catch (const std::bad_alloc&) {

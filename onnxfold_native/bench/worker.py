@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import importlib
 import json
-import resource
 import shutil
 import sys
 import time
@@ -48,7 +47,15 @@ TOOLS: dict[str, tuple[list[str], Call]] = {
 
 
 def peak_bytes() -> int:
+    if sys.platform == "win32":
+        import ctypes
+
+        counters = (ctypes.c_size_t * 9)()  # PROCESS_MEMORY_COUNTERS, whose second word is the peak
+        ctypes.windll.psapi.GetProcessMemoryInfo(ctypes.c_void_p(-1), counters, ctypes.sizeof(counters))
+        return counters[1]
     if sys.platform != "linux":
+        import resource
+
         return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     # On Linux, that figure would include the parent's memory from before the exec.
     with open("/proc/self/status") as status:

@@ -21,6 +21,7 @@ from onnxfold_native.cli.discovery import find_pairs
 from onnxfold_native.cli.report_file import ReportFile
 from onnxfold_native.description import inspect
 from onnxfold_native.errors import FoldError, OptionError, bad_option
+from onnxfold_native.files import spelling
 from onnxfold_native.options import Settings
 from onnxfold_native.text import printable
 
@@ -38,7 +39,7 @@ def _stopping_on_signals() -> Iterator[None]:
         raise _Stopped(number)
 
     with ExitStack() as restore:
-        for number in (signal.SIGTERM, signal.SIGHUP):
+        for number in (getattr(signal, name) for name in ("SIGTERM", "SIGHUP", "SIGBREAK") if hasattr(signal, name)):
             if threading.current_thread() is threading.main_thread() and signal.getsignal(number) == signal.SIG_DFL:
                 restore.callback(signal.signal, number, signal.signal(number, stop))
         yield
@@ -117,7 +118,9 @@ def _open_reports(arguments: argparse.Namespace, pairs: Sequence[tuple[str, str]
     if arguments.report_html:
         from onnxfold_native.cli.html_report import HtmlReport
 
-        if os.path.realpath(arguments.report_html) in map(os.path.realpath, reports):
+        if any(
+            spelling(os.path.realpath(path)) == spelling(os.path.realpath(arguments.report_html)) for path in reports
+        ):
             raise bad_option("the two reports need two files")
         reports[arguments.report_html] = HtmlReport(is_batch=arguments.out_dir is not None)
     files = [ReportFile(path, report.START, pairs, arguments.verify_inputs) for path, report in reports.items()]

@@ -50,11 +50,11 @@ class ReportFile:
                 is_report = file.read(len(self._start)) == self._start
             if not is_report and (what := self._purpose_of_file()):
                 return what
-        real = os.path.realpath(path)
-        names = {os.path.basename(path), os.path.basename(real)}
+        real = files.spelling(os.path.realpath(path))
+        names = {files.spelling(os.path.basename(path)), os.path.basename(real)}
         for source, target in self._pairs:
             for name, what in ((source, "a model"), (target, "a result"), (f"{target}.data", "a result's data file")):
-                if os.path.basename(name) in names and os.path.realpath(name) == real:
+                if files.spelling(os.path.basename(name)) in names and files.spelling(os.path.realpath(name)) == real:
                     return what
         return None
 

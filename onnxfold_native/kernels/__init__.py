@@ -1,11 +1,13 @@
 """The numba kernels for large Gather, Slice and Reduce.
 
 The core checks a call, reduces it to a simple form, asks `address` for that form's kernel, and calls it from its own
-threads on ranges of the work. Every kernel is a C function
+threads on ranges of the work. Every kernel has the arguments
 
-    void kernel(const void* source, const void* indices, void* target, const int64_t* parameters, begin, end)
+    (const void* source, void* extra, void* target, const int64_t* parameters, begin, end)
 
 where `target` is the place of the work item `begin`. A kernel cannot raise, and no address need be aligned.
+
+numba compiles a form once. Its machine code is kept, and later processes load it without importing numba or NumPy.
 """
 
 from __future__ import annotations
@@ -14,37 +16,36 @@ import os
 import threading
 from typing import Any
 
-from numba import cfunc, types
+from onnxfold_native.text import printable
 
-from onnxfold_native.kernels import gather, reduce
-from onnxfold_native.kernels import slice as slicing
+_found: dict[str, int | str] = {}
+_engines: list[Any] = []  # they own the code
+_finding = threading.Lock()
 
-_SIGNATURE = types.void(
-    types.voidptr, types.voidptr, types.voidptr, types.CPointer(types.int64), types.int64, types.int64
-)
-_BUILDERS: dict[str, Any] = {"gather": gather.build, "slice": slicing.build, "reduce": reduce.build}
-_compiled: dict[str, Any] = {}
-_compiling = threading.Lock()
-
-# A child must not inherit numba's own lock from the middle of a compilation.
-os.register_at_fork(before=_compiling.acquire, after_in_parent=_compiling.release, after_in_child=_compiling.release)
+if hasattr(os, "register_at_fork"):  # a child must not inherit numba's own lock from the middle of a compilation
+    os.register_at_fork(before=_finding.acquire, after_in_parent=_finding.release, after_in_child=_finding.release)
 
 
-def address(form: str) -> int:
-    """The kernel for "gather/WIDTH", "slice/WIDTH" or "reduce/HOW/TYPE"."""
-    with _compiling:
-        if form not in _compiled:
-            _compiled[form] = _compile(form)
-        return int(_compiled[form].address)
+def address(form: str) -> int | str:
+    """Of the kernel for "gather/WIDTH", "slice/WIDTH" or "reduce/HOW/TYPE", or else why there is none."""
+    with _finding:
+        if form not in _found:
+            try:
+                _found[form] = _load(form)
+            except Exception as error:  # numba fails to start in many ways, and the plain loops do the same work
+                _found[form] = printable(f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0]}")
+        return _found[form]
 
 
-def _compile(form: str) -> Any:
-    family, *details = form.split("/")
-    function = _BUILDERS[family](*details)
-    # numba names cache files after the function. Forms that shared one could be mixed up by concurrent processes.
-    function.__name__ = function.__qualname__ = form.replace("/", "_")
-    options: dict[str, Any] = {"error_model": "numpy", "fastmath": {"reassoc"}}
-    try:
-        return cfunc(_SIGNATURE, cache=True, **options)(function)
-    except Exception:  # no folder is writable, or the cache is damaged
-        return cfunc(_SIGNATURE, **options)(function)
+def _load(form: str) -> int:
+    from onnxfold_native.kernels import cache, machine
+
+    key = cache.key_of(form, machine.description())
+    code = cache.read(key)
+    if code is None:
+        from onnxfold_native.kernels.compiler import compiled
+
+        code = compiled(form)
+        cache.write(key, code)
+    _engines.append(machine.loaded(code))
+    return int(_engines[-1].get_function_address(machine.ENTRY))

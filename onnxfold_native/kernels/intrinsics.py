@@ -1,4 +1,4 @@
-"""What numba lacks: unaligned access through a raw pointer, prefetching, and a maximum that keeps NaN."""
+"""What numba lacks: unaligned access through a raw pointer, and prefetching."""
 
 from __future__ import annotations
 
@@ -61,25 +61,3 @@ def prefetch(_: Any, pointer: Any, offset: Any) -> Any:
         )
 
     return types.void(pointer, types.int64), generate
-
-
-def _extreme(of_floats: str, of_integers: str) -> Any:
-    @intrinsic
-    def extreme(_: Any, a: Any, b: Any) -> Any:
-        is_float = isinstance(a, types.Float)
-        name = of_floats if is_float else ("s" if a.signed else "u") + of_integers
-
-        def generate(_: Any, builder: Any, __: Any, arguments: Any) -> Any:
-            kind = arguments[0].type
-            symbol = f"llvm.{name}.{'f' if is_float else 'i'}{a.bitwidth}"
-            return builder.call(
-                cgutils.get_or_insert_function(builder.module, ir.FunctionType(kind, [kind, kind]), symbol), arguments
-            )
-
-        return a(a, a), generate
-
-    return extreme
-
-
-greater = _extreme("maximum", "max")
-lesser = _extreme("minimum", "min")

@@ -1,6 +1,7 @@
 """Partial reductions of the middle axis of [outer, length, inner].
 
-A work item is a block of rows by a tile of columns, as csrc/ops/reduction.h lays them out. It writes one tile of
+A work item is a block of rows by a tile of columns, as csrc/ops/reduction.h lays them out and in the order
+that it gives. It writes one tile of
 float64, int64 or uint64 results, which the core combines.
 """
 
@@ -12,14 +13,14 @@ from typing import Any
 import numpy as np
 from numba import njit
 
-from onnxfold_native.kernels.intrinsics import greater, lesser, load, store
+from onnxfold_native.kernels.intrinsics import load, store
 
 SUM, ABS_SUM, SQUARE_SUM, PRODUCT, MAX, MIN = range(6)
 PLAIN, FLOAT16, BFLOAT16, BOOL = range(4)
 _HOWS = {"sum": SUM, "abs_sum": ABS_SUM, "square_sum": SQUARE_SUM, "product": PRODUCT, "max": MAX, "min": MIN}
 _ENCODED = {"float16": (FLOAT16, np.uint16), "bfloat16": (BFLOAT16, np.uint16), "bool": (BOOL, np.uint8)}
 
-_inlined = njit(forceinline=True, fastmath={"reassoc"})
+_inlined = njit(forceinline=True, error_model="numpy")
 
 
 @_inlined
@@ -45,54 +46,66 @@ def _term(how: int, encoding: int, stored: Any, total: Any, source: Any, index: 
 
 @_inlined
 def _combine(how: int, total: Any, a: Any, b: Any) -> Any:
-    if how >= MAX:
-        return greater(a, b) if how == MAX else lesser(a, b)
+    if how >= MAX:  # a NaN wins
+        return b if ((a < b) if how == MAX else (b < a)) | (b != b) else a
     return total(a * b) if how == PRODUCT else total(a + b)
 
 
 def build(how_name: str, type_name: str) -> Callable[..., None]:
     how = _HOWS[how_name]
     encoding, stored = _ENCODED.get(type_name) or (PLAIN, np.dtype(type_name).type)
-    is_float = "float" in type_name
-    wide: Any = np.float64 if is_float else np.uint64 if type_name == "uint64" else np.int64
-    # An extreme is exact in float32, where a vector holds twice as many.
-    total: Any = np.float32 if is_float and how >= MAX and type_name != "float64" else wide
+    wide: Any = np.float64 if "float" in type_name else np.uint64 if type_name == "uint64" else np.int64
 
-    def kernel(source: Any, _: Any, target: Any, parameters: Any, begin: int, end: int) -> None:
+    @_inlined
+    def add_row(totals: Any, out: int, source: Any, start: int, columns: int) -> None:
+        for column in range(columns):
+            term = _term(how, encoding, stored, wide, source, start + column)
+            store(totals, out + column, _combine(how, wide, load(wide, totals, out + column), term))
+
+    @_inlined
+    def add_rows(totals: Any, out: int, source: Any, start: int, rows: int, columns: int, stride: int) -> None:
+        for column in range(columns):
+            store(totals, out + column, _term(how, encoding, stored, wide, source, start + column))
+        # Four rows to each visit of the totals, and then the rows that are left.
+        for row in range(1, rows - 3, 4):
+            for column in range(columns):
+                found, at = load(wide, totals, out + column), start + row * stride + column
+                for step in range(4):
+                    found = _combine(how, wide, found, _term(how, encoding, stored, wide, source, at + step * stride))
+                store(totals, out + column, found)
+        for row in range(rows - (rows - 1) % 4, rows):
+            add_row(totals, out, source, start + row * stride, columns)
+
+    @_inlined
+    def lone_column(lanes: Any, width: int, source: Any, start: int, rows: int) -> Any:
+        if rows < width:
+            found = _term(how, encoding, stored, wide, source, start)
+            for row in range(1, rows):
+                found = _combine(how, wide, found, _term(how, encoding, stored, wide, source, start + row))
+            return found
+        add_rows(lanes, 0, source, start, rows // width, width, width)
+        add_row(lanes, 0, source, start + rows - rows % width, rows % width)
+        half = width // 2
+        while half > 0:
+            for lane in range(half):
+                store(lanes, lane, _combine(how, wide, load(wide, lanes, lane), load(wide, lanes, half + lane)))
+            half //= 2
+        return load(wide, lanes, 0)
+
+    def kernel(source: Any, lanes: Any, target: Any, parameters: Any, begin: int, end: int) -> None:
         length, inner, block_rows, tile = parameters[0], parameters[1], parameters[2], parameters[3]
         blocks, tiles = (length + block_rows - 1) // block_rows, (inner + tile - 1) // tile
         block, group = begin % blocks, begin // blocks
         for item in range(end - begin):
             rows = min(block_rows, length - block * block_rows)
             if inner == 1:
-                start = group * length + block * block_rows
-                found = _term(how, encoding, stored, total, source, start) if how >= MAX else total(how == PRODUCT)
-                for row in range(rows):
-                    found = _combine(how, total, found, _term(how, encoding, stored, total, source, start + row))
-                store(target, item, wide(found))
+                store(
+                    target, item, lone_column(lanes, parameters[4], source, group * length + block * block_rows, rows)
+                )
             else:
-                first_column, out = group % tiles * tile, item * tile
-                columns = min(tile, inner - first_column)
+                first_column = group % tiles * tile
                 start = (group // tiles * length + block * block_rows) * inner + first_column
-                for column in range(columns):
-                    store(target, out + column, wide(_term(how, encoding, stored, total, source, start + column)))
-                # Four rows to each visit of the totals, and then the rows that are left.
-                for row in range(1, rows - 3, 4):
-                    at = start + row * inner
-                    for column in range(columns):
-                        found = _term(how, encoding, stored, total, source, at + column)
-                        for next_row in range(1, 4):
-                            found = _combine(
-                                how,
-                                total,
-                                found,
-                                _term(how, encoding, stored, total, source, at + next_row * inner + column),
-                            )
-                        store(target, out + column, _combine(how, wide, load(wide, target, out + column), wide(found)))
-                for row in range(rows - (rows - 1) % 4, rows):
-                    for column in range(columns):
-                        found = _term(how, encoding, stored, total, source, start + row * inner + column)
-                        store(target, out + column, _combine(how, wide, load(wide, target, out + column), wide(found)))
+                add_rows(target, item * tile, source, start, rows, min(tile, inner - first_column), inner)
             block, group = (0, group + 1) if block + 1 == blocks else (block + 1, group)
 
     return kernel

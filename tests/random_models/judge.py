@@ -11,6 +11,7 @@ import numpy as np
 import onnx
 from draw import Draw
 from support import all_nodes, assert_same, fold_as_promised, ops, session
+from systems import add_note
 
 import onnxfold_native as ofn
 from onnxfold_native import definitions
@@ -52,7 +53,7 @@ def noted(seed, what):
     try:
         yield
     except Exception as error:
-        error.add_note(f"seed {seed}, {what}")
+        add_note(error, f"seed {seed}, {what}")
         raise
 
 

@@ -22,7 +22,7 @@ Handle open_lock(const fs::path& path) {
 // False if the file system has no locks.
 bool wait_for_lock(const Handle& file, const std::function<void()>& while_waiting) {
   using namespace std::chrono_literals;
-  for (auto pause = 100us; flock(file, LOCK_EX | LOCK_NB) != 0; pause = std::min(2 * pause, 5'000us)) {
+  for (auto pause = 100us; flock(int(file.number()), LOCK_EX | LOCK_NB) != 0; pause = std::min(2 * pause, 5'000us)) {
     if (errno != EWOULDBLOCK && errno != EINTR) return false;
     while_waiting();
     std::this_thread::sleep_for(pause);
@@ -50,17 +50,7 @@ LockFile::LockFile(fs::path path, const fs::path& purpose, const std::function<v
 
 LockFile::~LockFile() {
   unlink(path_.c_str());
-  if (is_held()) flock(handle_, LOCK_UN);  // closing is not enough if a forked child has the file too
-}
-
-std::string LockFile::notes() const {
-  char notes[1 << 14];
-  return {notes, size_t(std::max<ssize_t>(pread(handle_, notes, sizeof notes, 0), 0))};
-}
-
-void LockFile::add_note(std::string_view note) const {
-  // Without the note, a kill leaves a file too many, and nothing worse.
-  [[maybe_unused]] const ssize_t written = write(handle_, note.data(), note.size());
+  if (is_held()) flock(int(handle_.number()), LOCK_UN);  // closing is not enough if a forked child has the file too
 }
 
 }  // namespace ofn

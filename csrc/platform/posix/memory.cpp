@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include <atomic>
-#include <cerrno>
 #include <new>
 
 namespace ofn {
@@ -96,31 +95,29 @@ Pages::Pages(int64_t size) : size_(size) {
   data_ = static_cast<std::byte*>(pages);
 }
 
-Pages::Pages(const InputFile& file) : size_(file.info().size), watch_(unused_watch()) {
+std::unique_ptr<Pages> Pages::of(const InputFile& file) {
   install_handler();
-  void* pages = mmap(nullptr, size_, PROT_READ, MAP_PRIVATE, file.handle(), 0);
-  if (pages == MAP_FAILED) {
-    watch_->in_use = false;
-    if (errno == ENOMEM) throw std::bad_alloc();
-    throw io_error("map", file.path());
-  }
-  data_ = static_cast<std::byte*>(pages);
-  watch_->damaged = false;
-  watch_->cover(data_, size_);
+  void* mapping = mmap(nullptr, file.info().size, PROT_READ, MAP_PRIVATE, int(file.handle().number()), 0);
+  if (mapping == MAP_FAILED) return nullptr;
+  std::unique_ptr<Pages> pages(new Pages(mapping, file.info().size));
+  pages->watch_ = unused_watch();
+  pages->watch_->damaged = false;
+  pages->watch_->cover(mapping, pages->size_);
+  return pages;
 }
 
-Pages::~Pages() {
-  if (watch_) {
-    watch_->cover(nullptr, 0);
-    watch_->in_use = false;
+void Pages::unmap() {
+  if (Watch* watch = std::exchange(watch_, nullptr)) {
+    watch->cover(nullptr, 0);
+    watch->in_use = false;
   }
-  munmap(data_, size_);
+  if (data_) munmap(std::exchange(data_, nullptr), size_);
 }
 
 bool Pages::is_damaged() const { return watch_ && watch_->damaged; }
 
 void Pages::release(int64_t offset, int64_t size) const {
-  if (!watch_) return;
+  if (!is_file_ || !data_) return;
   const int64_t first = offset - offset % kPageSize;
   madvise(data_ + first, std::min(offset + size, size_) - first, MADV_DONTNEED);
 }

@@ -1,0 +1,197 @@
+#include "platform/files.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <system_error>
+
+namespace ofn {
+namespace {
+
+constexpr int64_t kWorthReserving = 256 << 10;
+constexpr int64_t kLargestStep = 1 << 30;  // macOS refuses more than 2 GiB at once
+
+int descriptor(const Handle& file) { return int(file.number()); }
+
+template <class Call>
+int64_t without_interruptions(Call call) {
+  int64_t result = call();
+  while (result < 0 && errno == EINTR) result = call();
+  return result;
+}
+
+FileInfo described(const struct stat& status) {
+#ifdef __APPLE__
+  const timespec& time = status.st_mtimespec;
+#else
+  const timespec& time = status.st_mtim;
+#endif
+  return {S_ISREG(status.st_mode),
+          S_ISLNK(status.st_mode),
+          uint64_t(status.st_dev),
+          status.st_ino,
+          status.st_size,
+          int64_t(uint64_t(time.tv_sec) * 1'000'000'000 + time.tv_nsec),
+          {status.st_mode & 0777u, status.st_uid, status.st_gid}};
+}
+
+mode_t first_mode(const NewAccess& access) {
+  if (access.predecessor) return 0600;
+  mode_t mode = 0666;
+  for (const Access& source : access.sources) {
+    if (!(source.mode & S_IRGRP)) mode &= ~S_IRWXG;
+    if (!(source.mode & S_IROTH)) mode &= ~S_IRWXO;
+  }
+  return mode;
+}
+
+// What one group was allowed says nothing of another, which gets no more than everybody does.
+mode_t for_another_group(mode_t mode) { return mode & (~S_IRWXG | (mode & S_IRWXO) << 3); }
+
+// A file system without owners or modes refuses these calls, and has nothing to keep.
+void settle_access(const Handle& file, const NewAccess& access) {
+  if (const auto& old = access.predecessor) {
+    const bool keeps_group =
+        fchown(descriptor(file), old->owner, old->group) == 0 || fchown(descriptor(file), uid_t(-1), old->group) == 0;
+    fchmod(descriptor(file), keeps_group ? old->mode : for_another_group(old->mode));
+    return;
+  }
+  for (const Access& source : access.sources) {
+    const bool is_for_its_group = (source.mode & S_IRGRP) && !(source.mode & S_IROTH);
+    const auto own = is_for_its_group ? file.info() : std::nullopt;
+    if (own && own->access.group != source.group) fchmod(descriptor(file), for_another_group(own->access.mode));
+  }
+}
+
+}  // namespace
+
+fs::path path_of(std::string_view name) { return name; }
+std::string name_of(const fs::path& path) { return path.native(); }
+
+Error io_error(std::string_view action, const fs::path& path) {
+  const std::string cause = std::generic_category().message(errno);
+  return {"io", text("cannot ", action, " ", path.native(), ": ", cause)};
+}
+
+std::optional<FileInfo> file_info(const fs::path& path) {
+  struct stat status;
+  return stat(path.c_str(), &status) == 0 ? std::optional(described(status)) : std::nullopt;
+}
+
+std::optional<FileInfo> entry_info(const fs::path& path) {
+  struct stat status;
+  return lstat(path.c_str(), &status) == 0 ? std::optional(described(status)) : std::nullopt;
+}
+
+fs::path real_path(const fs::path& path, std::error_code& error) { return fs::canonical(path, error); }
+
+fs::path with_one_spelling(fs::path entry) {
+  const auto is_letter = [](char c) { return (c | 0x20) >= 'a' && (c | 0x20) <= 'z'; };
+  std::string name = entry.filename();
+  const auto own = std::ranges::any_of(name, is_letter) ? entry_info(entry) : std::nullopt;
+  if (!own) return entry;
+  for (char& c : name) c ^= is_letter(c) ? 0x20 : 0;
+  const auto other = entry_info(entry.parent_path() / name);
+  if (!other || !other->is_same_file(*own)) return entry;
+  // macOS answers with the name as it is stored, which settles the other alphabets too.
+  std::error_code unresolved;
+  if (const fs::path real = own->is_link ? entry : fs::canonical(entry, unresolved); !unresolved)
+    name = real.filename();
+  for (char& c : name) c |= is_letter(c) ? 0x20 : 0;
+  return entry.parent_path() / name;
+}
+
+void remove_file(const fs::path& path) { unlink(path.c_str()); }
+
+bool lists_open_files(const fs::path& folder) {
+  return folder == "/dev/fd" || (folder.native().starts_with("/proc/") && folder.filename() == "fd");
+}
+
+void flush_folder(const fs::path& folder) {
+  // A folder that may be written but not listed cannot be opened, and some file systems flush no folders.
+  const Handle handle(open(folder.c_str(), O_RDONLY | O_CLOEXEC | O_DIRECTORY));
+  if (handle.is_open() && fsync(descriptor(handle)) != 0 && errno != EINVAL) throw io_error("write", folder);
+}
+
+Handle::~Handle() {
+  if (is_open()) close(descriptor(*this));
+}
+
+std::optional<FileInfo> Handle::info() const {
+  struct stat status;
+  return fstat(descriptor(*this), &status) == 0 ? std::optional(described(status)) : std::nullopt;
+}
+
+int64_t Handle::read_some(int64_t offset, std::byte* target, int64_t size) const {
+  return without_interruptions([&] { return pread(descriptor(*this), target, std::min(size, kLargestStep), offset); });
+}
+
+int64_t Handle::write_some(int64_t offset, std::string_view bytes) const {
+  const auto size = std::min<int64_t>(std::ssize(bytes), kLargestStep);
+  return without_interruptions([&] { return pwrite(descriptor(*this), bytes.data(), size, offset); });
+}
+
+Handle InputFile::open(const fs::path& path) { return Handle(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)); }
+
+bool add_hard_link(const fs::path& file, const fs::path& name) { return link(file.c_str(), name.c_str()) == 0; }
+
+void rename_over(const fs::path& from, const fs::path& to) {
+  if (rename(from.c_str(), to.c_str()) != 0) throw io_error("write", to);
+}
+
+PendingFile::PendingFile(fs::path target, const NewAccess& access, fs::path temporary)
+    : target_(std::move(target)), temporary_(std::move(temporary)) {
+#ifdef O_TMPFILE
+  static const bool can_link_open_files = ::access("/proc/self/fd", X_OK) == 0;
+  if (can_link_open_files) {
+    handle_ = Handle(open(folder_of(target_).c_str(), O_WRONLY | O_CLOEXEC | O_TMPFILE, first_mode(access)));
+  }
+#endif
+  if (!handle_.is_open()) {
+    handle_ = Handle(open(temporary_name().c_str(), O_WRONLY | O_CLOEXEC | O_CREAT | O_EXCL, first_mode(access)));
+    if (!handle_.is_open()) throw io_error("write", target_);
+    has_temporary_name_ = true;
+  }
+  settle_access(handle_, access);
+}
+
+void PendingFile::reserve([[maybe_unused]] int64_t size) const {
+#ifdef __linux__
+  if (size >= kWorthReserving && fallocate(descriptor(handle_), 0, 0, size) != 0 && errno == ENOSPC)
+    throw io_error("write", target_);
+#endif
+}
+
+FileInfo PendingFile::finish(bool flush_to_disk) {
+  if (flush_to_disk && fsync(descriptor(handle_)) != 0 && errno != EINVAL) throw io_error("write", target_);
+  // A network file system may report a full disk only on a close. Closing a file without a name would delete it, so
+  // a second handle is closed.
+  const int second = fcntl(descriptor(handle_), F_DUPFD_CLOEXEC, 0);
+  const auto info = second >= 0 && close(second) == 0 ? handle_.info() : std::nullopt;
+  if (!info) throw io_error("write", target_);
+  return *info;
+}
+
+bool PendingFile::link_as(const fs::path& name) const {
+  const std::string own = has_temporary_name_ ? temporary_.native() : text("/proc/self/fd/", descriptor(handle_));
+  return linkat(AT_FDCWD, own.c_str(), AT_FDCWD, name.c_str(), AT_SYMLINK_FOLLOW) == 0;
+}
+
+void PendingFile::replace_target() {
+  if (!has_temporary_name_ && !link_as(temporary_name())) throw io_error("write", target_);
+  has_temporary_name_ = true;
+  rename_over(temporary_, target_);
+  has_temporary_name_ = false;
+}
+
+bool PendingFile::create_target() {
+  if (link_as(target_)) return true;
+  if (errno == EEXIST || entry_info(target_)) return false;
+  replace_target();  // this file system has no hard links
+  return true;
+}
+
+}  // namespace ofn
