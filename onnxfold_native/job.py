@@ -96,7 +96,10 @@ def with_source(
             data = text_formats.parse(source.contents(), path) if text_formats.is_text(path) else None
             return work(Job(data, (path, source), settings, stop))
         except Exception as error:
-            source.check_unchanged()  # a file that changed under us can cause any other error
+            try:
+                source.check_unchanged()  # a file that changed under us can cause any other error
+            finally:
+                source.let_go()  # the error's traceback may hold it for long
             if error.args[:1] != ("replaced",):
                 raise
             if (tries := tries + 1) == _MOST_TRIES:

@@ -12,7 +12,11 @@ if TYPE_CHECKING:
     from google.protobuf.message import Message
     from onnx.serialization import ProtoSerializer
 
-EXTENSIONS = frozenset({".txtpb", ".textproto", ".prototxt", ".pbtxt", ".json", ".onnxjson", ".onnxtxt", ".onnxtext"})
+EXTENSIONS = {
+    **dict.fromkeys([".txtpb", ".textproto", ".prototxt", ".pbtxt"], "textproto"),
+    **dict.fromkeys([".json", ".onnxjson"], "json"),
+    **dict.fromkeys([".onnxtxt", ".onnxtext"], "onnxtxt"),
+}
 
 
 def _extension(path: str) -> str:
@@ -26,7 +30,7 @@ def is_text(path: str) -> bool:
 def _serializer(path: str) -> ProtoSerializer:
     from onnx.serialization import registry
 
-    return registry.get(registry.get_format_from_file_extension(_extension(path)) or "")
+    return registry.get(EXTENSIONS[_extension(path)])
 
 
 def parse(text: bytes, path: str) -> bytes:

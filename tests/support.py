@@ -8,6 +8,8 @@ import numpy as np
 import onnx
 import onnx.parser
 import onnxruntime as ort
+import pytest
+from systems import HAS_CURRENT_ONNX
 
 import onnxfold_native as ofn
 
@@ -15,12 +17,21 @@ INT64_MIN, INT64_MAX = -(2**63), 2**63 - 1
 ort.set_default_logger_severity(4)
 
 
+def parse(text):
+    try:
+        return onnx.parser.parse_model(text)
+    except onnx.parser.ParseError:
+        if HAS_CURRENT_ONNX:
+            raise
+        pytest.skip("this onnx cannot parse the test's model", allow_module_level=True)
+
+
 def model(text, opset=18, ir=9, **initializers):
     """From ONNX's text format, starting at the graph's signature. Python floats become float32."""
     domains = "".join(
         f', "{name}": 1' for name in ("local", "custom", "com.microsoft", "ai.onnx.ml") if f"{name}." in text
     )
-    parsed = onnx.parser.parse_model(f'<ir_version: {ir}, opset_import: ["": {opset}{domains}]> main {text}')
+    parsed = parse(f'<ir_version: {ir}, opset_import: ["": {opset}{domains}]> main {text}')
     parsed.graph.initializer.extend(tensor(value, name) for name, value in initializers.items())
     return parsed
 

@@ -1,5 +1,6 @@
 """What differs between the systems and the versions that the tests run on."""
 
+import ctypes
 import os
 import sys
 import tempfile
@@ -28,6 +29,7 @@ needs_fork = not_on_windows("has no fork")
 needs_modes = not_on_windows("has no modes")
 needs_pipes = not_on_windows("has no pipes or terminals among its files")
 needs_limits = not_on_windows("has no limits on resources")
+IS_WINE = sys.platform == "win32" and hasattr(ctypes.windll.ntdll, "wine_get_version")
 HAS_CURRENT_ONNX = onnx.__version__.startswith(TESTED_VERSIONS)
 needs_current_onnx = pytest.mark.skipif(not HAS_CURRENT_ONNX, reason="it needs the current onnx and ONNX Runtime")
 

@@ -12,13 +12,15 @@ import numpy as np
 import onnx
 import pytest
 from saved_models import assert_folded, assert_whole, contents, listing, save, wait_for_a_result, write_models
-from systems import needs_pipes, needs_symlinks, not_on_windows
+from systems import IS_WINE, needs_pipes, needs_symlinks, not_on_windows
 
 import onnxfold_native as ofn
 from onnxfold_native.cli import main
 
+IN_PROCESSES = pytest.param(True, marks=pytest.mark.skipif(IS_WINE, reason="Python's process pool hangs in Wine"))
 
-@pytest.mark.parametrize("in_processes", [False, True])
+
+@pytest.mark.parametrize("in_processes", [False, IN_PROCESSES])
 def test_results_come_in_order_and_a_bad_model_fails_alone(tmp_path, in_processes):
     pairs = write_models(tmp_path / "in", 300)
     pairs[7][0].write_bytes(b"junk")

@@ -12,10 +12,10 @@ from systems import needs_pipes, not_on_windows
 import onnxfold_native as ofn
 from onnxfold_native.cli import main
 
-TEXT = """(float[batch,sequence] "x:0", int64 sr) => (float[?,?] y, int64[2] s) <int64 wide = {16000}, float two = {2}>
-    { s = Shape("x:0") k = Neg(two) c = Equal(sr,wide)
-      y = If(c) <then_branch = t () => (float[] a) { a = Mul("x:0",k) }, else_branch = e () => (float[] b)
-      { b = Sin("x:0") }> }"""
+TEXT = """(float[batch,sequence] x, int64 sr) => (float[?,?] y, int64[2] s) <int64 wide = {16000}, float two = {2}>
+    { s = Shape(x) k = Neg(two) c = Equal(sr,wide)
+      y = If(c) <then_branch = t () => (float[] a) { a = Mul(x,k) }, else_branch = e () => (float[] b)
+      { b = Sin(x) }> }"""
 
 
 @pytest.fixture(autouse=True)
@@ -46,9 +46,7 @@ def test_it_prints_a_table(capsys):
 
 def test_pins(capsys):
     assert (
-        onnxfold(
-            "in.onnx", "--input-shape", "x:0=?,7", "out.onnx", "--dim", "batch=2", "--input-value", "sr=16000", "-q"
-        )
+        onnxfold("in.onnx", "--input-shape", "x=?,7", "out.onnx", "--dim", "batch=2", "--input-value", "sr=16000", "-q")
         == 0
     )
     folded = onnx.load("out.onnx")
@@ -137,10 +135,10 @@ def test_verify_prints_each_outputs_difference(capsys):
 
 
 def test_verify_takes_given_inputs(capsys):
-    np.savez("feed.npz", **{"x:0": np.full((1, 2), np.nan), "sr": 16000})
+    np.savez("feed.npz", **{"x": np.full((1, 2), np.nan), "sr": 16000})
     assert onnxfold("in.onnx", "out.onnx", "--verify-inputs", "feed.npz") == 0
     np.savez("feed.npz", sr=1)
-    assert (onnxfold("in.onnx", "out.onnx", "--verify-inputs", "feed.npz"), "lack x:0" in capsys.readouterr().err) == (
+    assert (onnxfold("in.onnx", "out.onnx", "--verify-inputs", "feed.npz"), "lack x" in capsys.readouterr().err) == (
         1,
         True,
     )

@@ -7,7 +7,7 @@ import onnx
 import pytest
 from random_models import generate
 from support import model, normal, stored
-from systems import needs_fork
+from systems import needs_current_onnx, needs_fork
 
 import onnxfold_native as ofn
 
@@ -21,6 +21,7 @@ def fold(serialized):
     return ofn.fold(serialized, threads=3, kernel_threshold=2**20)
 
 
+@needs_current_onnx
 def test_many_threads_get_the_results_of_one():
     models = [LARGE if seed % 20 == 0 else generate(seed)[0].SerializeToString() for seed in range(200)]
     with ThreadPoolExecutor(8) as pool:

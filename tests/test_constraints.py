@@ -6,7 +6,7 @@ import numpy as np
 import onnx
 import pytest
 from support import annotation, assert_same, check, choice, dims, model, normal, ops, run, session, stored
-from systems import add_note
+from systems import add_note, needs_current_onnx
 
 import onnxfold_native as ofn
 
@@ -54,6 +54,7 @@ CASES = [
 
 
 @pytest.mark.parametrize(("ranks", "nodes"), CASES)
+@needs_current_onnx
 def test_what_is_believed_holds_wherever_the_original_runs(ranks, nodes):
     nodes = nodes.replace("(float[] a) { p", "(float[] p) { p").replace("(float[] b) { q", "(float[] q) { q")
     a, b = (",".join("N" * rank) for rank in ranks)

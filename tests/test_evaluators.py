@@ -8,9 +8,11 @@ from draw import Draw
 from forms import Form, make_call
 from forms.native import FORMS
 from support import INT64_MAX, INT64_MIN, assert_same, constant_call, constant_outputs, ops, run
-from systems import add_note
+from systems import add_note, needs_current_onnx
 
 import onnxfold_native as ofn
+
+pytestmark = needs_current_onnx
 
 FORMS_TRIED = 100
 

@@ -127,6 +127,7 @@ def test_a_hugging_face_cache_is_read_and_its_blobs_are_never_written(tmp_path, 
 
 
 @pytest.mark.parametrize("fault", ["no marker", "blob leads out", "not this repository's"])
+@needs_symlinks
 def test_other_links_out_of_a_cache_are_refused(tmp_path, fault):
     source = hub_cache(tmp_path, ["model.onnx", "model.onnx_data"])
     link, blob = source.with_suffix(".onnx_data"), tmp_path / "models--a--b/blobs" / ("2b" * 32)

@@ -8,6 +8,7 @@ import onnx
 import pytest
 from onnxruntime.capi.onnxruntime_pybind11_state import get_all_opkernel_def
 from support import check, check_unchanged, choice, fold_as_promised, model, normal, ops, session, tensor
+from systems import needs_current_onnx
 
 import onnxfold_native as ofn
 from onnxfold_native import _core
@@ -15,6 +16,7 @@ from onnxfold_native import _core
 CSRC = Path(__file__).parent.parent / "csrc"
 
 
+@needs_current_onnx
 def test_the_table_of_schemas_is_that_of_onnx():
     assert runpy.run_path(str(CSRC / "ops/make_schemas.py"))["table"]() == (CSRC / "ops/schemas.inc").read_text()
 
@@ -129,6 +131,7 @@ def test_a_disputed_pool_stops_only_what_would_tell_a_loader_more(shape):
     check(model(text, 17, w=normal(2, 2, 1, 1), k=normal(2), v=[1.0, 2.0]), "Conv MaxPool Conv")
 
 
+@needs_current_onnx
 def test_a_new_attribute_of_every_kind_is_written():
     body = onnx.helper.make_graph([], "body", [], [])
     kind = onnx.helper.make_tensor_type_proto(1, [2, "N"])

@@ -26,8 +26,8 @@ def test_it_describes_a_model_whose_data_file_is_gone(tmp_path):
 def test_names_stay_text(tmp_path):
     original = model("(float[N] x) => (float[N] y) { y = Neg(x) }")
     original.graph.input[0].type.tensor_type.shape.dim[0].dim_param = "\x1b[2J\n"
-    onnx.save(original, tmp_path / "m.txtpb")
-    assert r"[\x1b[2J\n]" in str(ofn.inspect(tmp_path / "m.txtpb"))
+    onnx.save(original, tmp_path / "m.textproto")
+    assert r"[\x1b[2J\n]" in str(ofn.inspect(tmp_path / "m.textproto"))
 
 
 def test_what_is_no_model_is_refused(tmp_path):

@@ -156,7 +156,7 @@ def test_the_key_has_all_that_goes_into_the_code(tmp_path, monkeypatch):
     keys.append(cache.key_of("slice/4", ["another"]))
     monkeypatch.setenv("NUMBA_OPT", "1")
     keys.append(cache.key_of("slice/4", ["a processor"]))
-    copy = shutil.copytree(os.path.dirname(cache.__file__), tmp_path / "kernels")
+    copy = shutil.copytree(os.path.dirname(cache.__file__), tmp_path / "kernels", copy_function=shutil.copyfile)
     monkeypatch.setattr(cache, "__file__", str(copy / "cache.py"))
     assert cache.key_of("slice/4", ["a processor"]) == keys[-1]
     (copy / "intrinsics.py").write_text("")

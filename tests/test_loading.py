@@ -17,6 +17,7 @@ from support import (
     session,
     stored,
 )
+from systems import needs_current_onnx
 
 
 @pytest.mark.parametrize(
@@ -205,6 +206,7 @@ def test_an_axis_that_is_named_twice_stays_hidden():
     check(model(text, **INDICES), feeds=[{"x": normal(3), "c": True}])
 
 
+@needs_current_onnx
 def test_a_rest_beside_a_zero_is_not_moved_to_another_input():
     text = """(float[N,2,3] x) => (float[?,?] y) {
         n = Shape<end=1>(x) f = Flatten<axis=2>(x) s = Concat<axis=0>(n,rest) y = Reshape<allowzero=1>(f,s) }"""

@@ -1,6 +1,7 @@
 """`forbid_ops` removes what it can, and `inline_functions` inlines."""
 
 import numpy as np
+import onnx
 import pytest
 from support import INDICES, NUMBERS, check, choice, model, normal, ops
 
@@ -87,6 +88,8 @@ def test_a_scatter_of_one_block_becomes_slices_and_concats():
     ],
 )
 def test_an_operator_becomes_its_definition(call, opset, shape):
+    if opset > onnx.defs.onnx_opset_version():
+        pytest.skip("this onnx lacks the opset")
     kind = f"float[{shape}]" if shape else "float"
     lowered(f"({kind} x) => ({kind} y) {{ y = {call} }}", call.split("(")[0].split("<")[0], opset, k=normal(4))
 

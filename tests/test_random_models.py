@@ -1,7 +1,10 @@
 import pytest
 from random_models import Tally, judge
+from systems import needs_current_onnx
 
 from onnxfold_native import _core
+
+pytestmark = needs_current_onnx
 
 MODELS = 4500
 NO_OPS = (

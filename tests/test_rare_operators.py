@@ -5,9 +5,11 @@ import pytest
 from forms import Form, make_call
 from forms.rare import FORMS
 from support import assert_same, constant_call, constant_outputs, fold_with_report, normal, ops, run
-from systems import add_note
+from systems import add_note, needs_current_onnx
 
 from onnxfold_native import _core
+
+pytestmark = needs_current_onnx
 
 FORMS_TRIED = 80
 # ONNX Runtime has none of these, so only the specification's cases hold them.

@@ -12,7 +12,7 @@ import pytest
 from onnx import TensorProto
 from random_models import generate
 from support import assert_same, check, constant_call, constant_outputs, field, model, normal, ops, run, stored, tensor
-from systems import needs_modes, needs_pipes
+from systems import needs_current_onnx, needs_modes, needs_pipes
 
 import onnxfold_native as ofn
 
@@ -24,6 +24,7 @@ def simple():
     return model(SIMPLE, w=[1.0, 2.0])
 
 
+@needs_current_onnx
 def test_without_passes_the_bytes_are_the_same(specification_cases):
     for original in [*(generate(seed)[0] for seed in range(200)), *(case.model for case in specification_cases)]:
         assert ofn.fold(original.SerializeToString(), passes=[]) == original.SerializeToString()
@@ -31,6 +32,7 @@ def test_without_passes_the_bytes_are_the_same(specification_cases):
 
 @pytest.mark.parametrize("raw", [False, True])
 @pytest.mark.parametrize("element", [number for number in TensorProto.DataType.values() if number])
+@needs_current_onnx
 def test_every_element_type_is_read_from_typed_and_raw_fields(element, raw):
     dtype = onnx.helper.tensor_dtype_to_np_dtype(element)
     numbers = np.array([[1, 0, 1], [1, 1, 0], [0, 0, 1]]) + (dtype == ml_dtypes.float8_e8m0fnu)
@@ -226,10 +228,11 @@ def test_a_symlink_is_replaced_and_permissions_are_kept(tmp_path):
 @pytest.mark.parametrize("extension", sorted(ofn.text_formats.EXTENSIONS))
 def test_text_formats_are_read_and_written(extension, tmp_path):
     source, target = tmp_path / f"in{extension}", tmp_path / f"out{extension}"
-    onnx.save(simple(), source)
+    onnx.save(simple(), source, format=EXTENSIONS[extension])
     source.write_bytes(b"\xef\xbb\xbf" + source.read_bytes().replace(b"\n", b"\r\n"))
     ofn.fold_file(source, target)
-    assert (ops(onnx.load(target)), run(onnx.load(target), {"x": [0.0, 0.0]})[0].tolist()) == ({"Add": 1}, [-1, -2])
+    folded = onnx.load(target, format=EXTENSIONS[extension])
+    assert (ops(folded), run(folded, {"x": [0.0, 0.0]})[0].tolist()) == ({"Add": 1}, [-1, -2])
     source.write_text("{ not a model")
     with pytest.raises(ofn.FoldError, match="not an ONNX model"):
         ofn.fold_file(source, target)

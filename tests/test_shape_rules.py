@@ -4,9 +4,12 @@ import onnx
 import pytest
 from forms import CONTRIB, ML, Form, make_call, shape_only
 from support import dims, run
+from systems import needs_current_onnx
 
 import onnxfold_native as ofn
 from onnxfold_native import _core
+
+pytestmark = needs_current_onnx
 
 
 def test_every_contrib_rule_has_a_case():

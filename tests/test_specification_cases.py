@@ -6,10 +6,12 @@ import pytest
 from draw import Draw
 from onnx.numpy_helper import to_array
 from support import assert_same, constant_outputs, dims, fold_as_promised, fold_with_report, ops, session, tensor
-from systems import add_note
+from systems import add_note, needs_current_onnx
 
 import onnxfold_native as ofn
 from onnxfold_native import _core
+
+pytestmark = needs_current_onnx
 
 ROUTES = {name: route for domain, name, route, _ in _core.operators() if not domain}
 

@@ -3,6 +3,7 @@ import onnx
 import pytest
 from random_models.generate import generate
 from support import choice, fold_with_report, model, normal
+from systems import needs_current_onnx
 
 import onnxfold_native as ofn
 from onnxfold_native import reference
@@ -172,6 +173,7 @@ def test_a_custom_operator_comes_from_its_library():
         ofn.fold(original, verify=True, custom_op_libraries=["no such library"])
 
 
+@needs_current_onnx
 def test_random_models_raise_no_false_alarm():
     kinds = []
     for seed in range(150):

@@ -109,6 +109,7 @@ void Source::check_unchanged() const {
 }
 
 void Source::let_go() {
+  if (kReplacesOpenFiles) return;
   model_.close();
   contents_->unmap();
   for (const auto& [real, file] : by_real_path_) file.contents->unmap();

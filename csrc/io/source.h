@@ -29,7 +29,7 @@ class Source {
   // Throws if a file was written to since it was opened, as nothing that was read of it can then be trusted.
   void check_unchanged() const;
   bool is_replaced() const;
-  // Closes and unmaps the files. Nothing of the model may be read afterwards.
+  // Closes and unmaps the files, where they would else be in the way. Nothing of the model may be read afterwards.
   void let_go();
 
  private:

@@ -61,7 +61,7 @@ class Target::Replacement {
       if (earlier < first) later_model = write_model(model_reading, earlier, Turn::kLaterModel);
       if (source_ && target_.in_place_ && source_->is_replaced())
         throw refusal(target_.path_, "another program replaced it during the fold");
-      if (source_ && !kReplacesOpenFiles && target_.in_place_) source_->let_go();
+      if (source_ && target_.in_place_) source_->let_go();
       publish(model);
       if (later_model.file) move_data(first, later_model, data->size);
     } catch (...) {

@@ -18,7 +18,8 @@ void bind_sources(py::module_& module) {
         });
       }))
       .def("contents", [](const Source& source) { return py::bytes(source.contents()->view()); })
-      .def("check_unchanged", &Source::check_unchanged);
+      .def("check_unchanged", &Source::check_unchanged)
+      .def("let_go", &Source::let_go);
   module.def("examine", [](const std::string& path) {
     const DataLocations found = data_locations(path_of(path));
     return py::make_tuple(found.is_binary_model, std::vector<py::bytes>(found.names.begin(), found.names.end()));

@@ -43,7 +43,7 @@ def run_once(
     tool: str, source: str, target: str, timeout: float, environment: Mapping[str, str] = {}
 ) -> tuple[float, float, int]:
     """The seconds of the call and of the process, and the peak of resident memory."""
-    command = [sys.executable, "-P", worker.__file__, tool, source, target]
+    command = [sys.executable, worker.__file__, tool, source, target]
     start = time.perf_counter()
     done = subprocess.run(
         command, env={**os.environ, **ENVIRONMENT, **environment}, capture_output=True, check=True, timeout=timeout

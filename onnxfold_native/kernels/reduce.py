@@ -56,56 +56,46 @@ def build(how_name: str, type_name: str) -> Callable[..., None]:
     encoding, stored = _ENCODED.get(type_name) or (PLAIN, np.dtype(type_name).type)
     wide: Any = np.float64 if "float" in type_name else np.uint64 if type_name == "uint64" else np.int64
 
-    @_inlined
-    def add_row(totals: Any, out: int, source: Any, start: int, columns: int) -> None:
-        for column in range(columns):
-            term = _term(how, encoding, stored, wide, source, start + column)
-            store(totals, out + column, _combine(how, wide, load(wide, totals, out + column), term))
-
-    @_inlined
-    def add_rows(totals: Any, out: int, source: Any, start: int, rows: int, columns: int, stride: int) -> None:
-        for column in range(columns):
-            store(totals, out + column, _term(how, encoding, stored, wide, source, start + column))
-        # Four rows to each visit of the totals, and then the rows that are left.
-        for row in range(1, rows - 3, 4):
-            for column in range(columns):
-                found, at = load(wide, totals, out + column), start + row * stride + column
-                for step in range(4):
-                    found = _combine(how, wide, found, _term(how, encoding, stored, wide, source, at + step * stride))
-                store(totals, out + column, found)
-        for row in range(rows - (rows - 1) % 4, rows):
-            add_row(totals, out, source, start + row * stride, columns)
-
-    @_inlined
-    def lone_column(lanes: Any, width: int, source: Any, start: int, rows: int) -> Any:
-        if rows < width:
-            found = _term(how, encoding, stored, wide, source, start)
-            for row in range(1, rows):
-                found = _combine(how, wide, found, _term(how, encoding, stored, wide, source, start + row))
-            return found
-        add_rows(lanes, 0, source, start, rows // width, width, width)
-        add_row(lanes, 0, source, start + rows - rows % width, rows % width)
-        half = width // 2
-        while half > 0:
-            for lane in range(half):
-                store(lanes, lane, _combine(how, wide, load(wide, lanes, lane), load(wide, lanes, half + lane)))
-            half //= 2
-        return load(wide, lanes, 0)
-
+    # It is one function, since each further one with loops costs numba another second.
     def kernel(source: Any, lanes: Any, target: Any, parameters: Any, begin: int, end: int) -> None:
         length, inner, block_rows, tile = parameters[0], parameters[1], parameters[2], parameters[3]
         blocks, tiles = (length + block_rows - 1) // block_rows, (inner + tile - 1) // tile
         block, group = begin % blocks, begin // blocks
         for item in range(end - begin):
-            rows = min(block_rows, length - block * block_rows)
-            if inner == 1:
-                store(
-                    target, item, lone_column(lanes, parameters[4], source, group * length + block * block_rows, rows)
-                )
-            else:
-                first_column = group % tiles * tile
-                start = (group // tiles * length + block * block_rows) * inner + first_column
-                add_rows(target, item * tile, source, start, rows, min(tile, inner - first_column), inner)
+            rows, first_column = min(block_rows, length - block * block_rows), group % tiles * tile
+            start = (group // tiles * length + block * block_rows) * inner + first_column
             block, group = (0, group + 1) if block + 1 == blocks else (block + 1, group)
+            if inner == 1 and rows < parameters[4]:
+                found = _term(how, encoding, stored, wide, source, start)
+                for row in range(1, rows):
+                    found = _combine(how, wide, found, _term(how, encoding, stored, wide, source, start + row))
+                store(target, item, found)
+                continue
+            totals, out, stride, columns, tail = target, item * tile, inner, min(tile, inner - first_column), 0
+            if inner == 1:
+                totals, out, stride, columns = lanes, 0, parameters[4], parameters[4]
+                rows, tail = rows // columns, rows % columns
+            for column in range(columns):
+                store(totals, out + column, _term(how, encoding, stored, wide, source, start + column))
+            # Four rows to each visit of the totals, and then the rows that are left.
+            for row in range(1, rows - 3, 4):
+                for column in range(columns):
+                    found, at = load(wide, totals, out + column), start + row * stride + column
+                    for step in range(4):
+                        found = _combine(
+                            how, wide, found, _term(how, encoding, stored, wide, source, at + step * stride)
+                        )
+                    store(totals, out + column, found)
+            for row in range(rows - (rows - 1) % 4, rows + 1):
+                for column in range(columns if row < rows else tail):
+                    found = _term(how, encoding, stored, wide, source, start + row * stride + column)
+                    store(totals, out + column, _combine(how, wide, load(wide, totals, out + column), found))
+            if inner == 1:
+                while (columns := columns // 2) > 0:
+                    for lane in range(columns):
+                        store(
+                            lanes, lane, _combine(how, wide, load(wide, lanes, lane), load(wide, lanes, columns + lane))
+                        )
+                store(target, item, load(wide, lanes, 0))
 
     return kernel
