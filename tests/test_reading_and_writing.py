@@ -15,6 +15,7 @@ from support import assert_same, check, constant_call, constant_outputs, field, 
 from systems import needs_current_onnx, needs_modes, needs_pipes
 
 import onnxfold_native as ofn
+from onnxfold_native.text_formats import EXTENSIONS
 
 SIMPLE = "(float[2] x) => (float[2] y) { n = Neg(w) y = Add(x,n) }"
 UNKNOWN_FIELDS = b"\xfa\x3f\x03new" + b"\xf3\x3f\x08\x01\xf4\x3f"  # bytes and a group, with numbers that no schema has
@@ -225,7 +226,7 @@ def test_a_symlink_is_replaced_and_permissions_are_kept(tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore:The onnxtxt format")
-@pytest.mark.parametrize("extension", sorted(ofn.text_formats.EXTENSIONS))
+@pytest.mark.parametrize("extension", sorted(EXTENSIONS))
 def test_text_formats_are_read_and_written(extension, tmp_path):
     source, target = tmp_path / f"in{extension}", tmp_path / f"out{extension}"
     onnx.save(simple(), source, format=EXTENSIONS[extension])

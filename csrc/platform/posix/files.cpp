@@ -11,7 +11,6 @@
 namespace ofn {
 namespace {
 
-constexpr int64_t kWorthReserving = 256 << 10;
 constexpr int64_t kLargestStep = 1 << 30;  // macOS refuses more than 2 GiB at once
 
 int descriptor(const Handle& file) { return int(file.number()); }
@@ -160,6 +159,7 @@ PendingFile::PendingFile(fs::path target, const NewAccess& access, fs::path temp
 
 void PendingFile::reserve([[maybe_unused]] int64_t size) const {
 #ifdef __linux__
+  constexpr int64_t kWorthReserving = 256 << 10;
   if (size >= kWorthReserving && fallocate(descriptor(handle_), 0, 0, size) != 0 && errno == ENOSPC)
     throw io_error("write", target_);
 #endif
