@@ -10,6 +10,8 @@
 namespace ofn {
 namespace {
 
+constexpr int64_t kUnreadShare = 32;  // of a data file that stays as it is
+
 std::unique_ptr<Model> read(Task& task) {
   const auto find_data = [&](std::string_view location, int64_t offset, int64_t size, std::string_view tensor) {
     return task.source ? task.source->range(location, offset, size, tensor) : Span{nullptr, nullptr, size};
@@ -53,9 +55,26 @@ Attempt::Attempt(Task& task, Passes passes, std::optional<int64_t> growth)
     rare_operators_.emplace(session_.analysis, std::bind_front(&Attempt::evaluate_in_reference, this));
 }
 
-ModelLayout Attempt::lay_out_for(const std::string& data_name, int64_t largest) {
-  const ExternalData mode = data_name.empty() ? ExternalData::kInline : task_.options.external_data;
-  return lay_out(*model_, {mode, model_->has_external_data, data_name, InsideTensors(*model_)}, task_.runtime, largest);
+ModelLayout Attempt::lay_out_for(const Target* target, int64_t largest) {
+  using enum ExternalData;
+  const ExternalData mode = target ? task_.options.external_data : kInline;
+  Placement placement{mode == kShare ? kKeep : mode, model_->has_external_data, target ? target->data_name(0) : "",
+                      InsideTensors(*model_)};
+  const Source* source = target && target == task_.target && model_->has_external_data ? task_.source.get() : nullptr;
+  const FindPlace in_source = [source](const Span& bytes) { return source->place_of(bytes); };
+  if (source && mode == kShare) {
+    if (!target->is_beside(*source))
+      throw Error("option", "to share the source's data, the result must be in the source's folder");
+    placement.stays_at = in_source;
+  } else if (source && mode == kKeep && target->is_in_place() && !task_.options.interface.cuts()) {
+    // The few new weights go into the model. What a cut removes must not linger, however little it is.
+    ModelLayout lean = lay_out(*model_, {kKeep, false, placement.location, placement.may_be_outside, in_source},
+                               task_.runtime, largest);
+    const bool reads_nearly_all =
+        lean.bytes_left_in_place() >= source->data_size() - source->data_size() / kUnreadShare;
+    if (reads_nearly_all && !lean.data && lean.model.size - task_.input->size() <= allowance()) return lean;
+  }
+  return lay_out(*model_, std::move(placement), task_.runtime, largest);
 }
 
 std::vector<TensorPtr> Attempt::evaluate_in_reference(const Node& node, int64_t opset,

@@ -4,7 +4,7 @@
 #include "definitions.h"
 #include "interface/interface.h"
 #include "io/model_writer.h"
-#include "io/source.h"
+#include "io/target.h"
 #include "passes/rare_operators.h"
 #include "rewrite/session.h"
 
@@ -29,7 +29,7 @@ struct Task {
   Runtime runtime;
   RunReference run_reference;          // may be empty
   AskForDefinitions definitions = {};  // may be empty too
-  std::string data_name = {};          // which counts towards the size; empty for a result in memory
+  const Target* target = nullptr;      // the names of whose files count towards the size; null for a result in memory
 };
 
 using OpCounts = std::map<std::string, int64_t>;
@@ -43,7 +43,8 @@ class Attempt {
   int64_t bytes_before() const { return bytes_before_; }
   // The bytes by which the options let the result be larger than the input.
   int64_t allowance() const { return task_.options.max_growth.value_or(bytes_before_ / 100 + (64 << 10)); }
-  ModelLayout lay_out_for(const std::string& data_name, int64_t largest = INT64_MAX);
+  // Only at the task's own target can weights stay where they are.
+  ModelLayout lay_out_for(const Target* target, int64_t largest = INT64_MAX);
 
   Session& session() { return session_; }
   const std::vector<std::string>& reference_nodes() const { return reference_nodes_; }

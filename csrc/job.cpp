@@ -3,8 +3,7 @@
 namespace ofn {
 
 Saved Job::save(Target& target) {
-  const std::string usual_name = target.data_name(0);
-  const ModelLayout layout = usual_name == task_.data_name ? folded_.layout : folded_.attempt->lay_out_for(usual_name);
+  const ModelLayout layout = &target == task_.target ? folded_.layout : folded_.attempt->lay_out_for(&target);
   if (layout.model.size > limits::kProtobufBytes) {
     throw Error("limit", text("the result needs ", layout.model.size,
                               " bytes in one file, past protobuf's 2 GiB; use external data"));
@@ -15,7 +14,12 @@ Saved Job::save(Target& target) {
     renamed.location = data_name;
     return lay_out(session().model, std::move(renamed), task_.runtime).model;
   };
-  return target.save(model_reading, layout.data, task_.source.get(), task_.runtime);
+  std::vector<std::string> kept;
+  for (const auto& [location, bytes] : layout.left_in_place) kept.emplace_back(location);
+  Saved saved = target.save(model_reading, layout.data, task_.source.get(), task_.runtime, kept);
+  saved.bytes += layout.bytes_left_in_place();
+  if (saved.data_file.empty() && !kept.empty()) saved.data_file = kept[0];
+  return saved;
 }
 
 std::shared_ptr<Blob> Job::serialize() const {

@@ -132,7 +132,7 @@ class Pipeline {
     const bool annotates = session().selects(Pass::kInferTypes);
     for (const Annotate which : {Annotate::kAll, Annotate::kControlFlow, Annotate::kNone}) {
       if (annotates) add_annotations(session(), which);
-      result_.layout = result_.attempt->lay_out_for(task_.data_name, session().passes.none() ? INT64_MAX : largest());
+      result_.layout = result_.attempt->lay_out_for(task_.target, session().passes.none() ? INT64_MAX : largest());
       if (!annotates || excess() <= 0) return;
       result_.budget_ran_out = true;
     }

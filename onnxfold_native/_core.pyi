@@ -53,6 +53,7 @@ class ExternalData:
     keep: ExternalData
     inline: ExternalData
     always: ExternalData
+    share: ExternalData
 
 class InputValue:
     def __init__(self, shape: Sequence[int], elements: Sequence[int] | Sequence[float] | Sequence[str], /) -> None: ...

@@ -28,7 +28,7 @@ def fold(model: onnx.ModelProto | StrPath | bytes, **options: Unpack[Options]) -
     The external data of a path is read into the result. That of a model in memory stays as it is.
     """
     settings = Settings(options).changed(explain=False)  # there is no report to hold a remedy
-    if settings.external_data == "always":
+    if settings.external_data in ("always", "share"):
         raise bad_option("a model in memory has no folder for external data; use fold_file")
     result: Any
     if isinstance(model, str | os.PathLike):

@@ -12,7 +12,7 @@ from onnxfold_native import _core, spellings
 from onnxfold_native.errors import bad_option
 
 PASSES: tuple[str, ...] = _core.PASSES
-EXTERNAL_DATA = ("keep", "inline", "always")
+EXTERNAL_DATA = ("keep", "inline", "always", "share")
 BACKENDS = ("native", "reference")
 KERNEL_THRESHOLD = 32 * 2**20
 _LARGEST = 2**63 - 1
@@ -33,7 +33,7 @@ class Options(TypedDict, total=False):
     outputs: Iterable[str] | None
     freeze_initializers: bool
     max_growth: int | None
-    external_data: Literal["keep", "inline", "always"]
+    external_data: Literal["keep", "inline", "always", "share"]
     threads: int | None
     kernel_threshold: int | None
     backend: Literal["native", "reference"]

@@ -14,7 +14,7 @@ import onnx
 from numpy.typing import NDArray
 from onnx.reference import ReferenceEvaluator
 
-# Other versions have other faults: with 1.18, Conv, the recurrent layers and Unique come out wrong.
+# Other versions have other faults: with 1.18, the recurrent layers and Unique come out wrong.
 TESTED_VERSIONS = ("1.24.",)
 _MOST_WORK = 2**24
 # The others accumulate in the type of their input, where a sum of halves soon overflows or stalls.
@@ -66,19 +66,6 @@ def _window(call: _Call) -> bool:
     return padded <= _MOST_WORK and reach <= 64
 
 
-def _average_pool(call: _Call) -> bool:
-    """With ceil_mode, the reference shifts the windows if the last one overhangs by more than 1."""
-    rounds_well = call.lacks("count_include_pad") and call.largest("strides") <= 2
-    return _window(call) and (call.lacks("ceil_mode") or rounds_well)
-
-
-def _max_pool(call: _Call) -> bool:
-    """With strides or dilations, the reference pads SAME_LOWER on the wrong side."""
-    pads_well = call.attributes.get("auto_pad") != b"SAME_LOWER" or call.largest("strides", "dilations") == 1
-    rounds_well = call.lacks("ceil_mode") or call.lacks("pads")
-    return _window(call) and len(call.node.output) == 1 and pads_well and rounds_well
-
-
 def _recurrent(call: _Call) -> bool:
     plain = call.lacks("activation_alpha", "activation_beta", "activations", "input_forget")
     return plain and "clip" not in call.attributes and not call.has(4)
@@ -120,22 +107,14 @@ def _loss(call: _Call) -> bool:
 _TRUSTED_IF: dict[str, Callable[[_Call], bool]] = {
     "AffineGrid": lambda call: call.input(1)[2:].min() > 1,
     "Attention": _attention,
-    "AveragePool": _average_pool,
-    "BatchNormalization": lambda call: call.opset >= 14 and call.lacks("training_mode"),
     "Col2Im": _window,
-    "Conv": _window,
-    "ConvTranspose": lambda call: _window(call) and call.attributes.get("group", 1) == 1 and call.lacks("output_shape"),
     "ConvInteger": _window,
-    "LpPool": lambda call: _window(call) and call.lacks("ceil_mode"),
-    "GroupNormalization": lambda call: call.opset >= 21,
     "NonMaxSuppression": lambda call: call.input(1).size <= 256,
     "StringSplit": _string_split,
     "DFT": lambda call: call.lacks("inverse") or call.lacks("onesided") or not call.has(1),
-    "Einsum": lambda call: math.prod(array.size for array in call.arrays.values()) <= _MOST_WORK,
     "GridSample": _grid_sample,
     "GRU": _recurrent,
     "LSTM": _recurrent,
-    "MaxPool": _max_pool,
     "MeanVarianceNormalization": _varies,
     "NegativeLogLikelihoodLoss": _loss,
     "RNN": _recurrent,

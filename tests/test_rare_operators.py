@@ -1,4 +1,4 @@
-"""The operators that go to onnx.reference, in random forms, against ONNX Runtime."""
+"""The layers, and the operators that go to onnx.reference, in random forms, against ONNX Runtime."""
 
 import numpy as np
 import pytest
@@ -7,6 +7,7 @@ from forms.rare import FORMS
 from support import assert_same, constant_call, constant_outputs, fold_with_report, normal, ops, run
 from systems import add_note, needs_current_onnx
 
+import onnxfold_native as ofn
 from onnxfold_native import _core
 
 pytestmark = needs_current_onnx
@@ -14,12 +15,11 @@ pytestmark = needs_current_onnx
 FORMS_TRIED = 80
 # ONNX Runtime has none of these, so only the specification's cases hold them.
 SPECIFICATION_ONLY = {"GroupedMatMul", "Pack", "Unpack"}
+BY_REFERENCE = {name for _, name, route, _ in _core.operators() if route == "reference"}
 
 
 def test_every_operator_on_this_route_is_held_to_an_oracle():
-    assert {
-        name for _, name, route, _ in _core.operators() if route == "reference"
-    } == FORMS.keys() | SPECIFICATION_ONLY
+    assert FORMS.keys() | SPECIFICATION_ONLY >= BY_REFERENCE
 
 
 @pytest.mark.parametrize("op_type", FORMS)
@@ -34,7 +34,7 @@ def test_random_forms_agree_with_onnx_runtime(op_type):
             continue
         folded, report = fold_with_report(original)
         if (got := constant_outputs(folded)) is not None:
-            assert report.reference_nodes == ["y0"]
+            assert report.reference_nodes == ["y0"] * (op_type in BY_REFERENCE)
             try:
                 assert_same(got, wanted, 1e-4, 1e-4)
             except AssertionError as error:
@@ -45,9 +45,26 @@ def test_random_forms_agree_with_onnx_runtime(op_type):
 
 
 def test_a_large_call_is_left():
-    folded, report = fold_with_report(constant_call("Conv", [normal(1, 8, 128, 128), normal(8, 8, 3, 3)]))
-    assert ops(folded) == {"Conv": 1}
+    folded, report = fold_with_report(constant_call("Det", [normal(300, 300)]))
+    assert ops(folded) == {"Det": 1}
     assert [one.cause for one in report.explanations] == ["past_limit"]
+
+
+@pytest.mark.parametrize(
+    ("op_type", "inputs", "attributes"),
+    [
+        ("Conv", [normal(2, 8, 130, 131), normal(6, 4, 3, 3)], {"group": 2, "pads": [1, 0, 1, 2]}),
+        ("LayerNormalization", [normal(3, 700, 257), normal(257), normal(257, seed=1)], {}),
+        ("InstanceNormalization", [normal(2, 3, 300, 301), normal(3), normal(3, seed=1)], {}),
+        ("MaxPool", [normal(2, 9, 200, 201)], {"kernel_shape": [3, 2], "strides": [2, 1]}),
+        ("Einsum", [normal(7, 200, 30), normal(7, 150, 30)], {"equation": "bik,bjk->bij"}),
+    ],
+)
+def test_a_large_layer_folds_in_the_core_with_any_number_of_threads(op_type, inputs, attributes):
+    original = constant_call(op_type, inputs, **attributes)
+    folded, report = fold_with_report(original, max_growth=2**30, threads=3)
+    assert_same(constant_outputs(folded), run(original), 1e-4, 1e-4)
+    assert (report.reference_nodes, ofn.fold(original, max_growth=2**30, threads=1)) == ([], folded)
 
 
 ROW = [[[1.0, 2.0, 3.0, 4.0]]]
@@ -106,7 +123,7 @@ def test_what_runtimes_compute_in_ways_of_their_own_stays(op_type, inputs, attri
 
 
 def test_another_version_of_onnx_evaluates_nothing(monkeypatch):
-    original = constant_call("Conv", [normal(1, 1, 3), normal(1, 1, 2)])
+    original = constant_call("Det", [normal(2, 2)])
     assert constant_outputs(fold_with_report(original)[0]) is not None
     monkeypatch.setattr("onnx.__version__", "1.18.0")
-    assert ops(fold_with_report(original)[0]) == {"Conv": 1}
+    assert ops(fold_with_report(original)[0]) == {"Det": 1}

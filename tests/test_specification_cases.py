@@ -65,7 +65,7 @@ def test_constant_cases_fold_to_the_stated_values(specification_cases):
             assert_as_stated(case, got)
             folded_cases += 1
             evaluated |= report.rules.get("evaluate", {}).keys()
-    assert folded_cases >= 0.9 * tried
+    assert folded_cases >= 0.92 * tried
     assert {name for name, route in ROUTES.items() if route == "reference"} <= evaluated
 
 

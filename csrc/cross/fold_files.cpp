@@ -10,7 +10,7 @@ int main(int count, char** arguments) try {
     const auto source = std::make_shared<Source>(path);
     Target target(path_of(arguments[1]) / path.filename(), name_of(path.filename()), std::make_shared<Neighbours>(), 0,
                   [] {});
-    Task task{source->contents(), source, {}, {}, {}, {}, target.data_name(0)};
+    Task task{source->contents(), source, {}, {}, {}, {}, &target};
     task.runtime.threads = 2;
     Job(std::move(task)).save(target);
   }

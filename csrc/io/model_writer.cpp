@@ -194,7 +194,8 @@ ModelLayout lay_out(const Model& model, Placement placement, Runtime& runtime, i
     } else if (data && placement.page_aligned_from == 0 && writer.tensors.padding > (32 << 10) + data->size / 400) {
       placement.page_aligned_from = 1 << 20;  // a page for each small tensor would break the promise on size
     } else {
-      return {writer.out.finish(), std::move(writer.tensors.data), std::move(placement)};
+      return {writer.out.finish(), std::move(writer.tensors.data), std::move(placement),
+              std::move(writer.tensors.left_in_place)};
     }
   }
 }

@@ -10,8 +10,14 @@ struct ModelLayout {
   Layout model;
   std::optional<Layout> data;
   Placement placement;
+  std::map<std::string_view, int64_t> left_in_place;  // the bytes that it reads in each of the source's data files
 
-  int64_t size() const { return model.size + (data ? data->size : 0); }
+  int64_t bytes_left_in_place() const {
+    int64_t total = 0;
+    for (const auto& [location, bytes] : left_in_place) total += bytes;
+    return total;
+  }
+  int64_t size() const { return model.size + (data ? data->size : 0) + bytes_left_in_place(); }
 };
 
 // With kKeep, a model past protobuf's limit moves its weights to the data file. One past `largest` is

@@ -55,6 +55,8 @@ std::shared_ptr<const Blob> Source::open(std::string_view location) {
   if (is_lfs_pointer(contents->view())) {
     throw Error("lfs_pointer", text("the data file '", location, "' is a Git LFS pointer; run `git lfs pull`"));
   }
+  if (with_one_spelling(real) == with_one_spelling(folder / relative))
+    plain_locations_.emplace(contents.get(), location);
   return contents;
 }
 
@@ -75,6 +77,12 @@ Span Source::range(std::string_view location, int64_t offset, int64_t size, std:
                                    " bytes at offset ", offset, ", and the file has ", blob->size()));
   }
   return {blob, blob->data() + offset, size};
+}
+
+std::optional<DataPlace> Source::place_of(const Span& bytes) const {
+  const auto known = plain_locations_.find(bytes.blob.get());
+  if (known == plain_locations_.end()) return std::nullopt;
+  return DataPlace{known->second, bytes.data - bytes.blob->data()};
 }
 
 int64_t Source::data_size() const {

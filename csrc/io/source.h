@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include "io/tensor_writer.h"
 #include "ir/blob.h"
 #include "platform/files.h"
 
@@ -22,6 +23,8 @@ class Source {
   // `size` bytes at `offset` of the file that `location` names. If another writer has replaced the model, that file
   // may belong to the new one, and the error's kind is "replaced".
   Span range(std::string_view location, int64_t offset, int64_t size, std::string_view tensor);
+  // Nothing for other bytes, and for a file behind a symlink, which onnx would refuse.
+  std::optional<DataPlace> place_of(const Span& bytes) const;
   int64_t data_size() const;
   bool reads(const fs::path& entry) const;
   std::vector<Access> access() const;
@@ -44,6 +47,7 @@ class Source {
   std::shared_ptr<const Blob> contents_;
   std::map<std::string, std::shared_ptr<const Blob>, std::less<>> by_location_;
   std::map<fs::path, DataFile> by_real_path_;
+  std::map<const Blob*, std::string> plain_locations_;
 };
 
 }  // namespace ofn

@@ -39,8 +39,8 @@ bool is_special_file(const fs::path& path) {
 // The replacing of an old target, within its turn.
 class Target::Replacement {
  public:
-  Replacement(Target& target, Source* source, const Runtime& runtime)
-      : target_(target), turn_(*target.turn_), source_(source), runtime_(runtime) {
+  Replacement(Target& target, Source* source, const Runtime& runtime, const std::vector<std::string>& kept)
+      : target_(target), turn_(*target.turn_), source_(source), runtime_(runtime), kept_(kept) {
     target.refuse_special_file();
     if (source) model_access_.sources = data_access_.sources = source->access();
     if (const auto old = file_info(target.path_)) examine_old_target(*old);
@@ -156,6 +156,10 @@ class Target::Replacement {
     const auto file = entry_info(path);
     if (!file || !turn_.is_noted(number, *file)) return false;
     if (source_ && !target_.in_place_ && source_->reads(path)) return false;
+    const auto is_at = [&](const std::string& location) {
+      return entry_of(entry().parent_path() / path_of(location)) == path;
+    };
+    if (std::ranges::any_of(kept_, is_at)) return false;
     return !target_.neighbours_->find_reader(path, entry(), target_.batch_);
   }
 
@@ -178,6 +182,7 @@ class Target::Replacement {
   Turn& turn_;
   Source* source_;
   const Runtime& runtime_;
+  const std::vector<std::string>& kept_;
   fs::path entry_;
   NewAccess model_access_, data_access_;
   std::set<int> in_use_;  // the data names that the target reads now
@@ -200,7 +205,16 @@ void Target::expect_source(const fs::path& source) {
   const bool is_same_entry = own && other && (other->is_link || other->is_same_file(*own));
   const bool may_be_source = source.filename() == path_.filename() || is_same_entry;
   in_place_ = may_be_source && leads_through(source, entry_of(path_));
-  if (in_place_) take_turn();
+  if (!in_place_) return;
+  take_turn();
+  // Optimum's exports have this name, and the tools that read them expect it.
+  const std::string exported = data_stem_ + "_data";
+  if (entry_info(path_.parent_path() / path_of(exported)) && data_locations(path_).names.contains(exported))
+    usual_ending_ = "_data";
+}
+
+bool Target::is_beside(const Source& source) const {
+  return entry_of(path_).parent_path() == entry_of(source.path()).parent_path();
 }
 
 void Target::refuse_special_file() const {
@@ -213,7 +227,7 @@ void Target::take_turn() {
 }
 
 std::string Target::data_name(int number) const {
-  const std::string ending = number == 0 ? ".data" : text(".", number, ".data");
+  const std::string ending = number == 0 ? std::string(usual_ending_) : text(".", number, ".data");
   size_t length = std::min(data_stem_.size(), kLongestName - ending.size());
   const auto is_within_a_character = [](char c) { return (c & 0xc0) == 0x80; };
   while (length > 0 && is_within_a_character(data_stem_[length])) --length;
@@ -255,13 +269,13 @@ std::optional<Saved> Target::create(const ModelReading& model_reading, const std
 }
 
 Saved Target::save(const ModelReading& model_reading, const std::optional<Layout>& data, Source* source,
-                   const Runtime& runtime) {
+                   const Runtime& runtime, const std::vector<std::string>& kept) {
   if (path_.has_parent_path()) fs::create_directories(path_.parent_path());
   while (!entry_info(path_)) {
     if (const auto saved = create(model_reading, data, source, runtime)) return *saved;
   }
   take_turn();
-  return Replacement(*this, source, runtime).run(model_reading, data);
+  return Replacement(*this, source, runtime, kept).run(model_reading, data);
 }
 
 }  // namespace ofn

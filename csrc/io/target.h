@@ -32,6 +32,8 @@ class Target {
 
   // In place, this takes the turn. It comes before the source is opened, so that no writer undoes another's work.
   void expect_source(const fs::path& source);
+  bool is_in_place() const { return in_place_; }
+  bool is_beside(const Source& source) const;
   void end_turn() { turn_.reset(); }
 
   // Number 0 is the name that the data file gets when nothing is in its way.
@@ -39,9 +41,10 @@ class Target {
 
   // Lays the model out for a data file of that name.
   using ModelReading = std::function<Layout(const std::string& data_name)>;
-  // `source` may be null. In place, nothing of it may be read afterwards.
+  // `source` may be null. In place, nothing of it may be read afterwards. The model goes on reading the source's data
+  // files at the locations `kept`.
   Saved save(const ModelReading& model_reading, const std::optional<Layout>& data, Source* source,
-             const Runtime& runtime);
+             const Runtime& runtime, const std::vector<std::string>& kept = {});
 
  private:
   class Replacement;
@@ -58,6 +61,7 @@ class Target {
   uint64_t batch_;
   std::function<void()> stop_if_asked_;
   bool in_place_ = false;
+  std::string_view usual_ending_ = ".data";
   std::optional<Turn> turn_;
 };
 

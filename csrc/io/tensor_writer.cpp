@@ -29,11 +29,20 @@ Payload TensorWriter::raw_bytes(const TensorPtr& tensor) const {
   return raw->is_computed() ? Payload{raw->compute(1), nullptr} : Payload{{}, raw};
 }
 
+// A reshaped weight, or a run of its rows, is still bytes of the old file.
+std::optional<DataPlace> TensorWriter::old_place(const TensorPtr& tensor) const {
+  const bool was_outside = tensor->source && tensor->source->external;
+  const bool is_view = !tensor->source && is_worth_moving(*tensor) && tensor->is_computed();
+  if (!placement_.stays_at || !(was_outside || is_view) || !placement_.may_be_outside(*tensor)) return std::nullopt;
+  return placement_.stays_at(raw_bytes(tensor).bytes);
+}
+
 void TensorWriter::write(const TensorPtr& tensor, std::optional<std::string_view> name) {
   const auto& source = tensor->source;
   if (tensor->is_sparse()) return write_sparse(*source, name);
   const bool was_outside = source && source->external, unloaded = was_outside && !source->external->blob;
-  const bool outside = !unloaded && goes_outside(*tensor);
+  const auto place = unloaded ? std::nullopt : old_place(tensor);
+  const bool outside = place || (!unloaded && goes_outside(*tensor));
   const uint32_t old_name = name ? uint32_t{field::kName} : 0;
   if (source && (unloaded || (!was_outside && !outside))) {
     KeptFields kept(out_, source->message, {old_name});
@@ -59,7 +68,13 @@ void TensorWriter::write(const TensorPtr& tensor, std::optional<std::string_view
   kept.before(field::kRaw);
   if (!outside && !strings) out_.message(field::kRaw, [&] { out_.raw(raw_bytes(tensor)); });
   kept.before(field::kExternal);
-  if (outside) write_outside(raw_bytes(tensor));
+  if (place) {
+    const int64_t size = raw_bytes(tensor).size();
+    write_place(*place, size);
+    left_in_place[place->location] += size;
+  } else if (outside) {
+    write_outside(raw_bytes(tensor));
+  }
   kept.rest();
 }
 
@@ -69,20 +84,24 @@ void TensorWriter::write_sparse(const TensorSource& source, std::optional<std::s
   KeptFields(out_, source.message, {schema::sparse::kValues, schema::sparse::kIndices}).rest();
 }
 
-void TensorWriter::write_outside(Payload payload) {
-  if (!data) data.emplace();
-  const int64_t size = payload.size(), alignment = size >= placement_.page_aligned_from ? kPage : kWidestElement;
-  const int64_t offset = size == 0 ? 0 : ceil_divide(data->size, alignment) * alignment;
+void TensorWriter::write_place(const DataPlace& place, int64_t size) {
   const auto entry = [&](std::string_view key, std::string_view value) {
     out_.message(field::kExternal, [&] {
       out_.string(schema::entry::kKey, key);
       out_.string(schema::entry::kValue, value);
     });
   };
-  entry("location", placement_.location);
-  entry("offset", text(offset));
+  entry("location", place.location);
+  entry("offset", text(place.offset));
   entry("length", text(size));
   out_.integer(field::kLocation, 1);
+}
+
+void TensorWriter::write_outside(Payload payload) {
+  if (!data) data.emplace();
+  const int64_t size = payload.size(), alignment = size >= placement_.page_aligned_from ? kPage : kWidestElement;
+  const int64_t offset = size == 0 ? 0 : ceil_divide(data->size, alignment) * alignment;
+  write_place({placement_.location, offset}, size);
   if (size == 0) return;
   padding += offset - data->size;
   data->size = offset + size;

@@ -1,4 +1,5 @@
 // The shapes of convolutions, pools and other operators over images.
+#include "ops/layers.h"
 #include "ops/registry.h"
 #include "ops/window.h"
 
@@ -77,6 +78,11 @@ void infer_pool(Op& op) {
   Shape shape = part(x, 0, 2);
   for (size_t axis = 0; axis < kernel.size(); ++axis) {
     shape.push_back(window.positions(axis, x[axis + 2], kernel[axis], ceil_mode, true));
+    // From opset 22 on, all agree that a last window which starts in the padding is left out.
+    const Dim room = window.room(axis, x[axis + 2], kernel[axis]);
+    const bool drops_last = ceil_mode && op.opset >= 22 && window.padding == "NOTSET" && prove_at_most(0, room) &&
+                            prove_at_most(x[axis + 2], window.last_start(axis, room));
+    if (drops_last && room.is_constant()) shape.back() = ceil_div(room, window.strides[axis]);
   }
   op.set(0, op.elem(), shape);
   op.set(1, ElemType::kInt64, shape);
@@ -128,35 +134,22 @@ void infer_col2im(Op& op) {
 
 void add_convolution_ops(OpRules& rules) {
   constexpr std::string_view kConv = "auto_pad dilations group kernel_shape pads strides";
-  rules.push_back({"Conv", 1, kConv, infer_conv, {}, kReference});
+  rules.push_back({"Conv", 1, kConv, infer_conv, evaluate_conv});
   rules.push_back(
       {"ConvInteger", 10, kConv, [](Op& op) { infer_convolution(op, 1, ElemType::kInt32); }, {}, kReference});
   rules.push_back({"QLinearConv", 10, kConv, [](Op& op) { infer_convolution(op, 3, op.elem(7)); }});
   rules.push_back({"DeformConv", 19, "dilations group kernel_shape offset_group pads strides", infer_conv});
-  rules.push_back({"ConvTranspose",
-                   1,
-                   "auto_pad dilations group kernel_shape output_padding output_shape pads strides",
-                   infer_conv_transpose,
-                   {},
-                   kReference});
-  rules.push_back({"AveragePool",
-                   7,
-                   "auto_pad ceil_mode count_include_pad dilations kernel_shape pads strides",
-                   infer_pool,
-                   {},
-                   kReference});
-  rules.push_back({"MaxPool",
-                   1,
-                   "auto_pad ceil_mode dilations kernel_shape pads storage_order strides",
-                   infer_pool,
-                   {},
-                   kReference});
-  rules.push_back(
-      {"LpPool", 2, "auto_pad ceil_mode dilations kernel_shape p pads strides", infer_pool, {}, kReference});
-  rules.push_back({"GlobalAveragePool", 1, "", infer_global_pool, {}, kReference});
-  rules.push_back({"GlobalMaxPool", 1, "", infer_global_pool, {}, kReference});
-  rules.push_back({"GlobalLpPool", 2, "p", infer_global_pool, {}, kReference});
-  rules.push_back({"MaxUnpool", 9, "kernel_shape pads strides", infer_max_unpool});
+  rules.push_back({"ConvTranspose", 1, "auto_pad dilations group kernel_shape output_padding output_shape pads strides",
+                   infer_conv_transpose, evaluate_conv_transpose});
+  rules.push_back({"AveragePool", 7, "auto_pad ceil_mode count_include_pad dilations kernel_shape pads strides",
+                   infer_pool, evaluate_pool});
+  rules.push_back({"MaxPool", 1, "auto_pad ceil_mode dilations kernel_shape pads storage_order strides", infer_pool,
+                   evaluate_pool});
+  rules.push_back({"LpPool", 2, "auto_pad ceil_mode dilations kernel_shape p pads strides", infer_pool, evaluate_pool});
+  rules.push_back({"GlobalAveragePool", 1, "", infer_global_pool, evaluate_global_pool});
+  rules.push_back({"GlobalMaxPool", 1, "", infer_global_pool, evaluate_global_pool});
+  rules.push_back({"GlobalLpPool", 2, "p", infer_global_pool, evaluate_global_pool});
+  rules.push_back({"MaxUnpool", 9, "kernel_shape pads strides", infer_max_unpool, evaluate_max_unpool});
   rules.push_back({"MaxRoiPool", 1, "*", [](Op& op) { infer_roi_pool(op, op.node.ints_or("pooled_shape")); }});
   rules.push_back({"RoiAlign", 10, "*", [](Op& op) {
                      infer_roi_pool(op, {op.node.int_or("output_height", 1), op.node.int_or("output_width", 1)});

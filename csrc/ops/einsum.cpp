@@ -1,6 +1,7 @@
 #include "ops/einsum.h"
 
 #include "ops/registry.h"
+#include "ops/strided.h"
 
 namespace ofn {
 namespace {
@@ -29,6 +30,81 @@ void infer_einsum(Op& op) {
   Shape shape;
   for (const int64_t label : equation->output) shape.push_back(equation->sizes.at(label));
   op.set(0, op.elem(), std::move(shape));
+}
+
+// Each operand is laid out over the result's axes but the last, and then those that are summed.
+struct Operand {
+  Strided form;
+  int64_t column_stride = 0, count = 0;
+};
+
+template <class Wide>
+void sum_products(const Runtime& runtime, ElemType type, const std::vector<Operand>& operands, int64_t terms,
+                  int64_t columns, const Fill& fill) {
+  std::vector<std::vector<Wide>> wide;
+  for (size_t index = 0; index < operands.size(); ++index)
+    widen(type, fill.inputs[index], operands[index].count, wide.emplace_back(operands[index].count).data());
+  const int64_t rows = fill.end / columns, per_task = ceil_divide(1 << 18, terms * columns);
+  parallel_for(runtime, fill.threads, ceil_divide(rows, per_task), [&](int64_t task, int) {
+    std::vector<Wide> sums, products;
+    for (int64_t row = task * per_task; row < std::min(rows, (task + 1) * per_task); ++row) {
+      sums.assign(columns, 0);
+      for (int64_t term = 0; term < terms; ++term) {
+        products.assign(columns, 1);
+        for (size_t index = 0; index < operands.size(); ++index) {
+          const Wide* from = wide[index].data() + operands[index].form.position(row * terms + term);
+          for (int64_t j = 0, stride = operands[index].column_stride; j < columns; ++j) products[j] *= from[j * stride];
+        }
+        for (int64_t j = 0; j < columns; ++j) sums[j] += products[j];
+      }
+      narrow(type, sums.data(), columns, fill.out + row * columns * width(type));
+    }
+  });
+}
+
+void evaluate_einsum(Op& op) {
+  const ElemType type = op.elem();
+  const Equation equation = *Equation::of(op);
+  const Ints shape = op.out_shape();
+  Ints labels = equation.output;
+  if (!labels.empty()) labels.pop_back();
+  int64_t terms = 1;
+  for (const auto& [label, size] : equation.sizes) {
+    const auto times = std::ranges::count(equation.output, label);
+    decline_unless(times <= 1 && size.is_constant() && size.value() > 0, "its equation or its sizes are unusual");
+    if (times == 0) labels.push_back(label);
+    if (times == 0) terms = capped_multiply(terms, size.value());
+  }
+  const int64_t columns = shape.empty() ? 1 : shape.back(),
+                steps = capped_multiply(*element_count(shape) / columns, terms);
+  int64_t work = 0;
+  std::vector<TensorPtr> inputs;
+  std::vector<Operand> operands;
+  for (size_t index = 0; index < op.inputs.size(); ++index) {
+    const Tensor& tensor = *inputs.emplace_back(op.constant(index));
+    decline_unless(is_arithmetic(type) && type != ElemType::kBool && tensor.type() == type,
+                   "its inputs are not numbers of one type");
+    decline_unless(tensor.all_of<double>(op.runtime, [](double x) { return x - x == 0; }),
+                   "runtimes sum such values differently");
+    const Strided own = Strided::broadcast(tensor.shape(), tensor.shape());
+    const auto stride_of = [&](int64_t label) {
+      int64_t stride = 0;  // a diagonal steps along several axes at once
+      for (size_t axis = 0; axis < own.shape.size(); ++axis)
+        stride += equation.inputs[index][axis] == label && own.shape[axis] > 1 ? own.strides[axis] : 0;
+      return stride;
+    };
+    Operand& operand =
+        operands.emplace_back(Operand{{}, shape.empty() ? 0 : stride_of(equation.output.back()), tensor.count()});
+    for (const int64_t label : labels) {
+      operand.form.shape.push_back(equation.sizes.at(label).value());
+      operand.form.strides.push_back(stride_of(label));
+    }
+    work = capped_add(work, capped_add(capped_multiply(steps, columns + 8 * std::ssize(labels)), 8 * tensor.count()));
+  }
+  const auto fill = [=, &runtime = op.runtime](const Fill& request) {
+    (is_float(type) ? sum_products<double> : sum_products<uint64_t>)(runtime, type, operands, terms, columns, request);
+  };
+  op.produce({inputs, fill, Recipe::kWhole, work});
 }
 
 }  // namespace
@@ -68,6 +144,6 @@ std::optional<Equation> Equation::of(const Op& op) {
   return equation;
 }
 
-void add_einsum_ops(OpRules& rules) { rules.push_back({"Einsum", 12, "equation", infer_einsum, {}, kReference}); }
+void add_einsum_ops(OpRules& rules) { rules.push_back({"Einsum", 12, "equation", infer_einsum, evaluate_einsum}); }
 
 }  // namespace ofn

@@ -1,6 +1,7 @@
 // Normalisations, recurrent layers, losses and Dropout.
 #include "ops/network.h"
 
+#include "ops/layers.h"
 #include "ops/registry.h"
 #include "ops/strided.h"
 
@@ -60,14 +61,17 @@ bool is_inference_dropout(const Op& op) { return !op.has(2) || op.integer(2) == 
 
 void add_network_ops(OpRules& rules) {
   rules.push_back({"Dropout", 7, "ratio seed", infer_dropout, evaluate_dropout});
+  rules.push_back({"BatchNormalization", 7, "epsilon momentum spatial training_mode", infer_batch_normalization,
+                   evaluate_batch_normalization});
   rules.push_back(
-      {"BatchNormalization", 7, "epsilon momentum spatial training_mode", infer_batch_normalization, {}, kReference});
-  rules.push_back({"LayerNormalization", 1, "axis epsilon stash_type", infer_layer_normalization, {}, kReference});
-  rules.push_back({"RMSNormalization", 23, "axis epsilon stash_type", infer_rms_normalization, {}, kReference});
-  rules.push_back({"InstanceNormalization", 6, "epsilon", same_as_input, {}, kReference});
-  rules.push_back({"GroupNormalization", 18, "epsilon num_groups stash_type", same_as_input, {}, kReference});
+      {"LayerNormalization", 1, "axis epsilon stash_type", infer_layer_normalization, evaluate_layer_normalization});
+  rules.push_back(
+      {"RMSNormalization", 23, "axis epsilon stash_type", infer_rms_normalization, evaluate_rms_normalization});
+  rules.push_back({"InstanceNormalization", 6, "epsilon", same_as_input, evaluate_instance_normalization});
+  rules.push_back(
+      {"GroupNormalization", 18, "epsilon num_groups stash_type", same_as_input, evaluate_group_normalization});
   rules.push_back({"MeanVarianceNormalization", 9, "axes epsilon", same_as_input, {}, kReference});
-  rules.push_back({"LRN", 1, "*", same_as_input});
+  rules.push_back({"LRN", 1, "alpha beta bias size", same_as_input, evaluate_lrn});
   for (const std::string_view name : {"RNN", "GRU", "LSTM"}) {
     rules.push_back({name,
                      7,

@@ -32,6 +32,26 @@ Dim scaled(Dim size, double scale) {
                                                                                                  : Dim();
 }
 
+// For a Resize that keeps its aspect ratio.
+std::optional<double> common_scale(const Op& op, const Ints& axes, const Shape& sizes) {
+  const std::string_view policy = op.node.string_or("keep_aspect_ratio_policy", "");
+  std::vector<double> scales;
+  for (size_t index = 0; index < axes.size(); ++index) {
+    const Dim own = (*op.shape())[checked_axis(axes[index], op.shape()->size())], size = sizes[index];
+    if (!own.is_constant() || !size.is_constant() || own.value() < 1 || size.value() < 1) return std::nullopt;
+    scales.push_back(double(size.value()) / double(own.value()));
+  }
+  if (scales.empty() || (policy != "not_larger" && policy != "not_smaller")) return std::nullopt;
+  return policy == "not_larger" ? std::ranges::min(scales) : std::ranges::max(scales);
+}
+
+// Unknown where the precision or a tie could decide.
+Dim rounded_size(Dim size, double scale) {
+  const double exact = double(size.value()) * scale;
+  return exact >= 1 && exact < 0x1p16 && std::fabs(exact - std::round(exact)) < 0.49 ? Dim(int64_t(std::round(exact)))
+                                                                                     : Dim();
+}
+
 std::vector<ResizedAxis> resized_axes(const Op& op) {
   const Shape& input = *op.shape();
   const Ints axes = op.node.ints_or("axes", all_axes(input.size()));
@@ -47,8 +67,13 @@ std::vector<ResizedAxis> resized_axes(const Op& op) {
   const size_t scales_input = is_old_form(op) ? 1 : 2;
   if (op.has(3) && static_count(op.in(3).type) != 0) {
     const auto sizes = op.elements(3);
-    if (!sizes || op.node.string_or("keep_aspect_ratio_policy", "stretch") != "stretch") return unknown();
+    if (!sizes) return unknown();
     require(sizes->size() == axes.size(), "it needs one size for each axis");
+    if (op.node.string_or("keep_aspect_ratio_policy", "stretch") != "stretch") {
+      const auto scale = common_scale(op, axes, *sizes);
+      return scale ? each([&](size_t, ResizedAxis& axis) { axis = {rounded_size(axis.size, *scale), *scale}; })
+                   : unknown();
+    }
     return each([&](size_t i, ResizedAxis& axis) {
       axis = {(*sizes)[i], double((*sizes)[i].value()) / double(std::max<int64_t>(axis.size.value(), 1)), true};
     });

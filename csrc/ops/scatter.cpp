@@ -1,14 +1,16 @@
 // Operators that write updates into a copy of their first input.
+#include <cmath>
+
 #include "ops/gather.h"
 #include "ops/registry.h"
 
 namespace ofn {
 namespace {
 
-enum class Reduction { kNone, kAdd, kMul, kMax, kMin };
+enum class Reduction { kNone, kAdd, kMul, kMax, kMin, kMean };
 
 Reduction reduction_of(const Op& op) {
-  constexpr std::string_view kNames[] = {"none", "add", "mul", "max", "min"};
+  constexpr std::string_view kNames[] = {"none", "add", "mul", "max", "min", "mean"};
   const auto found = std::ranges::find(kNames, op.node.string_or("reduction", "none"));
   decline_unless(found != std::end(kNames), "its reduction is not supported");
   return Reduction(found - kNames);
@@ -21,12 +23,34 @@ Wide combine(Reduction reduction, Wide a, Wide b) {
   return reduction == Reduction::kMax ? std::max(a, b) : std::min(a, b);
 }
 
+// Of the old element and its updates. An integer is rounded down.
+void scatter_means(Op& op, const Ints& slices, int64_t inner) {
+  decline_unless(op.opset >= 29 && op.elem() != ElemType::kBool, "its reduction is not supported");
+  op.runtime.charge(capped_multiply(capped_add(op.constant(0)->count(), op.constant(2)->count()), 16));
+  std::vector<double> sums = op.constant(0)->values<double>(), counts(sums.size(), 1);
+  const std::vector<double> updates = op.constant(2)->values<double>();
+  const auto is_summed_exactly = [&](double x) { return std::fabs(x) <= (is_float(op.elem()) ? 1e18 : 0x1p24); };
+  decline_unless(std::ranges::all_of(sums, is_summed_exactly) && std::ranges::all_of(updates, is_summed_exactly) &&
+                     slices.size() < 1 << 24,
+                 "runtimes differ on such large values");
+  for (int64_t index = 0; index < std::ssize(updates); ++index) {
+    const int64_t place = slices[index / inner] * inner + index % inner;
+    sums[place] += updates[index];
+    ++counts[place];
+  }
+  std::ranges::transform(sums, counts, sums.begin(), [&](double sum, double count) {
+    return is_float(op.elem()) ? sum / count : std::floor(sum / count);
+  });
+  op.produce(Tensor::of(op.elem(), op.out_shape(), sums));
+}
+
 // Update i goes to the slice `slices[i]`, and a slice has `inner` elements.
 void scatter(Op& op, Ints slices, int64_t inner) {
   const ElemType type = op.elem();
   const Reduction reduction = reduction_of(op);
   decline_unless(op.elem(2) == type, "its updates have another type than its data");
   decline_unless(reduction == Reduction::kNone || is_arithmetic(type), "it reduces what is not numeric");
+  if (reduction == Reduction::kMean) return scatter_means(op, slices, inner);
   if (reduction == Reduction::kMax || reduction == Reduction::kMin) {
     for (const size_t input : {0, 2}) decline_nan(op, *op.constant(input));
   }

@@ -17,6 +17,11 @@ bool inputs_are_constant(const Op& op) {
   return std::ranges::all_of(op.inputs, [](const Facts* input) { return !input || input->constant; });
 }
 
+bool has_only_empty_results(const Op& op) {
+  return std::ranges::all_of(
+      op.outputs, [](const Facts& output) { return static_count(output.type) == 0 && is_real(output.type.elem); });
+}
+
 // A recipe is run again for each that reads it, so where chains of them meet, the work could double at each step.
 void settle_where_chains_meet(const Op& op) {
   const auto is_chain = [](const Facts* input) { return input && input->constant->depth() >= 2; };
@@ -76,6 +81,9 @@ bool evaluate_constants(Op& op, RareOperators* rare_operators) {
   if (constant && rule.evaluate) {
     settle_where_chains_meet(op);
     rule.evaluate(op);
+  } else if (constant && rule.has(kReference) && has_only_empty_results(op)) {
+    for (size_t index = 0; index < op.outputs.size(); ++index)
+      op.produce(Tensor::of(op.out_elem(index), op.out_shape(index), Ints{}), index);
   } else if (constant && rule.has(kReference) && rare_operators) {
     rare_operators->evaluate(op);
   }

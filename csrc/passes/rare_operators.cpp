@@ -12,7 +12,9 @@ void RareOperators::charge(const Op& op) {
     counts.push_back(are_few_strings ? stored_size(tensor) : tensor.count());
   }
   for (size_t output = 0; output < op.outputs.size() && !op.node.rule->has(kSizedByValues); ++output) {
-    if (op.node.outputs[output]) counts.push_back(*element_count(op.out_shape(output)));
+    // A loss's second result is its first input once more, and multiplies no work.
+    const bool repeats_input = output > 0 && op.node.op_type == "SoftmaxCrossEntropyLoss";
+    if (op.node.outputs[output] && !repeats_input) counts.push_back(*element_count(op.out_shape(output)));
   }
   std::ranges::sort(counts, std::greater{});
   const int64_t window = element_count(op.node.ints_or("kernel_shape")).value_or(INT64_MAX);

@@ -34,7 +34,9 @@ void bind_targets(py::module_& module) {
         const auto reader = neighbours.find_reader(entry_of(path_of(path)), {}, 0);
         return reader && reader->is_certain ? std::optional(py::bytes(name_of(reader->model))) : std::nullopt;
       });
-  py::class_<Saved>(module, "Saved").def_readonly("bytes", &Saved::bytes).def_readonly("data_file", &Saved::data_file);
+  py::class_<Saved>(module, "Saved")
+      .def_readonly("bytes", &Saved::bytes)
+      .def_property_readonly("data_file", [](const Saved& saved) { return decoded(saved.data_file); });
   py::class_<Target>(module, "Target")
       .def(py::init([](const std::string& path, std::string data_stem, std::shared_ptr<Neighbours> neighbours,
                        uint64_t batch, std::shared_ptr<StopFlag> stop) {

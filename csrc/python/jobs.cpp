@@ -44,7 +44,7 @@ using JobHolder = std::unique_ptr<Job, DeleteWithoutGil>;
 JobHolder make_job(const std::optional<py::bytes>& data, std::shared_ptr<Source> source, const Target* target,
                    const Options& options, int threads, int64_t kernel_threshold, std::shared_ptr<StopFlag> stop) {
   Task task{bytes_or_contents(data, source.get()), source, options, {}, run_reference, {has_definition, definition_of}};
-  if (target) task.data_name = target->data_name(0);
+  task.target = target;
   task.runtime.threads = std::max(threads, 1);
   task.runtime.kernel_threshold = kernel_threshold;
   task.runtime.stop_if_asked = stopper(std::move(stop));
@@ -92,7 +92,8 @@ void bind_options(py::module_& module) {
   py::enum_<ExternalData>(module, "ExternalData")
       .value("keep", ExternalData::kKeep)
       .value("inline", ExternalData::kInline)
-      .value("always", ExternalData::kAlways);
+      .value("always", ExternalData::kAlways)
+      .value("share", ExternalData::kShare);
   py::class_<InputValue>(module, "InputValue").def(py::init<Ints, decltype(InputValue::elements)>());
   py::class_<InterfaceOptions>(module, "InterfaceOptions")
       .def_readwrite("input_shapes", &InterfaceOptions::input_shapes)
@@ -130,7 +131,7 @@ void bind_jobs(py::module_& module) {
 
   py::class_<Job, JobHolder>(module, "Job")
       .def(py::init(&make_job), "data"_a, "source"_a, "target"_a, "options"_a, "threads"_a, "kernel_threshold"_a,
-           "stop"_a, py::keep_alive<1, 2>())
+           "stop"_a, py::keep_alive<1, 2>(), py::keep_alive<1, 4>())
       .def("save", &Job::save, WithoutGil())
       .def("serialize", &Job::serialize, WithoutGil())
       .def("nodes_of_type",
