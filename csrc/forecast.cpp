@@ -47,6 +47,11 @@ std::optional<std::string> certain_failure(const Analysis& analysis) {
   for (const Node* node : analysis.model.graph->nodes) {
     const Obstacle& obstacle = analysis.obstacle(*node);
     if (!obstacle.is_failure() || node->callee || node->has_subgraphs) continue;
+    // Runtimes let much pass on an empty tensor that the specification forbids.
+    const auto is_empty = [&](const Value* input) {
+      return input && std::ranges::count(analysis.facts(*input).type.shape.value_or(Shape{}), Dim(0)) > 0;
+    };
+    if (std::ranges::any_of(node->inputs, is_empty)) continue;
     std::string sizes;
     for (const Value* input : std::span(node->inputs).first(std::min(node->inputs.size(), kMostShown))) {
       if (input) sizes += text(sizes.empty() ? "" : ", ", sizes_in_words(analysis.facts(*input).type));

@@ -11,7 +11,7 @@ import onnx
 import pytest
 from draw import Draw
 from support import INT64_MAX, INT64_MIN, assert_same, constant_call, constant_outputs, fold_with_report, normal
-from systems import needs_modes
+from systems import needs_current_onnx, needs_modes
 
 import onnxfold_native as ofn
 from onnxfold_native.kernels import cache
@@ -26,6 +26,9 @@ REDUCTIONS = {
     "ReduceL2": lambda x, axis: np.sqrt(np.square(x).sum(axis)),
     "ReduceProd": np.prod,
 }
+
+
+BFLOAT16 = pytest.param(ml_dtypes.bfloat16, marks=needs_current_onnx)
 
 
 def both_ways(op_type, inputs, wanted, **attributes):
@@ -77,7 +80,7 @@ def test_reduce_floats(op_type, shape, axes):
     both_ways(op_type, [x, axes], np.float32(REDUCTIONS[op_type](x.astype(np.float64), tuple(axes))), keepdims=0)
 
 
-@pytest.mark.parametrize("dtype", [np.float16, ml_dtypes.bfloat16, np.float64, np.int8, np.int32, np.uint64, np.bool_])
+@pytest.mark.parametrize("dtype", [np.float16, BFLOAT16, np.float64, np.int8, np.int32, np.uint64, np.bool_])
 @pytest.mark.parametrize("axis", [0, 1])
 def test_reduce_other_types(dtype, axis):
     x = Draw(2).whole_numbers(dtype, 19, 23)

@@ -75,6 +75,12 @@ def test_a_pin_under_which_a_node_must_fail_is_refused(passes):
     check(model(text), feeds=[{"x": normal(1, 1, 6)}], input_shapes={"x": [1, 1, 6]})
 
 
+def test_a_pin_is_not_refused_for_what_a_runtime_lets_pass_on_an_empty_tensor():
+    text = "(float[N,0,3] x) => (float[?,?] y) { s = Abs(sizes) t = Mul(s,signs) y = Reshape<allowzero=1>(x,t) }"
+    folded = ofn.fold(model(text, sizes=[0, 1], signs=[1, -1]), dims={"N": 2})
+    assert dims(folded.graph.input[0]) == [2, 0, 3]
+
+
 def test_a_pin_that_puts_an_index_out_of_range_is_refused():
     text = "(float[N] x) => (float[?] y) { n = Size(x) r = Range(zero,n,one) y = Gather(table,r) }"
     with pytest.raises(ofn.OptionError, match="Gather 'y' must fail"):

@@ -19,7 +19,7 @@ from support import (
     run,
     session,
 )
-from systems import add_note
+from systems import add_note, needs_current_onnx
 
 import onnxfold_native as ofn
 
@@ -75,6 +75,7 @@ def test_the_backend_option_runs_it(tmp_path):
     assert_same(run(tmp_path / "out.onnx", {"x": np.ones((2, 1, 4), np.float32)}), [np.full((2, 4), 6, np.float32)])
 
 
+@needs_current_onnx
 def test_the_two_agree_on_random_models():
     compared = both_constant = 0
     for seed in range(500):

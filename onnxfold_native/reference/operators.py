@@ -71,7 +71,7 @@ def _infer(node: onnx.NodeProto, inputs: dict[str, Fact], opset: int) -> list[Fa
         types = onnx.shape_inference.infer_node_outputs(
             onnx.defs.get_schema(node.op_type, opset),
             node,
-            {name: fact.type for name, fact in inputs.items()},
+            {"": onnx.TypeProto()} | {name: fact.type for name, fact in inputs.items()},  # onnx 1.16 looks "" up
             arguments,
             opset_imports=[onnx.helper.make_opsetid("", opset)],
         )
