@@ -137,3 +137,7 @@ def test_what_is_undefined_or_disputed_stays(op_type, inputs, attributes):
 def test_opsets_that_we_do_not_know_pass_through(opset):
     original = constant_call("Add", [[1.0], [2.0]], opset=opset)
     assert ofn.fold(original) == original
+
+
+def test_a_new_nan_has_the_same_bits_on_every_processor():
+    assert evaluate("Sqrt", np.float32([-1])).view(np.uint32).tolist() == [0x7FC00000]

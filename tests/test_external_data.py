@@ -95,8 +95,8 @@ def test_a_result_past_two_gibibytes_moves_to_external_data(tmp_path):
     with pytest.raises(ofn.FoldError, match="2 GiB"):
         ofn.fold_file(tmp_path / "in.onnx", tmp_path / "out.onnx", max_growth=2**32, external_data="inline")
     report = ofn.fold_file(tmp_path / "in.onnx", tmp_path / "out.onnx", max_growth=2**32)
-    data = np.memmap(tmp_path / report.data_file, np.float64, "r")
-    assert [data[int(place["offset"]) // 8 + count - 1] for place in places(report.target)] == list(range(9))
+    ends = [int(place["offset"]) + 8 * (count - 1) for place in places(report.target)]
+    assert [np.fromfile(tmp_path / report.data_file, np.float64, 1, offset=end)[0] for end in ends] == list(range(9))
     (tmp_path / report.data_file).unlink()
 
 

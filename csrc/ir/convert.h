@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstring>
+#include <limits>
 #include <type_traits>
 
 #include "ir/elem_type.h"
@@ -43,6 +44,13 @@ bool for_wide_blocks(ElemType type, const std::byte* from, int64_t count, Visit 
     if (!visit(first, size, block)) return false;
   }
   return true;
+}
+
+// Processors differ on the sign of a new NaN, and compilers on which of two a sum hands on.
+template <class Wide>
+void unify_nans(Wide* values, int64_t count) {
+  for (int64_t i = 0; i < count; ++i)
+    values[i] = values[i] == values[i] ? values[i] : std::numeric_limits<Wide>::quiet_NaN();
 }
 
 // `value` as the float type `type` would hold it.

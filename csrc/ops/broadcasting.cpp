@@ -33,6 +33,7 @@ std::function<void(const Fill&)> filler(std::vector<Operand> operands, ElemType 
         read_block(operands[next], fill.inputs[next], at, count, b);
         loop(a, b, count, settings);
       }
+      unify_nans(a, count);
       narrow(result, a, count, fill.out + (at - fill.begin) * width(result));
     }
   };

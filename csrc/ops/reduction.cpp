@@ -95,9 +95,7 @@ void reduce(const Runtime& runtime, const Items& items, Accumulate how, Finish f
   const int64_t parameters[] = {items.around.length, items.around.inner, items.rows, items.tile, kLanes};
   const auto write = [&](T* totals, int64_t first, int64_t outputs) {
     apply_finish(finish, totals, outputs, items.around.length);
-    // Which of two NaNs a sum hands on is up to the compiler.
-    std::replace_if(
-        totals, totals + outputs, [](T total) { return total != total; }, std::numeric_limits<T>::quiet_NaN());
+    unify_nans(totals, outputs);
     narrow(result, totals, outputs, fill.out + first * width(result));
   };
   // With one block to a group, a task's partial results are final and need not be kept.
