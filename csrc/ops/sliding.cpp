@@ -148,8 +148,7 @@ std::vector<double> divisors_with_padding(const Op& op, Sliding padded) {
     padded.image[axis] += std::exchange(padded.front[axis], 0) + padded.back[axis];
   decline_unless(element_count(padded.image).has_value(), "its window is out of range");
   std::vector<double> counts = contact_counts(op, padded);
-  decline_unless(std::ranges::min(counts) == double(padded.taps()),
-                 "runtimes differ on a window that overhangs");
+  decline_unless(std::ranges::min(counts) == double(padded.taps()), "runtimes differ on a window that overhangs");
   return counts;
 }
 
