@@ -25,7 +25,7 @@ def in_a_folder(tmp_path, monkeypatch):
         ("() => (float[1] y) { y = RandomUniform<shape=[1]>() }", {}, "random"),
         ("() => (float y) <int8 q = {1}, float s = {1}> { y = DequantizeLinear(q,s) }", {}, "quantized"),
         ("() => (float y) <float w = {1}> { y = custom.Op(w) }", {}, "unknown_operator"),
-        ("() => (float[1,1,1,1] y) <float[1,1,1,1] w = {1}> { y = LRN<size=1>(w) }", {}, "no_evaluator"),
+        ('() => (bool y) <string w = {"a"}> { y = RegexFullMatch<pattern="a">(w) }', {}, "no_evaluator"),
         ("() => (float[?] y) <int64[1] n = {100000}> { y = ConstantOfShape(n) }", {}, "too_large"),
         ("() => (float[?] y) <int64[1] n = {100000000000}> { y = ConstantOfShape(n) }", {}, "past_limit"),
         ("() => (int64 y) <int64 z = {0}> { y = Div(z,z) }", {}, "would_fail"),
@@ -34,7 +34,7 @@ def in_a_folder(tmp_path, monkeypatch):
     ],
 )
 def test_each_cause_is_on_the_report(text, options, cause):
-    onnx.save(model(text), "case.onnx")
+    onnx.save(model(text, opset=20), "case.onnx")
     report = ofn.fold_file("case.onnx", "out.onnx", **options)
     assert [(one.cause, one.nodes) for one in report.explanations] == [(cause, ["y"])]
     assert report.explain().startswith("1 ")
