@@ -1,6 +1,7 @@
 """Weights that do not change are not written again."""
 
 import os
+import sys
 
 import onnx
 import pytest
@@ -50,7 +51,7 @@ def test_a_data_file_that_must_change_keeps_its_name(tmp_path, location, side):
     assert_whole(source, side)
 
 
-@pytest.mark.skipif(not os.path.exists("/proc/self/io"), reason="only Linux counts the bytes written")
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux counts the bytes written")
 def test_a_large_data_file_is_written_once(tmp_path):
     def written():
         with open("/proc/self/io") as counts:
