@@ -12,7 +12,7 @@ from onnxfold_native.feeds import Feed, dtype_of, generated_feeds, given_feed
 from onnxfold_native.job import Job
 from onnxfold_native.sessions import arguments_of, failing_as, open_session, run
 from onnxfold_native.sizes import Plan, Shapes, SizeChooser
-from onnxfold_native.text import size
+from onnxfold_native.text import in_one_line, size
 
 MOST_BYTES = 2**30  # of the tensors in a run whose sizes we choose
 MOST_BYTES_IF_FIXED = 2**33
@@ -101,7 +101,7 @@ class _Search:
             try:
                 case = Case(feed, run(self._session, feed))
             except Exception as error:  # ONNX Runtime's errors share no base class
-                self._failures.append(" ".join(str(error).split()))
+                self._failures.append(in_one_line(error))
                 continue
             with failing_as("unverifiable", "cannot verify: the original is random, and fails on some runs"):
                 self._cases.append(_repeatable(self._session, case))

@@ -14,6 +14,7 @@ from collections.abc import Callable, Sequence
 from onnxfold_native import _core
 from onnxfold_native.errors import bad_option
 from onnxfold_native.files import open_target
+from onnxfold_native.text import in_one_line
 
 
 def _complaint(job: _core.Job, libraries: Sequence[str]) -> str | None:
@@ -31,7 +32,7 @@ def _complaint(job: _core.Job, libraries: Sequence[str]) -> str | None:
 
                 onnx.shape_inference.infer_shapes(onnx.load(path, load_external_data=False), strict_mode=True)
         except Exception as error:  # their errors share no base class
-            return " ".join(str(error).split())
+            return in_one_line(error)
     return None
 
 

@@ -105,7 +105,7 @@ def _choice(what: str, value: str, valid: Sequence[str]) -> str:
     return value
 
 
-def flattened(name: str, value: Any) -> tuple[list[int], list[Any]]:
+def _flattened(name: str, value: Any) -> tuple[list[int], list[Any]]:
     """The shape and the elements of a number, a string, nested lists or an array, without importing NumPy."""
     shape: list[int] = []
     elements = [value.tolist() if hasattr(value, "tolist") else value]
@@ -135,7 +135,7 @@ class Settings:
         self.input_shapes = _shapes("input_shapes", get("input_shapes"))
         dims, values = _by_name("dims", get("dims")), _by_name("input_values", get("input_values"))
         self.dims = {name: integer(f"dimension {name!r}", size, 0) for name, size in dims.items()}
-        self.input_values = {name: flattened(name, value) for name, value in values.items()}
+        self.input_values = {name: _flattened(name, value) for name, value in values.items()}
         self.inputs, self.outputs = names("inputs"), names("outputs")
         self.freeze_initializers = bool(get("freeze_initializers"))
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from onnxfold_native.errors import FoldError, bad_option
 from onnxfold_native.feeds import Feed
+from onnxfold_native.text import in_one_line
 
 
 def open_session(model: str | bytes, libraries: Sequence[str] = ()) -> Any:
@@ -23,7 +24,7 @@ def open_session(model: str | bytes, libraries: Sequence[str] = ()) -> Any:
         try:
             options.register_custom_ops_library(library)
         except Exception as error:
-            raise bad_option(f"ONNX Runtime cannot load {library}: {' '.join(str(error).split())}") from None
+            raise bad_option(f"ONNX Runtime cannot load {library}: {in_one_line(error)}") from None
     return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"], enable_fallback=False)
 
 
@@ -44,4 +45,4 @@ def failing_as(kind: str, what: str) -> Iterator[None]:
     except FoldError:
         raise
     except Exception as error:  # ONNX Runtime's errors share no base class
-        raise FoldError(kind, f"{what}: {' '.join(str(error).split())}") from None
+        raise FoldError(kind, f"{what}: {in_one_line(error)}") from None

@@ -12,6 +12,10 @@ def printable(text: str) -> str:
     return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
 
 
+def in_one_line(error: Exception) -> str:
+    return " ".join(str(error).split())
+
+
 def quoted(word: str) -> str:
     """As one argument in the system's shell: a POSIX one, or PowerShell."""
     if sys.platform == "win32":
