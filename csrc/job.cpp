@@ -2,6 +2,8 @@
 
 namespace ofn {
 
+constexpr int64_t kReleasedFrom = 8 << 20;
+
 Saved Job::save(Target& target) {
   const ModelLayout layout = &target == task_.target ? folded_.layout : folded_.attempt->lay_out_for(&target);
   if (layout.model.size > limits::kProtobufBytes) {
@@ -14,6 +16,8 @@ Saved Job::save(Target& target) {
     renamed.location = data_name;
     return lay_out(session().model, std::move(renamed), task_.runtime).model;
   };
+  // Reading the graph left a page in memory for each weight, and such a page may be a huge one.
+  if (const Blob& input = *task_.input; input.size() >= kReleasedFrom) input.release(input.data(), input.size());
   std::vector<std::string> kept;
   for (const auto& [location, bytes] : layout.left_in_place) kept.emplace_back(location);
   Saved saved = target.save(model_reading, layout.data, task_.source.get(), task_.runtime, kept);

@@ -130,18 +130,17 @@ bool Analysis::refresh(Facts& facts) const {
   return changed;
 }
 
-const Facts& Analysis::current(const Value& value) const {
-  const Facts& original = facts(value);
-  const uint64_t version = dim_pools_.back().version();
+void Analysis::bring_up_to_date(const Value& value) const {
   const auto is_current = [](const std::optional<Shape>& dims) {
     return !dims ||
            std::ranges::all_of(*dims, [](Dim dim) { return !dim.expr() || dim.expr()->pool->current(dim) == dim; });
   };
-  if (version == 0 || (is_current(original.type.shape) && is_current(original.elements))) return original;
-  Refreshed& refreshed = refreshed_[value];
-  if (!refreshed.facts) refreshed.facts = std::make_unique<Facts>();
-  if (std::exchange(refreshed.version, version) != version) refresh(*refreshed.facts = original);
-  return *refreshed.facts;
+  Known& known = facts_[value];
+  known.version = dim_pools_.back().version();
+  known.is_outdated = known.version != 0 && !(is_current(known.facts.type.shape) && is_current(known.facts.elements));
+  if (!known.is_outdated) return;
+  if (!known.refreshed) known.refreshed = std::make_unique<Facts>();
+  refresh(*known.refreshed = known.facts);
 }
 
 void Analysis::begin_graph(const Graph& graph) {

@@ -45,10 +45,14 @@ class Analysis {
   Analysis(const Model& model, Runtime& runtime, AnalysisHooks hooks);
 
   // What the last walk found.
-  const Facts& facts(const Value& value) const { return facts_.at(value); }
+  const Facts& facts(const Value& value) const { return facts_.at(value).facts; }
   const Facts& result(const Graph& body, size_t index) const { return facts(*body.outputs[index]->value); }
   // The same in the light of what the nodes so far demand. The answer may change when the walk goes on.
-  const Facts& current(const Value& value) const;
+  const Facts& current(const Value& value) const {
+    const Known& known = facts_.at(value);
+    if (known.version != dim_pools_.back().version()) bring_up_to_date(value);
+    return known.is_outdated ? *known.refreshed : known.facts;
+  }
   // Whether the node's results are known only because of such demands.
   bool used_demands(const Node& node) const { return notes_.at(node).used_demands; }
   bool may_never_run(const Node& loop) const { return notes_.at(loop).may_never_run; }
@@ -90,8 +94,10 @@ class Analysis {
   // Completes `facts` with fresh symbols and with what may be believed of the declaration, and gives them to `value`.
   void assign(const Value& value, Facts facts, std::string_view origin);
   void assign_as_is(const Value& value, Facts facts) {
-    facts_[value] = std::move(facts);
-    if (refreshed_.at(value).version != 0) refreshed_[value].version = 0;
+    Known& known = facts_[value];
+    known.facts = std::move(facts);
+    known.version = 0;
+    known.is_outdated = false;
   }
 
   // Where the walk is.
@@ -137,13 +143,16 @@ class Analysis {
     Obstacle obstacle;
     bool gave_up = false, used_demands = false, may_never_run = false;
   };
-  struct Refreshed {
-    uint64_t version = 0;
-    std::unique_ptr<Facts> facts;
+  struct Known {
+    Facts facts;
+    uint64_t version = 0;  // of the dimensions, when the next two were worked out
+    bool is_outdated = false;
+    std::unique_ptr<Facts> refreshed;
   };
 
   void assign_graph_inputs();
   bool refresh(Facts& facts) const;
+  void bring_up_to_date(const Value& value) const;
   void complete_elements(Facts& facts, std::string_view origin);
   std::unique_ptr<Node> with_references_resolved(const Node& node) const;
   void derive(Op& op);
@@ -152,8 +161,7 @@ class Analysis {
 
   AnalysisHooks hooks_;
   Context context_;
-  SideTable<Value, Facts> facts_;
-  mutable SideTable<Value, Refreshed> refreshed_;
+  mutable SideTable<Value, Known> facts_;
   SideTable<Node, Notes> notes_;
   SideTable<Graph, bool> walked_;
   std::deque<DimPool> dim_pools_;  // one for each walk, so that no walk knows more than a new run would

@@ -1,12 +1,13 @@
 #include "ir/blob.h"
 
+#include "platform/checked.h"
 #include "platform/memory.h"
 
 namespace ofn {
 namespace {
 
 // From here on, huge pages save more in faults than a mapping of its own costs.
-constexpr int64_t kOwnPagesFrom = 4 << 20;
+constexpr int64_t kOwnPagesFrom = 1 << 20;
 
 }  // namespace
 
@@ -14,7 +15,7 @@ Blob::Blob(std::byte* data, int64_t size) : data_(data), size_(size) {}
 Blob::~Blob() = default;
 
 std::shared_ptr<Blob> Blob::allocate(int64_t size) {
-  if (size >= kOwnPagesFrom) return of(std::make_unique<Pages>(size), size);
+  if (size >= kOwnPagesFrom) return of(std::make_unique<Pages>(ceil_divide(size, Pages::kHugePage) * Pages::kHugePage), size);
   auto blob = std::make_shared<Blob>(nullptr, size);
   blob->heap_.reset(new std::byte[size]);
   blob->data_ = blob->heap_.get();

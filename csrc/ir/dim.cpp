@@ -48,6 +48,28 @@ Dim sum_of(Terms terms) {
   return last.factors[0]->pool->intern(std::move(sum));
 }
 
+Dim add_terms(Dim a, Dim b) {
+  Terms terms = terms_of(a);
+  for (Term& term : terms_of(b)) terms.push_back(std::move(term));
+  return sum_of(std::move(terms));
+}
+
+Dim multiply_terms(Dim a, Dim b) {
+  Terms terms;
+  const Terms right = terms_of(b);
+  for (const Term& x : terms_of(a)) {
+    for (const Term& y : right) {
+      const auto coefficient = checked_multiply(x.coefficient, y.coefficient);
+      if (!coefficient) return {};
+      terms.push_back({*coefficient, {}});
+      std::ranges::merge(x.factors, y.factors, std::back_inserter(terms.back().factors), older);
+    }
+  }
+  return sum_of(std::move(terms));
+}
+
+DimPool& pool_of(Dim a, Dim b) { return *(a.expr() ? a : b).expr()->pool; }
+
 Dim atom(Expr::Kind kind, std::vector<Dim> operands) {
   Expr expr;
   expr.kind = kind;
@@ -127,13 +149,19 @@ Dim DimPool::intern(Expr expr) {
   return Dim::of(*interned_.emplace(hash, &keep(std::move(expr)))->second);
 }
 
+Dim DimPool::remembered(Operation compute, Dim a, Dim b) {
+  constexpr size_t kPlaces = 127;
+  recent_answers_.resize(kPlaces);
+  Answer& answer = recent_answers_[mix(a.hash(), b.hash()) % kPlaces];
+  if (answer.operation != compute || answer.a != a || answer.b != b) answer = {compute, a, b, compute(a, b)};
+  return answer.result;
+}
+
 Dim operator+(Dim a, Dim b) {
   if (a.is_unknown() || b.is_unknown()) return {};
   if (a.is_constant() && b.is_constant()) return or_unknown(checked_add(a.value(), b.value()));
   if (a.is(0) || b.is(0)) return a.is(0) ? b : a;
-  Terms terms = terms_of(a);
-  for (Term& term : terms_of(b)) terms.push_back(std::move(term));
-  return sum_of(std::move(terms));
+  return pool_of(a, b).remembered(add_terms, a, b);
 }
 
 Dim operator-(Dim a, Dim b) { return a == b ? 0 : a + b * -1; }
@@ -143,22 +171,13 @@ Dim operator*(Dim a, Dim b) {
   if (a.is_unknown() || b.is_unknown()) return {};
   if (a.is_constant() && b.is_constant()) return or_unknown(checked_multiply(a.value(), b.value()));
   if (a.is(1) || b.is(1)) return a.is(1) ? b : a;
-  Terms terms;
-  const Terms right = terms_of(b);
-  for (const Term& x : terms_of(a)) {
-    for (const Term& y : right) {
-      const auto coefficient = checked_multiply(x.coefficient, y.coefficient);
-      if (!coefficient) return {};
-      terms.push_back({*coefficient, {}});
-      std::ranges::merge(x.factors, y.factors, std::back_inserter(terms.back().factors), older);
-    }
-  }
-  return sum_of(std::move(terms));
+  return pool_of(a, b).remembered(multiply_terms, a, b);
 }
 
 Dim floor_div(Dim a, int64_t divisor) {
   if (a.is_unknown() || divisor <= 0) return {};
   if (a.is_constant()) return floor_divide(a.value(), divisor);
+  if (divisor == 1) return a;
   // Whole multiples move out, so that (2n + 3) / 2 and n + 1 are one form.
   Terms whole, rest;
   int64_t common = divisor;

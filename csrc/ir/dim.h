@@ -105,6 +105,9 @@ class DimPool {
   Dim symbol(SymbolSource source);
   Dim symbol(SymbolSource source, Bounds bounds);
   Dim intern(Expr expr);
+  // The answer of `compute`, which must depend on its arguments alone. Layer after layer repeats the same few sums.
+  using Operation = Dim (*)(Dim, Dim);
+  Dim remembered(Operation compute, Dim a, Dim b);
   // Symbols made from now on have at least this id.
   size_t mark() const { return exprs_.size(); }
 
@@ -135,6 +138,11 @@ class DimPool {
     bool changes_forms;
   };
 
+  struct Answer {
+    Operation operation = nullptr;
+    Dim a, b, result;
+  };
+
   Expr& keep(Expr expr);
   void remember(const Expr& expr, bool changes_forms);
   void forget_since(size_t mark);
@@ -146,6 +154,7 @@ class DimPool {
 
   std::deque<Expr> exprs_;
   std::unordered_multimap<uint64_t, const Expr*> interned_;
+  std::vector<Answer> recent_answers_;
   std::vector<Change> trail_;
   uint64_t version_ = 0;
 };

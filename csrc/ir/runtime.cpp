@@ -2,8 +2,10 @@
 
 #include <atomic>
 #include <exception>
+#include <mutex>
 #include <system_error>
-#include <thread>
+
+#include "platform/threads.h"
 
 namespace ofn {
 
@@ -22,8 +24,15 @@ void parallel_for(const Runtime& runtime, int threads, int64_t count, const std:
     }
   };
   std::vector<std::thread> helpers;
+  std::mutex starting;
+  const auto help = [&](int worker) {
+    work(worker);
+    const std::lock_guard all_have_started(starting);
+  };
   try {
-    for (int worker = 1; worker < threads && worker < count; ++worker) helpers.emplace_back(work, worker);
+    const std::lock_guard lock(starting);
+    for (int worker = 1; worker < threads && worker < count; ++worker)
+      move_to_another_core(helpers.emplace_back(help, worker));
   } catch (const std::exception&) {
     // The threads that did start share all the work.
   }

@@ -33,7 +33,7 @@ struct Tensor::Storage {
   Runtime* runtime = nullptr;
   int64_t count = 0, work = 0;
   int depth = 0;
-  bool needs_kernel = false;
+  bool needs_kernel = false, was_read = false;
 };
 
 // A recipe with its inputs and its kernel at hand.
@@ -127,6 +127,7 @@ TensorPtr Tensor::view_as(ElemType type, Ints shape, int64_t first) const {
 }
 
 bool Tensor::is_computed() const { return !storage_->recipe; }
+const Recipe* Tensor::recipe() const { return storage_->recipe ? &*storage_->recipe : nullptr; }
 bool Tensor::is_chunked() const { return storage_->recipe && storage_->recipe->grain != Recipe::kWhole; }
 bool Tensor::needs_kernel() const { return storage_->needs_kernel; }
 int64_t Tensor::work() const { return storage_->work; }
@@ -143,24 +144,32 @@ void Tensor::settle() const {
   storage_->bytes = std::move(bytes);
 }
 
-// A result is kept if it is small, or if it is much smaller than the work of computing it again.
+// A result is kept if it is small. One of middling size must be asked for again, or cost much more than its bytes.
 bool Tensor::is_worth_keeping() const {
   const int64_t size = storage_->count * width(type_);
-  return size <= kKeptBytes || (size <= 16 * kKeptBytes && work() / 8 > size);
+  return size <= kKeptBytes || (size <= 16 * kKeptBytes && (storage_->was_read || work() / 8 > size));
+}
+
+bool Tensor::needs_no_whole_input() const {
+  const Recipe& own = *storage_->recipe;
+  if (own.is_pointwise && own.inputs[0]->is_chunked()) return own.inputs[0]->needs_no_whole_input();
+  return depth() == 1;
 }
 
 Lease Tensor::read() const {
   if (is_worth_keeping()) settle();
   if (is_computed()) return Lease(compute(1));
+  storage_->was_read = true;
   storage_->runtime->charge(work());
   return Lease(compute(storage_->runtime->threads));
 }
 
 Lease Tensor::read_head(int64_t elements) const {
   const TensorPtr head = view({std::min(elements, count_)});
-  if (!is_chunked() || (depth() > 1 && is_worth_keeping())) return head->read();
-  for (const TensorPtr& input : storage_->recipe->inputs) storage_->runtime->charge(input->work());
-  storage_->runtime->charge(head->bytes());
+  const bool is_cheap = is_chunked() && needs_no_whole_input();
+  if (!is_chunked() || (!is_cheap && is_worth_keeping())) return head->read();
+  for (const TensorPtr& input : storage_->recipe->inputs) storage_->runtime->charge(is_cheap ? 0 : input->work());
+  storage_->runtime->charge(head->bytes() * depth());
   return Lease(head->compute(storage_->runtime->threads));
 }
 
@@ -184,7 +193,7 @@ void Tensor::compute_into(std::byte* target, int threads) const {
     return;
   }
   const OpenRecipe recipe(*this, threads);
-  const int64_t chunk = recipe.chunk_elements(bytes() > kPagedChunkBytes ? kPagedChunkBytes : kChunkBytes);
+  const int64_t chunk = recipe.chunk_elements(threads > 1 && bytes() > kPagedChunkBytes ? kPagedChunkBytes : kChunkBytes);
   recipe.for_chunks(threads, chunk, [&](int64_t first, int64_t count, int) {
     recipe.fill(first_ + first, first_ + first + count, target + first * width(type_));
   });
@@ -196,11 +205,16 @@ void Tensor::stream(int threads, const std::function<void(int64_t, std::string_v
   const OpenRecipe recipe(*this, threads);
   std::vector<std::shared_ptr<Blob>> buffers(threads);
   const int64_t chunk = recipe.chunk_elements(kChunkBytes);
-  recipe.for_chunks(threads, chunk, [&](int64_t first, int64_t count, int worker) {
+  // The consumer fills fresh pages too, so each thread takes several chunks in a row.
+  const int64_t share = std::min(kPagedChunkBytes / width(type_), count_ / (2 * threads));
+  recipe.for_chunks(threads, std::max<int64_t>(share / chunk, 1) * chunk, [&](int64_t start, int64_t length, int worker) {
     auto& buffer = buffers[worker];
     if (!buffer) buffer = Blob::allocate(std::min(chunk, count_) * width(type_));
-    recipe.fill(first_ + first, first_ + first + count, buffer->data());
-    consume(first * width(type_), buffer->view().substr(0, count * width(type_)));
+    for (int64_t first = start; first < start + length; first += chunk) {
+      const int64_t count = std::min(chunk, start + length - first);
+      recipe.fill(first_ + first, first_ + first + count, buffer->data());
+      consume(first * width(type_), buffer->view().substr(0, count * width(type_)));
+    }
   });
 }
 

@@ -31,6 +31,11 @@ struct Fill {
   int threads;     // more than 1 only for a recipe that is filled whole
 };
 
+// Bounds on the sizes of the floats in a tensor that are not 0. A NaN counts as infinite.
+struct Magnitudes {
+  double least, most;
+};
+
 // A recipe cannot fail: whoever makes one checks indices and divisors first.
 struct Recipe {
   static constexpr int64_t kWhole = 0;
@@ -43,6 +48,9 @@ struct Recipe {
   // Element i needs only element i of the one input, and a Fill's input starts at its `begin`. So a chain of such
   // recipes runs a chunk at a time.
   bool is_pointwise = false;
+  // What can be said of the result without computing it: it has the first input's elements in another order, or bounds.
+  bool only_reorders = false;
+  std::optional<Magnitudes> magnitudes = {};
 
   static Recipe pointwise(TensorPtr input, std::function<void(const Fill&)> fill) {
     return {{std::move(input)}, std::move(fill), 1, 0, {}, {}, true};
@@ -84,6 +92,7 @@ class Tensor {
   bool has_value() const { return storage_ != nullptr; }
   bool is_sparse() const { return source && source->sparse_values; }  // in its file; to us it is dense
   bool is_computed() const;                                           // the bytes exist, in memory or in a file
+  const Recipe* recipe() const;  // null once they do
   bool needs_kernel() const;                                          // here or in an input
   int64_t work() const;                                               // to compute it, inputs included
   int depth() const;                                                  // of recipes within recipes
@@ -122,6 +131,7 @@ class Tensor {
 
   bool is_chunked() const;
   bool is_worth_keeping() const;
+  bool needs_no_whole_input() const;  // to be computed, for a part of this one
 
   ElemType type_;
   Ints shape_;

@@ -5,10 +5,10 @@
 namespace ofn {
 
 bool lists(std::string_view words, std::string_view word) {
-  for (size_t begin = 0; begin < words.size();) {
-    const size_t end = std::min(words.find(' ', begin), words.size());
-    if (words.substr(begin, end - begin) == word) return true;
-    begin = end + 1;
+  if (word.empty() || word.find(' ') != word.npos) return false;
+  for (size_t begin = words.find(word); begin != words.npos; begin = words.find(word, begin + 1)) {
+    const size_t end = begin + word.size();
+    if ((begin == 0 || words[begin - 1] == ' ') && (end == words.size() || words[end] == ' ')) return true;
   }
   return false;
 }

@@ -199,8 +199,10 @@ void evaluate_resize(Op& op) {
     tensor = along_lanes<double>(op, tensor, around, to, --left == 0 ? op.elem() : ElemType::kDouble, shape,
                                  [=](std::vector<double>& lane) {
                                    std::vector<double> sums(to);
-                                   for (size_t i = 0; i < taps.size(); ++i)
-                                     sums[i / count] += taps[i].weight * lane[taps[i].index];
+                                   for (int64_t i = 0; i < to; ++i) {
+                                     for (const Tap& tap : std::span(taps).subspan(i * count, count))
+                                       sums[i] += tap.weight * lane[tap.index];
+                                   }
                                    lane = std::move(sums);
                                  });
   }

@@ -44,6 +44,9 @@ void transpose_band(const std::byte* source, int64_t stride, int64_t rows, int64
   const int64_t tiled = columns - columns % kTile;
   for (int64_t j = 0; j < tiled; j += kTile) {
     for (int64_t i = 0; i < rows; i += kTile) {
+      // The processor does not guess so long a stride.
+      for (int64_t ahead = j + kTile; ahead < std::min(j + 2 * kTile, tiled); ++ahead)
+        prefetch(source + (i + kTile - 1 + ahead * stride) * kSize);
       transpose_tile<T>(source + (i + j * stride) * kSize, stride * kSize, out + (i * columns + j) * kSize,
                         columns * kSize);
     }
@@ -153,6 +156,7 @@ TensorPtr rearranged(const Op& op, const TensorPtr& source, const Strided& any_f
                     return fill.kernel(fill.inputs[0], nullptr, fill.out, parameters.data(), fill.begin, fill.end);
                   form.copy(fill.inputs[0], size, fill.begin, fill.end, fill.out);
                 }};
+  recipe.only_reorders = !is_slice && element_count(shape) == source->count();
   if (is_transposition(form)) recipe.grain = form.shape.back() * (form.shape.back() > (64 << 10) ? kTile : kTileRows);
   if (is_slice && size <= 8) op.offer_to_kernel(recipe, text("slice/", size), 2 * size * *element_count(shape));
   return op.lazily(source->type(), std::move(shape), std::move(recipe));

@@ -3,28 +3,80 @@
 #include <atomic>
 #include <cmath>
 
+#include "ir/magnitudes.h"
+
 namespace ofn {
 namespace {
 
-// Calls visit(first, count, weights, factors) on blocks of the elements [begin, end), which start at `data`.
+// Calls visit(offset, count, factor_of) on runs of the elements [begin, end), where factor_of(i) is the factor of the
+// run's element i, and `offset` counts from `begin`.
 template <class Visit>
-void for_blocks(ElemType type, const std::byte* data, const ChannelLayout& layout,
-                const std::vector<double>& channel_factors, int64_t begin, int64_t end, Visit visit) {
-  const int64_t outer = layout.around.outer, length = layout.around.length, inner = layout.around.inner;
-  double factors[kWideBlock];
-  for_wide_blocks<double>(type, data, end - begin, [&](int64_t offset, int64_t count, double* weights) {
-    for (int64_t done = 0; done < count;) {
-      const int64_t at = begin + offset + done, place = at / inner % length;
-      const double* factor = &channel_factors[at / inner / length / (outer / layout.groups) * length + place];
-      const int64_t run = std::min(count - done, inner == 1 ? length - place : inner - at % inner);
-      if (inner == 1) {
-        std::copy_n(factor, run, factors + done);
-      } else {
-        std::fill_n(factors + done, run, *factor);
-      }
-      done += run;
+void for_runs(const ChannelLayout& layout, const std::vector<double>& factors, int64_t begin, int64_t end,
+              Visit visit) {
+  const int64_t length = layout.around.length, inner = layout.around.inner;
+  const int64_t rows_in_group = layout.around.outer / layout.groups;
+  int64_t within = begin % inner, place = begin / inner % length, row = begin / inner / length;
+  const double* group = &factors[row / rows_in_group * length];
+  for (int64_t at = begin, run = 0; at < end; at += run) {
+    run = std::min(end - at, inner == 1 ? length - place : inner - std::exchange(within, 0));
+    if (inner == 1) {
+      visit(at - begin, run, [first = group + place](int64_t i) { return first[i]; });
+    } else {
+      visit(at - begin, run, [factor = group[place]](int64_t) { return factor; });
     }
-    visit(begin + offset, count, weights, factors);
+    if ((place += inner == 1 ? run : 1) < length) continue;
+    place = 0;
+    if (++row % rows_in_group == 0) group += length;
+  }
+}
+
+// Of the exact products, if each is sure to survive in the type.
+std::optional<Magnitudes> safe_magnitudes(const Tensor& weight, const std::vector<double>& factors, Runtime& runtime) {
+  const FloatFormat format = float_format(weight.type());
+  const Magnitudes old = magnitudes_of(weight, runtime);
+  const Magnitudes by = magnitudes_of(*Tensor::of(ElemType::kDouble, {std::ssize(factors)}, factors), runtime);
+  const Magnitudes scaled{old.least * by.least, old.most * by.most};
+  return scaled.least >= format.least_normal && scaled.most <= format.largest ? std::optional(scaled) : std::nullopt;
+}
+
+bool each_product_survives(const TensorPtr& weight, const ChannelLayout& layout, const std::vector<double>& factors,
+                           Runtime& runtime) {
+  const ElemType type = weight->type();
+  const FloatFormat format = float_format(type);
+  std::atomic<bool> lost = false;
+  const auto check = [&](const Fill& fill) {
+    for_wide_blocks<double>(type, fill.inputs[0], fill.end - fill.begin, [&](int64_t first, int64_t size, double* old) {
+      for_runs(layout, factors, fill.begin + first, fill.begin + first + size, [&](int64_t at, int64_t count, auto by) {
+        for (int64_t i = 0; i < count; ++i) {
+          const double product = old[at + i] * by(i);
+          if (std::fabs(product) >= format.least_normal && std::fabs(product) <= format.largest) continue;
+          const bool underflows = product == 0 && old[at + i] != 0 && by(i) != 0;
+          if (underflows || !survives_in(type, product, old[at + i])) lost = true;
+        }
+      });
+      return !lost;
+    });
+  };
+  // A recipe of our own shares the check out among the threads. What it writes is not read.
+  runtime.charge(capped_add(weight->bytes(), weight->work()));
+  Tensor(type, weight->shape(), Recipe::pointwise(weight, check), runtime)
+      .stream(runtime.threads, [](int64_t, std::string_view) {});
+  return !lost;
+}
+
+void scale(ElemType type, const ChannelLayout& layout, const std::vector<double>& factors, const Fill& fill) {
+  if (type == ElemType::kFloat) {
+    return for_runs(layout, factors, fill.begin, fill.end, [&](int64_t at, int64_t count, auto by) {
+      const std::byte* old = fill.inputs[0] + at * sizeof(float);
+      std::byte* out = fill.out + at * sizeof(float);
+      for (int64_t i = 0; i < count; ++i) store(out, i, float(load<float>(old, i) * by(i)));
+    });
+  }
+  for_wide_blocks<double>(type, fill.inputs[0], fill.end - fill.begin, [&](int64_t first, int64_t size, double* block) {
+    for_runs(layout, factors, fill.begin + first, fill.begin + first + size, [&](int64_t at, int64_t count, auto by) {
+      for (int64_t i = 0; i < count; ++i) block[at + i] *= by(i);
+    });
+    narrow(type, block, size, fill.out + first * width(type));
     return true;
   });
 }
@@ -49,43 +101,14 @@ bool survives_in(ElemType type, double value, double old) {
 TensorPtr scaled_by_channel(const TensorPtr& weight, const ChannelLayout& layout, std::vector<double> factors,
                             Runtime& runtime) {
   const ElemType type = weight->type();
-  const double largest = float_format(type).largest, least_normal = float_format(type).least_normal;
-  std::atomic<bool> lost = false;
-  const auto check = [&](int64_t, int64_t count, const double* old, const double* by) {
-    // The two extremes of a block nearly always settle it, and need no branch for each element.
-    constexpr int64_t kLanes = 4;
-    double most[kLanes] = {}, least[kLanes] = {largest, largest, largest, largest};
-    const int64_t whole = count - count % kLanes;
-    for (int64_t i = 0; i < whole; i += kLanes) {
-      for (int64_t lane = 0; lane < kLanes; ++lane) {
-        const double size = std::fabs(old[i + lane] * by[i + lane]);
-        most[lane] += size;  // a sum, unlike a maximum, keeps NaN
-        least[lane] = size < least[lane] ? size : least[lane];
-      }
-    }
-    const bool settled = most[0] + most[1] + most[2] + most[3] <= largest && std::ranges::min(least) >= least_normal;
-    for (int64_t i = settled ? whole : 0; i < count; ++i) {
-      const bool underflows = old[i] * by[i] == 0 && old[i] != 0 && by[i] != 0;
-      if (underflows || !survives_in(type, old[i] * by[i], old[i])) lost = true;
-    }
-  };
-  // A recipe of our own shares the check out among the threads. What it writes is not read.
-  runtime.charge(capped_add(weight->bytes(), weight->work()));
-  const auto scan = [&](const Fill& fill) {
-    for_blocks(type, fill.inputs[0], layout, factors, fill.begin, fill.end, check);
-  };
-  Tensor(type, weight->shape(), Recipe::pointwise(weight, scan), runtime)
-      .stream(runtime.threads, [](int64_t, std::string_view) {});
-  if (lost) return nullptr;
-  const auto scale = [=, factors = std::move(factors)](const Fill& fill) {
-    for_blocks(type, fill.inputs[0], layout, factors, fill.begin, fill.end,
-               [&](int64_t first, int64_t count, double* values, const double* by) {
-                 for (int64_t i = 0; i < count; ++i) values[i] *= by[i];
-                 narrow(type, values, count, fill.out + (first - fill.begin) * width(type));
-               });
-  };
-  auto scaled = std::make_shared<Tensor>(type, weight->shape(), Recipe::pointwise(weight, scale), runtime);
-  if (scaled->depth() > 4) scaled->settle();
+  // Two extremes nearly always settle it, and finding them computes nothing of a weight that is transposed or scaled.
+  const auto safe = safe_magnitudes(*weight, factors, runtime);
+  if (!safe && !each_product_survives(weight, layout, factors, runtime)) return nullptr;
+  Recipe recipe = Recipe::pointwise(
+      weight, [=, factors = std::move(factors)](const Fill& fill) { scale(type, layout, factors, fill); });
+  if (safe) recipe.magnitudes = {rounded(type, safe->least), rounded(type, safe->most)};
+  auto scaled = std::make_shared<Tensor>(type, weight->shape(), std::move(recipe), runtime);
+  if (scaled->depth() > 8) scaled->settle();
   return scaled;
 }
 

@@ -129,8 +129,12 @@ class PendingFile {
   PendingFile& operator=(const PendingFile&) = delete;
   ~PendingFile();
 
+  const fs::path& target() const { return target_; }
+  const Handle& handle() const { return handle_; }
+
+  // Answers whether the file now has that size, with room on the disk for all of it.
+  bool reserve(int64_t size) const;
   // Threads may write to different ranges at once.
-  void reserve(int64_t size) const;
   void write(int64_t offset, std::string_view bytes) const;
 
   // Ends the writing, and reports the errors that a file system keeps for last.

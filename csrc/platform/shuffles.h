@@ -1,4 +1,4 @@
-// Shuffles that compilers do not find by themselves.
+// Shuffles and hints that compilers do not find by themselves.
 #pragma once
 
 #include <cstddef>
@@ -13,6 +13,14 @@
 #endif
 
 namespace ofn {
+
+inline void prefetch([[maybe_unused]] const std::byte* address) {
+#ifdef ONNXFOLD_SSE2
+  _mm_prefetch(reinterpret_cast<const char*>(address), _MM_HINT_T1);
+#elif defined(__GNUC__)
+  __builtin_prefetch(address);
+#endif
+}
 
 // Transposes four rows of four elements of four bytes. The strides are in bytes, and nothing need be aligned.
 inline void transpose_quads(const std::byte* source, int64_t source_stride, std::byte* out, int64_t out_stride) {

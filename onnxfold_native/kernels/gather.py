@@ -10,6 +10,7 @@ import numpy as np
 from onnxfold_native.kernels.intrinsics import UNSIGNED_OF_WIDTH, copy_bytes, load, prefetch, store
 
 _PREFETCHED_BYTES = 1024
+_SHORT_ROW = 16384  # two such rows stay in the cache
 
 
 def build(width: str) -> Callable[..., None]:
@@ -23,12 +24,12 @@ def build(width: str) -> Callable[..., None]:
         while done < total:
             if inner == 1:
                 run = min(count - which, total - done)
+                if length <= _SHORT_ROW and 4 * count >= length:  # the processor cannot guess that the next row follows
+                    for line in range(0, length * size, 64):
+                        prefetch(source, (outer + 1) * length * size + line)
                 for step in range(run):
-                    store(
-                        target,
-                        done + step,
-                        load(element, source, outer * length + load(np.int64, indices, which + step)),
-                    )
+                    index = load(np.int64, indices, which + step)
+                    store(target, done + step, load(element, source, outer * length + index))
                 which += run
             else:
                 run = min(inner - within, total - done)

@@ -240,6 +240,7 @@ const Value* cancel_transposes(Rewriter& rewriter, const Node& node) {
   std::vector<Ints> orders;
   if (node.is("Transpose")) orders.push_back(inverse(permutation(node, shape->size())));
   if (rewriter.shape(start->output())->size() == shape->size()) orders.push_back(permutation(*start, shape->size()));
+  orders.erase(std::ranges::unique(orders).begin(), orders.end());
   for (const Ints& order : orders) {
     for (const bool follows_forks : {true, false}) {
       Region region(rewriter, node, order);

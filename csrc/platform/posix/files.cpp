@@ -146,23 +146,25 @@ PendingFile::PendingFile(fs::path target, const NewAccess& access, fs::path temp
 #ifdef O_TMPFILE
   static const bool can_link_open_files = ::access("/proc/self/fd", X_OK) == 0;
   if (can_link_open_files) {
-    handle_ = Handle(open(folder_of(target_).c_str(), O_WRONLY | O_CLOEXEC | O_TMPFILE, first_mode(access)));
+    handle_ = Handle(open(folder_of(target_).c_str(), O_RDWR | O_CLOEXEC | O_TMPFILE, first_mode(access)));
   }
 #endif
   if (!handle_.is_open()) {
-    handle_ = Handle(open(temporary_name().c_str(), O_WRONLY | O_CLOEXEC | O_CREAT | O_EXCL, first_mode(access)));
+    handle_ = Handle(open(temporary_name().c_str(), O_RDWR | O_CLOEXEC | O_CREAT | O_EXCL, first_mode(access)));
     if (!handle_.is_open()) throw io_error("write", target_);
     has_temporary_name_ = true;
   }
   settle_access(handle_, access);
 }
 
-void PendingFile::reserve([[maybe_unused]] int64_t size) const {
+bool PendingFile::reserve([[maybe_unused]] int64_t size) const {
 #ifdef __linux__
   constexpr int64_t kWorthReserving = 256 << 10;
-  if (size >= kWorthReserving && fallocate(descriptor(handle_), 0, 0, size) != 0 && errno == ENOSPC)
-    throw io_error("write", target_);
+  if (size < kWorthReserving) return false;
+  if (fallocate(descriptor(handle_), 0, 0, size) == 0) return true;
+  if (errno == ENOSPC) throw io_error("write", target_);
 #endif
+  return false;
 }
 
 FileInfo PendingFile::finish(bool flush_to_disk) {

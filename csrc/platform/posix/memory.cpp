@@ -1,8 +1,13 @@
 #include "platform/memory.h"
 
+#include <fcntl.h>
 #include <signal.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
+#ifdef __linux__
+#include <sys/vfs.h>
+#endif
 
 #include <atomic>
 #include <new>
@@ -12,6 +17,7 @@ namespace ofn {
 // The range of one mapped file. A signal handler reads the list of these, so they are reused and never freed.
 struct Pages::Watch {
   std::atomic<bool> in_use = true, damaged = false;
+  std::atomic<int> protection = PROT_READ;
   std::atomic<uintptr_t> version = 0;  // odd while the range is being changed
   std::atomic<uintptr_t> begin = 0, end = 0;
   Watch* next = nullptr;
@@ -42,7 +48,7 @@ bool fill_with_zeros(uintptr_t address) {
     if (!watch->covers(address)) continue;
     watch->damaged = true;
     const uintptr_t page = address - address % kPageSize;
-    return mmap(reinterpret_cast<void*>(page), watch->end - page, PROT_READ, MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS,
+    return mmap(reinterpret_cast<void*>(page), watch->end - page, watch->protection, MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS,
                 -1, 0) != MAP_FAILED;
   }
   return false;
@@ -95,16 +101,52 @@ Pages::Pages(int64_t size) : size_(size) {
   data_ = static_cast<std::byte*>(pages);
 }
 
-std::unique_ptr<Pages> Pages::of(const InputFile& file) {
+std::unique_ptr<Pages> Pages::watched(const Handle& file, int64_t size, bool for_writing) {
   install_handler();
-  void* mapping = mmap(nullptr, file.info().size, PROT_READ, MAP_PRIVATE, int(file.handle().number()), 0);
+  const int protection = for_writing ? PROT_READ | PROT_WRITE : PROT_READ;
+  void* mapping = mmap(nullptr, size, protection, for_writing ? MAP_SHARED : MAP_PRIVATE, int(file.number()), 0);
   if (mapping == MAP_FAILED) return nullptr;
-  std::unique_ptr<Pages> pages(new Pages(mapping, file.info().size));
+  std::unique_ptr<Pages> pages(new Pages(mapping, size));
   pages->watch_ = unused_watch();
   pages->watch_->damaged = false;
-  pages->watch_->cover(mapping, pages->size_);
+  pages->watch_->protection = protection;
+  pages->watch_->cover(mapping, size);
   return pages;
 }
+
+std::unique_ptr<Pages> Pages::of(const InputFile& file) { return watched(file.handle(), file.info().size, false); }
+
+#ifdef __linux__
+std::unique_ptr<Pages> Pages::of(const PendingFile& file, int64_t size) {
+  // These two write into the room that was reserved. Others may find the disk full long after the call.
+  constexpr int64_t kExt4 = 0xef53, kXfs = 0x58465342;
+  struct statfs system;
+  if (fstatfs(int(file.handle().number()), &system) != 0 || (system.f_type != kExt4 && system.f_type != kXfs))
+    return nullptr;
+  auto pages = watched(file.handle(), size, true);
+  if (!pages) return nullptr;
+  // Linux gives up on huge pages after it had to make 100 for one open file, so each part has the file opened anew.
+  constexpr int64_t kPart = 64 * kHugePage;
+  for (int64_t offset = kPart; offset < size; offset += kPart) {
+    const Handle again(open(text("/proc/self/fd/", file.handle().number()).c_str(), O_RDWR | O_CLOEXEC));
+    if (!again.is_open() || mmap(pages->data_ + offset, std::min(kPart, size - offset), PROT_READ | PROT_WRITE,
+                                 MAP_SHARED | MAP_FIXED, int(again.number()), offset) == MAP_FAILED)
+      return nullptr;
+  }
+  // Reading ahead, two threads would get in each other's way, and the loser gets small pages.
+  const bool is_advised = madvise(pages->data_, size, MADV_HUGEPAGE) == 0 && madvise(pages->data_, size, MADV_RANDOM) == 0;
+  return is_advised ? std::move(pages) : nullptr;
+}
+
+int64_t faults_of_this_thread() {
+  rusage usage;
+  getrusage(RUSAGE_THREAD, &usage);
+  return usage.ru_minflt + usage.ru_majflt;
+}
+#else
+std::unique_ptr<Pages> Pages::of(const PendingFile&, int64_t) { return nullptr; }
+int64_t faults_of_this_thread() { return 0; }
+#endif
 
 void Pages::unmap() {
   if (Watch* watch = std::exchange(watch_, nullptr)) {

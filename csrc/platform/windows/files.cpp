@@ -223,12 +223,13 @@ PendingFile::PendingFile(fs::path target, const NewAccess& access, fs::path temp
   has_temporary_name_ = true;
 }
 
-void PendingFile::reserve(int64_t size) const {
+bool PendingFile::reserve(int64_t size) const {
   FILE_ALLOCATION_INFO room;
   room.AllocationSize.QuadPart = size;
   if (size < kWorthReserving || SetFileInformationByHandle(native(handle_), FileAllocationInfo, &room, sizeof room))
-    return;
+    return false;
   if (GetLastError() == ERROR_DISK_FULL) throw io_error("write", target_);
+  return false;
 }
 
 // A file's time is final only once it is closed.

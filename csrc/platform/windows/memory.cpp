@@ -20,6 +20,9 @@ std::unique_ptr<Pages> Pages::of(const InputFile& file) {
   return std::unique_ptr<Pages>(mapping ? new Pages(mapping, file.info().size) : nullptr);
 }
 
+std::unique_ptr<Pages> Pages::of(const PendingFile&, int64_t) { return nullptr; }
+int64_t faults_of_this_thread() { return 0; }
+
 void Pages::unmap() {
   if (data_ && is_file_) UnmapViewOfFile(data_);
   if (data_ && !is_file_) VirtualFree(data_, 0, MEM_RELEASE);
