@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
+import filecmp
+import json
 import shutil
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
 from common import best_seconds, build, save
 
+import onnxfold_native as ofn
 from onnxfold_native.bench import format_measurements
 from onnxfold_native.bench.measure import installed_tools, measure
 
@@ -21,6 +26,11 @@ HEAVY = {
     "reduce": "r = ReduceL2(w,one) c = ReduceL1(w,zero) g = Gather(r,i) y = Mul(g,c)",
     "transpose": "t = Transpose(w) y = Gather(t,i)",
 }
+FOLD_IN_A_PROCESS = """
+import json, sys, onnxfold_native as ofn
+report = ofn.fold_file(sys.argv[1], sys.argv[2], **json.loads(sys.argv[3]))
+print(json.dumps([report.seconds, len(report.numba_nodes), sorted({"numba", "numpy"} & sys.modules.keys())]))
+"""
 
 
 def write_heavy(path: Path) -> None:
@@ -53,29 +63,57 @@ def write_huge(path: Path) -> None:
     path.write_bytes(model.SerializeToString())
 
 
-def copy_seconds(path: str) -> float:
+def kernel_against_plain_loop(path: Path) -> dict[str, Any]:
+    """Each run is a new process, so the kernel's start from its cache is counted."""
     with tempfile.TemporaryDirectory() as folder:
-        return best_seconds(lambda: shutil.copyfile(path, f"{folder}/copy"), 1)
+
+        def run(name: str, **options: int) -> Any:
+            Path(folder, name).unlink(missing_ok=True)
+            command = [sys.executable, "-c", FOLD_IN_A_PROCESS, str(path), f"{folder}/{name}", json.dumps(options)]
+            return json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
+
+        runs = [(run("kernel"), run("plain", kernel_threshold=2**62)) for _ in range(4)]
+        (seconds, nodes, imports), plain = min(kernel for kernel, _ in runs), min(plain for _, plain in runs)
+        same = filecmp.cmp(f"{folder}/kernel", f"{folder}/plain", shallow=False)
+    return {"kernel": seconds, "plain": plain[0], "kernel_nodes": nodes, "imports": imports, "same_bytes": same}
 
 
-if __name__ == "__main__":
+def huge_against_its_copy(path: Path) -> dict[str, float]:
+    """The result is then folded again in place, with nodes to remove and no weight to change."""
+    times: dict[str, list[float]] = {"copy": [], "elsewhere": [], "in_place": []}
+    with tempfile.TemporaryDirectory() as folder:
+        copy, result = Path(folder, "copy"), Path(folder, path.name)
+        for _ in range(3):
+            for old in Path(folder).iterdir():
+                old.unlink()
+            times["copy"].append(best_seconds(lambda: shutil.copyfile(f"{path}.data", copy), 1))
+            copy.unlink()
+            times["elsewhere"].append(ofn.fold_file(path, result).seconds)
+        for _ in range(3):
+            model = onnx.load(result, load_external_data=False)
+            model.graph.node[0].input[0] = "same"
+            model.graph.node.insert(0, onnx.helper.make_node("Identity", ["v0"], ["same"]))
+            result.write_bytes(model.SerializeToString())
+            times["in_place"].append(ofn.fold_file(result, result).seconds)
+    return {name: min(seconds) for name, seconds in times.items()}
+
+
+def main() -> None:
     folder = Path(sys.argv[1])
     folder.mkdir(parents=True, exist_ok=True)
-    results = {}
+    tools = [tool for tool in installed_tools() if tool in ("copy", "native", "onnxruntime", "onnxsim", "onnxslim")]
+    results: dict[str, Any] = {}
     for name in [*HEAVY, "huge"]:
         path = folder / f"{name}.onnx"
         if not path.exists():
             (write_huge if name == "huge" else write_heavy)(path)
+        own = huge_against_its_copy(path) if name == "huge" else kernel_against_plain_loop(path)
         # The peers need 7 GB and more for the huge model.
-        tools = (
-            ["native"]
-            if name == "huge"
-            else [
-                tool for tool in installed_tools() if tool in ("copy", "native", "onnxruntime", "onnxsim", "onnxslim")
-            ]
-        )
-        results[name] = measure(str(path), tools, 2, checks={})
-        print(format_measurements(name, results[name]), end="\n\n", flush=True)
-    copy = min(copy_seconds(f"{folder}/huge.onnx.data") for _ in range(2))
-    print(f"copying the huge model's data takes {copy:.2f} s")
-    save("large", {"models": results, "copy_of_huge": copy})
+        measured = measure(str(path), ["native"] if name == "huge" else tools, 2, checks={})
+        results[name] = {"tools": measured, **own}
+        print(format_measurements(name, measured), own, sep="\n", end="\n\n", flush=True)
+    save("large", results)
+
+
+if __name__ == "__main__":
+    main()

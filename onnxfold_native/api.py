@@ -76,7 +76,7 @@ def fold_with(
                 source, settings, lambda job: _fold_and_save(job, target, destination), stop, destination
             )
         finally:
-            destination.end_turn()
+            destination.close()
     report.seconds = time.perf_counter() - start
     return report
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 import sys
 
 from onnxfold_native import _core
@@ -24,7 +23,9 @@ if hasattr(os, "register_at_fork"):  # a thread that the child lacks may have be
 def open_target(path: str, batch: int = 0, stop: _core.StopFlag | None = None) -> _core.Target:
     # A data location is UTF-8 text, and onnx refuses one with ".." in it.
     stem = os.fsencode(os.path.basename(path)).decode(errors="replace").replace("\N{REPLACEMENT CHARACTER}", "_")
-    return _core.Target(os.fsencode(path), re.sub(r"\.\.+", ".", stem), _neighbours, batch, stop)
+    while ".." in stem:
+        stem = stem.replace("..", ".")
+    return _core.Target(os.fsencode(path), stem, _neighbours, batch, stop)
 
 
 def is_binary_model(path: str) -> bool:

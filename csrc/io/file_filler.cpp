@@ -4,8 +4,7 @@ namespace ofn {
 namespace {
 
 constexpr int64_t kPage = Pages::kHugePage;
-constexpr int64_t kLeastPages = 2;
-constexpr int64_t kLargestInPlace = 10 << 20;  // of a tensor computed in the mapping, all of which is then in memory
+constexpr int64_t kLargestInPlace = 6 << 20;  // of a tensor computed in the mapping, all of which is then in memory
 
 // Calls visit(page, offset, size) on the parts of the range that lie in the first `pages`, and answers with their size.
 template <class Visit>
@@ -33,7 +32,7 @@ int64_t copy_and_rate(std::string_view bytes, std::byte* target) {
 
 FileFiller::FileFiller(const PendingFile& file, const Layout& contents, int threads) : file_(file) {
   const int64_t pages = contents.size / kPage;
-  if (file.reserve(contents.size) && threads > 1 && pages >= kLeastPages) pages_ = Pages::of(file, pages * kPage);
+  if (file.reserve(contents.size) && threads > 1 && pages > 0) pages_ = Pages::of(file, pages * kPage);
   if (!pages_) return;
   bytes_to_come_ = std::vector<std::atomic<int64_t>>(pages);
   for (const auto& [offset, payload] : contents.pieces) {

@@ -213,6 +213,16 @@ void Target::expect_source(const fs::path& source) {
     usual_ending_ = "_data";
 }
 
+void Target::take_head_start(const Source& source) {
+  if (!entry_info(path_))
+    head_start_ = HeadStart::on(path_, {std::nullopt, source.access()}, source.contents()->size());
+}
+
+void Target::close() {
+  head_start_.reset();
+  turn_.reset();
+}
+
 bool Target::is_beside(const Source& source) const {
   return entry_of(path_).parent_path() == entry_of(source.path()).parent_path();
 }
@@ -243,15 +253,17 @@ int Target::first_free_number() const {
 
 // Nothing is replaced, so this needs no turn. It gives up if another writer takes one of the names first.
 std::optional<Saved> Target::create(const ModelReading& model_reading, const std::optional<Layout>& data,
-                                    const Source* source, const Runtime& runtime) const {
+                                    const Source* source, const Runtime& runtime) {
   const NewAccess access{std::nullopt, source ? source->access() : std::vector<Access>{}};
   const std::string name = data ? data_name(first_free_number()) : "";
   const fs::path data_path = path_.parent_path() / path_of(name);
   const Layout model = model_reading(name);
   std::optional<PendingFile> data_file;
   if (data) fill(data_file.emplace(data_path, access), *data, false, source, runtime);
-  PendingFile model_file(path_, access);
-  fill(model_file, model, false, source, runtime);
+  auto model_file = head_start_ ? std::exchange(head_start_, nullptr)->take_file() : nullptr;
+  // That one was made before any data file was opened, which may be less readable than the model.
+  if (!model_file || access.sources.size() > 1) model_file = std::make_unique<PendingFile>(path_, access);
+  fill(*model_file, model, false, source, runtime);
 
   if (data && !data_file->create_target()) return std::nullopt;
   data_file.reset();
@@ -259,7 +271,7 @@ std::optional<Saved> Target::create(const ModelReading& model_reading, const std
     if (data) remove_file(data_path);
   };
   try {
-    if (model_file.create_target()) return Saved{model.size + (data ? data->size : 0), name};
+    if (model_file->create_target()) return Saved{model.size + (data ? data->size : 0), name};
   } catch (const Error&) {
     take_back();
     throw;
@@ -274,6 +286,7 @@ Saved Target::save(const ModelReading& model_reading, const std::optional<Layout
   while (!entry_info(path_)) {
     if (const auto saved = create(model_reading, data, source, runtime)) return *saved;
   }
+  head_start_.reset();
   take_turn();
   return Replacement(*this, source, runtime, kept).run(model_reading, data);
 }

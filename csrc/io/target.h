@@ -9,6 +9,7 @@
 // 6. Nothing is published if the source changed while it was read.
 #pragma once
 
+#include "io/head_start.h"
 #include "io/layout.h"
 #include "io/neighbours.h"
 #include "io/source.h"
@@ -34,7 +35,10 @@ class Target {
   void expect_source(const fs::path& source);
   bool is_in_place() const { return in_place_; }
   bool is_beside(const Source& source) const;
-  void end_turn() { turn_.reset(); }
+  // For a job with a core to spare, before it folds.
+  void take_head_start(const Source& source);
+  // Ends the turn, and lets go of a file that was begun and not saved.
+  void close();
 
   // Number 0 is the name that the data file gets when nothing is in its way.
   std::string data_name(int number) const;
@@ -53,7 +57,7 @@ class Target {
   void take_turn();
   int first_free_number() const;
   std::optional<Saved> create(const ModelReading& model_reading, const std::optional<Layout>& data,
-                              const Source* source, const Runtime& runtime) const;
+                              const Source* source, const Runtime& runtime);
 
   fs::path path_;
   std::string data_stem_;
@@ -63,6 +67,7 @@ class Target {
   bool in_place_ = false;
   std::string_view usual_ending_ = ".data";
   std::optional<Turn> turn_;
+  std::unique_ptr<HeadStart> head_start_;
 };
 
 }  // namespace ofn

@@ -1,8 +1,8 @@
 #include "ir/runtime.h"
 
+#include <algorithm>
 #include <atomic>
 #include <exception>
-#include <mutex>
 #include <system_error>
 
 #include "platform/threads.h"
@@ -24,15 +24,10 @@ void parallel_for(const Runtime& runtime, int threads, int64_t count, const std:
     }
   };
   std::vector<std::thread> helpers;
-  std::mutex starting;
-  const auto help = [&](int worker) {
-    work(worker);
-    const std::lock_guard all_have_started(starting);
-  };
+  helpers.reserve(std::clamp<int64_t>(count, 0, threads));
   try {
-    const std::lock_guard lock(starting);
     for (int worker = 1; worker < threads && worker < count; ++worker)
-      move_to_another_core(helpers.emplace_back(help, worker));
+      helpers.push_back(thread_on_another_core([&, worker] { work(worker); }));
   } catch (const std::exception&) {
     // The threads that did start share all the work.
   }

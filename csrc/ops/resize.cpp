@@ -2,8 +2,8 @@
 #include <cmath>
 
 #include "ir/limits.h"
-#include "ops/lanes.h"
 #include "ops/registry.h"
+#include "ops/strided.h"
 
 namespace ofn {
 namespace {
@@ -167,6 +167,36 @@ std::vector<Tap> taps_of(const Op& op, int64_t count, int64_t from, const Resize
   return taps;
 }
 
+// Along the middle axis of `around`, with `count` taps for each place of the result.
+std::function<void(const Fill&)> interpolation(ElemType from, ElemType to, Around around, std::vector<Tap> taps,
+                                               int64_t count) {
+  return [=, taps = std::move(taps)](const Fill& fill) {
+    const int64_t length = std::ssize(taps) / count, inner = around.inner;
+    const auto taps_at = [&](int64_t place) { return std::span(taps).subspan(place * count, count); };
+    std::vector<double> sums, numbers;
+    const auto read = [&](int64_t first, int64_t size) {
+      numbers.resize(size);
+      widen(from, fill.inputs[0] + first * width(from), size, numbers.data());
+    };
+    for (int64_t at = fill.begin; at < fill.end; at += std::ssize(sums)) {
+      const int64_t place = at / inner % length, start = at / inner / length * around.length * inner + at % inner;
+      sums.assign(std::min(fill.end - at, inner == 1 ? length - place : inner - at % inner), 0);
+      if (inner == 1) {
+        read(start, around.length);
+        for (size_t i = 0; i < sums.size(); ++i) {
+          for (const Tap& tap : taps_at(place + i)) sums[i] += tap.weight * numbers[tap.index];
+        }
+      } else {
+        for (const Tap& tap : taps_at(place)) {
+          read(start + tap.index * inner, std::ssize(sums));
+          for (size_t i = 0; i < sums.size(); ++i) sums[i] += tap.weight * numbers[i];
+        }
+      }
+      narrow(to, sums.data(), std::ssize(sums), fill.out + (at - fill.begin) * width(to));
+    }
+  };
+}
+
 void evaluate_resize(Op& op) {
   const std::string_view mode = op.node.string_or("mode", "nearest");
   const int64_t count = mode == "nearest" ? 1 : mode == "linear" ? 2 : mode == "cubic" ? 4 : 0;
@@ -196,15 +226,12 @@ void evaluate_resize(Op& op) {
       });
       continue;
     }
-    tensor = along_lanes<double>(op, tensor, around, to, --left == 0 ? op.elem() : ElemType::kDouble, shape,
-                                 [=](std::vector<double>& lane) {
-                                   std::vector<double> sums(to);
-                                   for (int64_t i = 0; i < to; ++i) {
-                                     for (const Tap& tap : std::span(taps).subspan(i * count, count))
-                                       sums[i] += tap.weight * lane[tap.index];
-                                   }
-                                   lane = std::move(sums);
-                                 });
+    const ElemType type = --left == 0 ? op.elem() : ElemType::kDouble;
+    Recipe recipe{{tensor}, interpolation(tensor->type(), type, around, taps, count)};
+    recipe.grain = around.inner == 1 ? to : 1;
+    recipe.extra_work =
+        capped_multiply(std::max(tensor->count(), *element_count(shape)), count * int64_t{sizeof(double)});
+    tensor = op.lazily(type, shape, std::move(recipe));
   }
   op.produce(tensor);
 }

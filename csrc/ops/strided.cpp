@@ -5,8 +5,8 @@
 namespace ofn {
 namespace {
 
-constexpr int64_t kTile = 16;      // of floats, a cache line each way
-constexpr int64_t kTileRows = 64;  // a band this high reads several lines for each page that it visits
+constexpr int64_t kTile = 16;       // of floats, a cache line each way
+constexpr int64_t kTileRows = 128;  // a band this high reads several lines for each page that it visits
 
 template <class T>
 void copy_run(const std::byte* source, int64_t stride, int64_t count, std::byte* out) {
@@ -157,7 +157,7 @@ TensorPtr rearranged(const Op& op, const TensorPtr& source, const Strided& any_f
                   form.copy(fill.inputs[0], size, fill.begin, fill.end, fill.out);
                 }};
   recipe.only_reorders = !is_slice && element_count(shape) == source->count();
-  if (is_transposition(form)) recipe.grain = form.shape.back() * (form.shape.back() > (64 << 10) ? kTile : kTileRows);
+  if (is_transposition(form)) recipe.grain = form.shape.back() * (form.shape.back() > (32 << 10) ? kTile : kTileRows);
   if (is_slice && size <= 8) op.offer_to_kernel(recipe, text("slice/", size), 2 * size * *element_count(shape));
   return op.lazily(source->type(), std::move(shape), std::move(recipe));
 }

@@ -132,7 +132,7 @@ class PendingFile {
   const fs::path& target() const { return target_; }
   const Handle& handle() const { return handle_; }
 
-  // Answers whether the file now has that size, with room on the disk for all of it.
+  // Answers whether the file now has exactly that size, with room on the disk for all of it.
   bool reserve(int64_t size) const;
   // Threads may write to different ranges at once.
   void write(int64_t offset, std::string_view bytes) const;

@@ -20,6 +20,7 @@ class Pages {
   // The first `size` bytes of a reserved file, for writing, in huge pages if the system will. Null where that is not
   // safe. After a failure, what is written is lost, and `is_damaged`.
   static std::unique_ptr<Pages> of(const PendingFile& file, int64_t size);
+  static bool suit_files_in(const fs::path& folder);
   Pages(const Pages&) = delete;
   Pages& operator=(const Pages&) = delete;
   ~Pages() { unmap(); }

@@ -43,7 +43,7 @@ void bind_targets(py::module_& module) {
         return std::make_unique<Target>(path_of(path), std::move(data_stem), std::move(neighbours), batch,
                                         stopper(stop));
       }))
-      .def("end_turn", &Target::end_turn)
+      .def("close", &Target::close)
       .def(
           "save_bytes",
           [](Target& target, std::string_view bytes, Source* source) {

@@ -41,7 +41,7 @@ std::string definition_of(std::string_view call, const std::vector<InputType>& t
 
 using JobHolder = std::unique_ptr<Job, DeleteWithoutGil>;
 
-JobHolder make_job(const std::optional<py::bytes>& data, std::shared_ptr<Source> source, const Target* target,
+JobHolder make_job(const std::optional<py::bytes>& data, std::shared_ptr<Source> source, Target* target,
                    const Options& options, int threads, int64_t kernel_threshold, std::shared_ptr<StopFlag> stop) {
   Task task{bytes_or_contents(data, source.get()), source, options, {}, run_reference, {has_definition, definition_of}};
   task.target = target;
@@ -50,6 +50,7 @@ JobHolder make_job(const std::optional<py::bytes>& data, std::shared_ptr<Source>
   task.runtime.stop_if_asked = stopper(std::move(stop));
   task.runtime.find_kernel = find_kernel;
   const py::gil_scoped_release released;
+  if (target && source && threads > 1) target->take_head_start(*source);
   return JobHolder(new Job(std::move(task)));
 }
 

@@ -117,22 +117,37 @@ const std::vector<const RewriteRule*>& Driver::rules_for(const Node& node) {
   return entry->second;
 }
 
-bool Driver::is_offered(const RewriteRule& rule, const Node& node) const {
-  if (session_.protection.hides(node) && !rule.has(kTellsNothing)) return false;
-  if (rule.has(kBeforeAnalysis)) return true;
-  if (rule.pass == Pass::kSimplify && is_layout_of_an_idiom(node)) return false;
-  if (rule.has(kLowers) && (!session_.lowering.forbids(node) || session_.storage.will_fold(node))) return false;
+// What the rules' traits ask about a node, worked out once for all of them.
+struct Driver::Standing {
+  bool is_hidden = false;
+  bool is_layout = false, is_to_lower = false, may_be_edited = false, is_understood = false, needs_no_rule = false;
+
+  bool is_offered_to(const RewriteRule& rule) const {
+    if (is_hidden && !rule.has(kTellsNothing)) return false;
+    if (rule.has(kBeforeAnalysis)) return true;
+    if ((rule.pass == Pass::kSimplify && is_layout) || (rule.has(kLowers) && !is_to_lower)) return false;
+    if (rule.has(kOnAnyNode | kLowers)) return may_be_edited;
+    return is_understood && (rule.has(kOnConstants) || !needs_no_rule);
+  }
+};
+
+Driver::Standing Driver::standing_of(const Node& node, bool is_analysed) const {
+  Standing standing{session_.protection.hides(node)};
+  if (!is_analysed) return standing;
   const Obstacle& obstacle = session_.analysis.obstacle(node);
-  if (rule.has(kOnAnyNode | kLowers)) return !obstacle.forbids_edits();
-  if (obstacle || !node.output()) return false;
-  if (rule.has(kOnConstants)) return true;
-  return !node.is("Identity") && (!will_be_stored(node) || session_.storage.was_refused(node));
+  standing.is_layout = is_layout_of_an_idiom(node);
+  standing.is_to_lower = session_.lowering.forbids(node) && !session_.storage.will_fold(node);
+  standing.may_be_edited = !obstacle.forbids_edits();
+  standing.is_understood = !obstacle && node.output();
+  standing.needs_no_rule = node.is("Identity") || (will_be_stored(node) && !session_.storage.was_refused(node));
+  return standing;
 }
 
 bool Driver::try_rules(const Node& node, bool is_analysed) {
   if (node.keeps_a_name() || (is_analysed && depth_ >= kDeepestRewrite)) return false;
+  const Standing standing = standing_of(node, is_analysed);
   for (const RewriteRule* rule : rules_for(node)) {
-    if (rule->has(kBeforeAnalysis) == is_analysed || !is_offered(*rule, node)) continue;
+    if (rule->has(kBeforeAnalysis) == is_analysed || !standing.is_offered_to(*rule)) continue;
     std::optional<Proposal> proposal;
     try {
       Rewriter rewriter(session_, *scope_, *rule, node);

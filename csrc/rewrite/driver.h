@@ -24,7 +24,8 @@ class Driver {
   void keep(const Node& node);
 
   const std::vector<const RewriteRule*>& rules_for(const Node& node);
-  bool is_offered(const RewriteRule& rule, const Node& node) const;
+  struct Standing;
+  Standing standing_of(const Node& node, bool is_analysed) const;
   bool try_rules(const Node& node, bool is_analysed);
   void carry_out(const Proposal& proposal);
 

@@ -160,6 +160,8 @@ PendingFile::PendingFile(fs::path target, const NewAccess& access, fs::path temp
 bool PendingFile::reserve([[maybe_unused]] int64_t size) const {
 #ifdef __linux__
   constexpr int64_t kWorthReserving = 256 << 10;
+  const auto old = handle_.info();
+  if (!old || (old->size > size && ftruncate(descriptor(handle_), size) != 0)) throw io_error("write", target_);
   if (size < kWorthReserving) return false;
   if (fallocate(descriptor(handle_), 0, 0, size) == 0) return true;
   if (errno == ENOSPC) throw io_error("write", target_);

@@ -48,8 +48,8 @@ bool fill_with_zeros(uintptr_t address) {
     if (!watch->covers(address)) continue;
     watch->damaged = true;
     const uintptr_t page = address - address % kPageSize;
-    return mmap(reinterpret_cast<void*>(page), watch->end - page, watch->protection, MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS,
-                -1, 0) != MAP_FAILED;
+    return mmap(reinterpret_cast<void*>(page), watch->end - page, watch->protection,
+                MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) != MAP_FAILED;
   }
   return false;
 }
@@ -117,13 +117,15 @@ std::unique_ptr<Pages> Pages::watched(const Handle& file, int64_t size, bool for
 std::unique_ptr<Pages> Pages::of(const InputFile& file) { return watched(file.handle(), file.info().size, false); }
 
 #ifdef __linux__
-std::unique_ptr<Pages> Pages::of(const PendingFile& file, int64_t size) {
-  // These two write into the room that was reserved. Others may find the disk full long after the call.
+// These two write into the room that was reserved. Others may find the disk full long after the call.
+bool Pages::suit_files_in(const fs::path& folder) {
   constexpr int64_t kExt4 = 0xef53, kXfs = 0x58465342;
   struct statfs system;
-  if (fstatfs(int(file.handle().number()), &system) != 0 || (system.f_type != kExt4 && system.f_type != kXfs))
-    return nullptr;
-  auto pages = watched(file.handle(), size, true);
+  return statfs(folder.c_str(), &system) == 0 && (system.f_type == kExt4 || system.f_type == kXfs);
+}
+
+std::unique_ptr<Pages> Pages::of(const PendingFile& file, int64_t size) {
+  auto pages = suit_files_in(folder_of(file.target())) ? watched(file.handle(), size, true) : nullptr;
   if (!pages) return nullptr;
   // Linux gives up on huge pages after it had to make 100 for one open file, so each part has the file opened anew.
   constexpr int64_t kPart = 64 * kHugePage;
@@ -134,7 +136,8 @@ std::unique_ptr<Pages> Pages::of(const PendingFile& file, int64_t size) {
       return nullptr;
   }
   // Reading ahead, two threads would get in each other's way, and the loser gets small pages.
-  const bool is_advised = madvise(pages->data_, size, MADV_HUGEPAGE) == 0 && madvise(pages->data_, size, MADV_RANDOM) == 0;
+  const bool is_advised =
+      madvise(pages->data_, size, MADV_HUGEPAGE) == 0 && madvise(pages->data_, size, MADV_RANDOM) == 0;
   return is_advised ? std::move(pages) : nullptr;
 }
 
@@ -144,6 +147,7 @@ int64_t faults_of_this_thread() {
   return usage.ru_minflt + usage.ru_majflt;
 }
 #else
+bool Pages::suit_files_in(const fs::path&) { return false; }
 std::unique_ptr<Pages> Pages::of(const PendingFile&, int64_t) { return nullptr; }
 int64_t faults_of_this_thread() { return 0; }
 #endif

@@ -20,6 +20,7 @@ std::unique_ptr<Pages> Pages::of(const InputFile& file) {
   return std::unique_ptr<Pages>(mapping ? new Pages(mapping, file.info().size) : nullptr);
 }
 
+bool Pages::suit_files_in(const fs::path&) { return false; }
 std::unique_ptr<Pages> Pages::of(const PendingFile&, int64_t) { return nullptr; }
 int64_t faults_of_this_thread() { return 0; }
 
