@@ -131,3 +131,22 @@ def test_a_half_weight_keeps_its_digits(scale, left):
     text = "(float16[1,2] x) => (float16[1,1] y) { p = MatMul(x,w) y = Mul(p,k) }"
     original = model(text, w=np.float16([[0.009], [2**-20]]), k=np.float16(scale))
     check(original, left, [{"x": np.float16([[60000, 0]])}], rtol=2e-3, atol=0)
+
+
+@pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64])
+@pytest.mark.parametrize("place", [0, 130, -1])
+@pytest.mark.parametrize("odd", ["huge", "tiny", "nan", "zero"])
+@pytest.mark.parametrize("source", ["u = Identity(w)", "u = Transpose(w)"])
+def test_one_odd_number_decides_whether_a_weight_takes_a_second_scale(dtype, place, odd, source):
+    limits, weight = np.finfo(dtype), np.full((13, 13), 0.5, dtype)
+    weight.flat[place] = {"huge": limits.max / -5, "tiny": 5 * limits.tiny, "nan": np.nan, "zero": -0.0}[odd]
+    kind = {2: "float16", 4: "float", 8: "double"}[weight.itemsize]
+    text = f"({kind}[N,13] x) => ({kind}[N,13] y) {{ {source} p = MatMul(x,u) q = Mul(p,k) r = Add(q,b) y = Mul(r,k) }}"
+    factor = dtype(0.3 if odd == "tiny" else 3)
+    folded = ofn.fold(model(text, w=weight, k=factor, b=np.ones(13, dtype)))
+    scales_taken = {"huge": 1, "tiny": 1, "nan": 0, "zero": 2}[odd]
+    assert ops(folded)["Mul"] == 2 - scales_taken
+    wanted = weight.T if "Transpose" in source else weight
+    for _ in range(scales_taken):
+        wanted = (wanted.astype(np.float64) * np.float64(factor)).astype(dtype)
+    np.testing.assert_array_equal(stored(folded, folded.graph.node[0].input[1]), wanted)

@@ -58,8 +58,8 @@ def test_a_large_data_file_is_written_once(tmp_path):
             return int(dict(line.split(": ") for line in counts)["wchar"])
 
     source = save(tmp_path / "m.onnx", side=1024)
-    before, report = written(), ofn.fold_file(source, source)
-    assert report.bytes_after <= written() - before < 1.01 * report.bytes_after
+    before, report = written(), ofn.fold_file(source, source, threads=1)  # more threads write to a mapping
+    assert report.bytes_after / 4 <= written() - before < 1.01 * report.bytes_after  # some file systems clone the rest
 
 
 def test_what_a_cut_removes_does_not_linger(tmp_path):

@@ -32,7 +32,9 @@ int64_t copy_and_rate(std::string_view bytes, std::byte* target) {
 
 FileFiller::FileFiller(const PendingFile& file, const Layout& contents, int threads) : file_(file) {
   const int64_t pages = contents.size / kPage;
-  if (file.reserve(contents.size) && threads > 1 && pages > 0) pages_ = Pages::of(file, pages * kPage);
+  // Writing to a huge page would copy the cloned blocks in it.
+  if (file.reserve(contents.size) && threads > 1 && pages > 0 && !contents.has_clones)
+    pages_ = Pages::of(file, pages * kPage);
   if (!pages_) return;
   bytes_to_come_ = std::vector<std::atomic<int64_t>>(pages);
   for (const auto& [offset, payload] : contents.pieces) {

@@ -16,6 +16,7 @@ struct Payload {
 struct Layout {
   std::vector<std::pair<int64_t, Payload>> pieces;  // by offset; gaps are zeros
   int64_t size = 0;
+  bool has_clones = false;  // then some gaps are in the file already
 
   static Layout of(Span bytes) { return {{{0, {bytes, nullptr}}}, bytes.size}; }
 

@@ -85,6 +85,32 @@ std::optional<DataPlace> Source::place_of(const Span& bytes) const {
   return DataPlace{known->second, bytes.data - bytes.blob->data()};
 }
 
+bool Source::clone_range(const PendingFile& file, int64_t offset, const Span& bytes) const try {
+  const auto is_holder = [&](const auto& entry) { return entry.second.contents == bytes.blob; };
+  const auto& [real, data] = *std::ranges::find_if(by_real_path_, is_holder);
+  const InputFile again(real);
+  return again.info().is_same_version(data.info) &&
+         file.clone(offset, bytes.size, again, bytes.data - bytes.blob->data());
+} catch (const Error&) {
+  return false;
+}
+
+Layout Source::clone_into(const PendingFile& file, const Layout& contents) const {
+  constexpr int64_t kBlock = 4096, kWorthCloning = 1 << 20;
+  Layout rest = contents;
+  for (auto& [offset, payload] : rest.pieces) {
+    Span& bytes = payload.bytes;
+    const auto place = bytes.size >= kWorthCloning && offset % kBlock == 0 ? place_of(bytes) : std::nullopt;
+    if (!place || place->offset % kBlock != 0) continue;
+    const int64_t whole = bytes.size - bytes.size % kBlock;
+    if (!clone_range(file, offset, {bytes.blob, bytes.data, whole})) break;
+    offset += whole;
+    bytes = {bytes.blob, bytes.data + whole, bytes.size - whole};
+    rest.has_clones = true;
+  }
+  return rest;
+}
+
 int64_t Source::data_size() const {
   int64_t total = 0;
   for (const auto& [real, file] : by_real_path_) total += file.info.size;

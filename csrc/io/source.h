@@ -25,6 +25,8 @@ class Source {
   Span range(std::string_view location, int64_t offset, int64_t size, std::string_view tensor);
   // Nothing for other bytes, and for a file behind a symlink, which onnx would refuse.
   std::optional<DataPlace> place_of(const Span& bytes) const;
+  // Gives `file` the unchanged weights that the file system can share with it, and answers with what is left to write.
+  Layout clone_into(const PendingFile& file, const Layout& contents) const;
   int64_t data_size() const;
   bool reads(const fs::path& entry) const;
   std::vector<Access> access() const;
@@ -41,6 +43,7 @@ class Source {
     std::shared_ptr<const Blob> contents;
   };
 
+  bool clone_range(const PendingFile& file, int64_t offset, const Span& bytes) const;
   std::shared_ptr<const Blob> open(std::string_view location);
 
   InputFile model_;  // stays open, so that no new file can be taken for it

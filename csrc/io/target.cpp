@@ -22,7 +22,7 @@ int number_in(const fs::path& name) {
 
 FileInfo fill(PendingFile& file, const Layout& contents, bool flush_to_disk, const Source* source,
               const Runtime& runtime) {
-  contents.write_to(file, runtime);
+  (source ? source->clone_into(file, contents) : contents).write_to(file, runtime);
   const FileInfo written = file.finish(flush_to_disk);
   runtime.poll();
   if (source) source->check_unchanged();

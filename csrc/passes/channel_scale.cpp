@@ -95,7 +95,8 @@ bool survives_in(ElemType type, double value, double old) {
   const FloatFormat format = float_format(type);
   const double size = std::fabs(value);
   if (!(size <= format.largest)) return false;
-  return size >= format.least_normal || (old != 0 && size >= std::fabs(old)) || rounded(type, value) == value;
+  if (size >= format.least_normal || (old != 0 && size >= std::fabs(old))) return true;
+  return type == ElemType::kDouble ? value == 0 : rounded(type, value) == value;  // a double has been rounded already
 }
 
 TensorPtr scaled_by_channel(const TensorPtr& weight, const ChannelLayout& layout, std::vector<double> factors,

@@ -134,6 +134,8 @@ class PendingFile {
 
   // Answers whether the file now has exactly that size, with room on the disk for all of it.
   bool reserve(int64_t size) const;
+  // Lets that range share the blocks of another file until either is written to. False where the file system cannot.
+  bool clone(int64_t offset, int64_t size, const InputFile& from, int64_t from_offset) const;
   // Threads may write to different ranges at once.
   void write(int64_t offset, std::string_view bytes) const;
 

@@ -3,6 +3,10 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#ifdef __linux__
+#include <linux/fs.h>
+#include <sys/ioctl.h>
+#endif
 
 #include <algorithm>
 #include <cerrno>
@@ -168,6 +172,15 @@ bool PendingFile::reserve([[maybe_unused]] int64_t size) const {
 #endif
   return false;
 }
+
+#ifdef __linux__
+bool PendingFile::clone(int64_t offset, int64_t size, const InputFile& from, int64_t from_offset) const {
+  const file_clone_range range{descriptor(from.handle()), uint64_t(from_offset), uint64_t(size), uint64_t(offset)};
+  return ioctl(descriptor(handle_), FICLONERANGE, &range) == 0;
+}
+#else
+bool PendingFile::clone(int64_t, int64_t, const InputFile&, int64_t) const { return false; }
+#endif
 
 FileInfo PendingFile::finish(bool flush_to_disk) {
   if (flush_to_disk && fsync(descriptor(handle_)) != 0 && errno != EINVAL) throw io_error("write", target_);

@@ -223,6 +223,8 @@ PendingFile::PendingFile(fs::path target, const NewAccess& access, fs::path temp
   has_temporary_name_ = true;
 }
 
+bool PendingFile::clone(int64_t, int64_t, const InputFile&, int64_t) const { return false; }
+
 bool PendingFile::reserve(int64_t size) const {
   FILE_ALLOCATION_INFO room;
   room.AllocationSize.QuadPart = size;
