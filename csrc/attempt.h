@@ -11,7 +11,8 @@
 namespace ofn {
 
 struct Options {
-  Passes passes = Passes().set();
+  Passes passes = Passes().set().reset(size_t(Pass::kFuseOperators));
+  std::optional<int64_t> opset;
   std::optional<int64_t> max_growth;  // by default, 1% and 64 KiB
   ExternalData external_data = ExternalData::kKeep;
   InterfaceOptions interface;

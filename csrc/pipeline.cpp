@@ -15,6 +15,7 @@
 #include "passes/constant_fold.h"
 #include "passes/dead_code.h"
 #include "passes/lower/inline_functions.h"
+#include "passes/opset/raise_opset.h"
 #include "passes/rules.h"
 #include "rewrite/driver.h"
 
@@ -59,10 +60,11 @@ void finish(Session& session, bool edited, bool interface_changed) {
 }
 
 // Answers with the hazards that it found beyond `hidden`.
-std::vector<Hazard> run_passes(Session& session, const InterfaceOptions& interface, const std::vector<Hazard>& hidden) {
+std::vector<Hazard> run_passes(Session& session, const Options& options, const std::vector<Hazard>& hidden) {
+  const InterfaceOptions& interface = options.interface;
   change_interface(session, interface);
   verify(session.model, "changing the interface");
-  if (session.passes.none() && !interface.changes_anything()) return {};
+  if (session.passes.none() && !interface.changes_anything() && !options.opset) return {};
   const bool edits_graph = Passes(session.passes).reset(size_t(Pass::kInferTypes)).any();
   const bool inlines =
       session.selects(Pass::kLower) && session.lowering.inlines_functions && !session.model.functions.empty();
@@ -73,7 +75,10 @@ std::vector<Hazard> run_passes(Session& session, const InterfaceOptions& interfa
   }
   keep_names_in_unknown_bodies(session.editor);
   if (edits_graph) drop_dead_code(session.editor);
-  bool edited = interface.changes_anything() || inlines;
+  const bool raised = options.opset && raise_opset(session.editor, session.analysis, *options.opset);
+  verify(session.model, "raising the opset");
+  if (raised && edits_graph) drop_dead_code(session.editor);
+  bool edited = interface.changes_anything() || inlines || raised;
   for (int round = 0; round < kMostRounds; ++round) {
     const bool has_loops = has_scan_outputs(session.model);
     if (round == 0 && (!edits_graph || has_loops || !hidden.empty())) session.analysis.walk_model();
@@ -118,7 +123,7 @@ class Pipeline {
       result_.attempt.reset();
       result_.attempt = std::make_unique<Attempt>(task_, restarts < kMostRestarts ? passes : Passes(), growth);
       if (result_.ops_before.empty()) result_.ops_before = count_ops(session().model);
-      const std::vector<Hazard> hazards = run_passes(session(), task_.options.interface, hidden_);
+      const std::vector<Hazard> hazards = run_passes(session(), task_.options, hidden_);
       if (hazards.empty()) break;
       hidden_.insert(hidden_.end(), hazards.begin(), hazards.end());
     }

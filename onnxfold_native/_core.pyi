@@ -69,6 +69,7 @@ class InterfaceOptions:
 class Options:
     def select_passes(self, names: Sequence[str], /) -> None: ...
     def lower(self, forbidden_ops: Sequence[str], inlines_functions: bool, /) -> None: ...
+    opset: int | None
     max_growth: int | None
     external_data: ExternalData
     interface: InterfaceOptions

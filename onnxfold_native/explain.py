@@ -46,6 +46,13 @@ CAUSES = {
     "would_fail": ("would", "would", "fail if run: {subject}", "check the model and the pinned sizes"),
     "not_proved": ("is", "are", "left because {subject}", ""),
     "not_lowered": ("is", "are", "forbidden, but {subject}", ""),
+    "needs_opset": (
+        "ends an idiom",
+        "end idioms",
+        "that can be fused from opset {subject} on",
+        "raise it with --opset {subject}",
+    ),
+    "no_kernel": ("has", "have", "no kernel in ONNX Runtime 1.32 at opset {subject}", "for it, give a lower --opset"),
     "protected": ("stays", "stay", "as written, so that the model still loads and its names still hold", ""),
     "pass_skipped": ("needs", "need", "the pass {subject}", "do not skip it"),
 }

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from onnxfold_native import _core, text_formats
 from onnxfold_native.errors import FoldError, bad_option
-from onnxfold_native.options import Settings
+from onnxfold_native.options import PASSES, Settings
 
 T = TypeVar("T")
 _MOST_TRIES = 20
@@ -36,7 +36,8 @@ class Job:
         settings = self.settings
         return _core.Job(data, self.source, target, options, settings.threads, settings.kernel_threshold, self.stop)
 
-    def _lowering(self, options: _core.Options) -> _core.Options:
+    def _for_the_converter(self, options: _core.Options) -> _core.Options:
+        options.opset = self.settings.opset
         options.lower(self.settings.forbid_ops, self.settings.inline_functions)
         return options
 
@@ -50,7 +51,7 @@ class Job:
     def fold(self, target: _core.Target | None) -> _core.Job:
         settings = self.settings
         if settings.backend == "native":
-            core = self._run_core(self.data, self._lowering(settings.for_core(settings.passes)), target)
+            core = self._run_core(self.data, self._for_the_converter(settings.for_core(settings.passes)), target)
         else:
             core = self._fold_in_reference(target)
         if settings.input_shapes or settings.dims or settings.input_values:
@@ -75,8 +76,9 @@ class Job:
         self.before = self.unfolded()
         model = onnx.ModelProto.FromString(bytes(self.before.serialize()))
         folded = reference.fold(model, passes=self.settings.passes, max_growth=self.settings.max_growth)
-        as_it_is = Settings({}).changed(external_data=self.settings.external_data).for_core([])
-        return self._run_core(folded.SerializeToString(), self._lowering(as_it_is), target)
+        fusing = [name for name in self.settings.passes if name not in PASSES]
+        as_it_is = Settings({}).changed(external_data=self.settings.external_data).for_core(fusing)
+        return self._run_core(folded.SerializeToString(), self._for_the_converter(as_it_is), target)
 
 
 def with_source(

@@ -11,7 +11,8 @@ from typing import Any, Literal, TypedDict
 from onnxfold_native import _core, spellings
 from onnxfold_native.errors import bad_option
 
-PASSES: tuple[str, ...] = _core.PASSES
+ALL_PASSES: tuple[str, ...] = _core.PASSES
+PASSES = tuple(name for name in ALL_PASSES if name != "fuse_operators")  # those that run by default
 EXTERNAL_DATA = ("keep", "inline", "always", "share")
 BACKENDS = ("native", "reference")
 KERNEL_THRESHOLD = 32 * 2**20
@@ -39,6 +40,8 @@ class Options(TypedDict, total=False):
     backend: Literal["native", "reference"]
     forbid_ops: Iterable[str] | None
     inline_functions: bool
+    fuse_operators: bool
+    opset: int | None
     verify: bool
     verify_inputs: Mapping[str, Any] | StrPath | None
     verify_shapes: Shapes | None
@@ -128,9 +131,10 @@ class Settings:
         def names(option: str) -> list[str]:
             return _list(option, get(option))
 
-        chosen = PASSES if get("passes") is None else [_choice("pass", name, PASSES) for name in names("passes")]
-        skipped = [_choice("pass", name, PASSES) for name in names("skip")]
-        self.passes = [name for name in PASSES if name in chosen and name not in skipped]
+        chosen = [*PASSES] if get("passes") is None else [_choice("pass", name, ALL_PASSES) for name in names("passes")]
+        chosen += ["fuse_operators"] * bool(get("fuse_operators"))
+        skipped = [_choice("pass", name, ALL_PASSES) for name in names("skip")]
+        self.passes = [name for name in ALL_PASSES if name in chosen and name not in skipped]
 
         self.input_shapes = _shapes("input_shapes", get("input_shapes"))
         dims, values = _by_name("dims", get("dims")), _by_name("input_values", get("input_values"))
@@ -150,6 +154,10 @@ class Settings:
 
         self.forbid_ops = names("forbid_ops")
         self.inline_functions = bool(get("inline_functions"))
+        self.opset: int | None = number("opset", 1, None)
+        oldest, newest = _core.OPSETS
+        if self.opset is not None and not oldest <= self.opset <= newest:
+            raise bad_option(f"opset must be from {oldest} to {newest}, not {self.opset}")
         self.verify_inputs: Mapping[str, Any] | StrPath | None = get("verify_inputs")
         if not isinstance(self.verify_inputs, str | os.PathLike):
             _by_name("verify_inputs", self.verify_inputs)

@@ -35,3 +35,4 @@ infer_types = _only("infer_types", "Derived types are written back, those of If,
 simplify = _only("simplify", "No-ops go, and chains of Reshape, Transpose, Slice, Cast and the like merge.")
 deduplicate = _only("deduplicate", "Equal nodes and equal constants become one.")
 fuse_weights = _only("fuse_weights", "Constant scales, shifts and BatchNormalization move into weights.")
+fuse_operators = _only("fuse_operators", "Spelled-out idioms become the standard operator. It is off by default.")

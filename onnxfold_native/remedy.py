@@ -72,6 +72,8 @@ class _Search:
                 changes["input_values"][subject] = value
             elif cause == "too_large":
                 changes["max_growth"] = value
+            elif cause == "needs_opset":
+                changes["opset"] = max(changes.get("opset", 0), value)
             else:
                 changes[_SWITCHES[cause]] = True
         return changes
@@ -107,6 +109,8 @@ class _Search:
             return _Lever(cause, value=(shape, [number] * math.prod(shape)))
         if kind == "too_large":
             return _Lever(cause, value=spellings.byte_count(subject))
+        if kind == "needs_opset":
+            return _Lever(cause, value=int(subject))
         return _Lever(cause) if kind in _SWITCHES else None
 
     def run(self) -> None:
@@ -171,8 +175,12 @@ def _flags(settings: Settings) -> Iterator[str]:
             (unit, scale) for unit, scale in [("MiB", 2**20), ("KiB", 2**10), ("", 1)] if growth % scale == 0
         )
         values.append(("max-growth", f"{growth // scale}{unit}"))
+    if settings.opset is not None:
+        values.append(("opset", str(settings.opset)))
     if settings.external_data != "keep":
         values.append(("external-data", settings.external_data))
     for flag, value in values:
         yield f"--{flag}{'=' if value.startswith('-') else ' '}{quoted(value)}"
     yield from (f"--{name.replace('_', '-')}" for name in _SWITCHES.values() if getattr(settings, name))
+    if "fuse_operators" in settings.passes:
+        yield "--fuse-operators"

@@ -1,5 +1,7 @@
 #include "finish/explain.h"
 
+#include "loaders/legality.h"
+
 namespace ofn {
 namespace {
 
@@ -33,7 +35,11 @@ class Explainer {
   explicit Explainer(const Session& session) : session_(session), analysis_(session.analysis) {}
 
   Causes causes_of(const Node& node, bool in_function) {
+    const int64_t own_opset = default_opset(session_.model.opsets);
+    if (session_.model.was_raised && has_lost_its_kernel(node, own_opset)) return {{"no_kernel", text(own_opset)}};
     Causes causes = why_not_folded(node, in_function);
+    if (const int64_t opset = session_.needed_opset.at(node); opset && causes.empty())
+      causes = {{"needs_opset", text(opset)}};
     if (!session_.lowering.names(node)) return causes;
     if (causes.empty() && in_function) return {{"in_function", ""}};
     if (causes.empty()) causes = what_a_lowering_needs(node);

@@ -1,4 +1,5 @@
-// Why each Shape, each If, each forbidden node and each node with constant inputs is still there.
+// Why each Shape, each If, each forbidden node, each idiom that was to be fused and each node with constant inputs is
+// still there.
 #pragma once
 
 #include "finish/blame.h"

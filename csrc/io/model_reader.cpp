@@ -12,13 +12,11 @@
 namespace ofn {
 namespace {
 
-std::string_view canonical_domain(std::string_view domain) { return domain == "ai.onnx" ? "" : domain; }
-
 void read_opset(std::string_view message, Opsets& opsets) {
   std::string_view domain;
   int64_t version = 0;
   for (const Field& item : Fields(message)) {
-    if (item.number == schema::opset::kDomain) domain = canonical_domain(item.bytes());
+    if (item.number == schema::opset::kDomain) domain = schema::canonical_domain(item.bytes());
     if (item.number == schema::opset::kVersion) version = item.integer();
   }
   // Runtimes disagree on which of two versions counts, so then we know none.
@@ -35,7 +33,7 @@ Error nested_too_deep() { return {"limit", text("subgraphs are nested over ", li
 
 void read_operator(const Field& item, Node& node) {
   if (item.number == schema::node::kOpType) node.op_type = item.bytes();
-  if (item.number == schema::node::kDomain) node.domain = canonical_domain(item.bytes());
+  if (item.number == schema::node::kDomain) node.domain = schema::canonical_domain(item.bytes());
   if (item.number == schema::node::kOverload) node.overload = item.bytes();
 }
 
@@ -342,7 +340,7 @@ class ModelReader {
     for (const Field& item : Fields(message)) {
       switch (item.number) {
         case field::kName: function.name = item.bytes(); break;
-        case field::kDomain: function.domain = canonical_domain(item.bytes()); break;
+        case field::kDomain: function.domain = schema::canonical_domain(item.bytes()); break;
         case field::kOverload: function.overload = item.bytes(); break;
         case field::kOpsetImport: read_opset(item.bytes(), function.opsets); break;
         case field::kDefault: function.defaults.push_back(read_attribute(item.bytes(), nullptr)); break;

@@ -6,6 +6,8 @@
 namespace ofn {
 namespace {
 
+uint32_t replaced_if(bool replaced, uint32_t number) { return replaced ? number : 0; }
+
 class ModelWriter {
  public:
   ModelWriter(std::shared_ptr<const Blob> input, const Placement& placement, Runtime& runtime, int64_t largest)
@@ -13,10 +15,15 @@ class ModelWriter {
 
   void write_model(const Model& model) {
     namespace field = schema::model;
-    KeptFields kept = keep(input_->view(), {field::kGraph, field::kFunction});
+    raised_opset_ = model.was_raised ? default_opset(model.opsets) : 0;
+    KeptFields kept =
+        keep(input_->view(), {field::kGraph, field::kFunction, replaced_if(raised_opset_, field::kIrVersion),
+                              replaced_if(raised_opset_, field::kOpsetImport)});
+    if (raised_opset_) out.integer(field::kIrVersion, model.ir_version);
     kept.before(field::kGraph);
     out.message(field::kGraph, [&] { write_graph(*model.graph); });
     kept.before(field::kOpsetImport + 1);
+    write_raised_opsets(input_->view(), field::kOpsetImport);
     for (const auto& added : model.added_opsets) {
       out.message(field::kOpsetImport, [&] {
         out.string(schema::opset::kDomain, added.first);
@@ -56,6 +63,23 @@ class ModelWriter {
     return {out, Span::within(input_, old), replaced};
   }
 
+  void write_raised_opsets(std::string_view owner, uint32_t number) {
+    if (!raised_opset_) return;
+    for (const Field& entry : Fields(owner)) {
+      if (entry.number != number) continue;
+      std::string_view domain;
+      for (const Field& item : Fields(entry.bytes())) {
+        if (item.number == schema::opset::kDomain) domain = schema::canonical_domain(item.bytes());
+      }
+      out.message(number, [&] {
+        KeptFields kept = keep(entry.bytes(), {replaced_if(domain.empty(), schema::opset::kVersion)});
+        kept.before(schema::opset::kVersion);
+        if (domain.empty()) out.integer(schema::opset::kVersion, raised_opset_);
+        kept.rest();
+      });
+    }
+  }
+
   void write_new_attribute(const Attribute& attribute) {
     namespace field = schema::attribute;
     out.string(field::kName, attribute.name);
@@ -88,7 +112,6 @@ class ModelWriter {
     namespace field = schema::node;
     for (const Value* input : node.inputs) out.string(field::kInput, input ? input->name : "");
     for (const Value* output : node.outputs) out.string(field::kOutput, output ? output->name : "");
-    const auto replaced_if = [](bool replaced, uint32_t number) { return replaced ? number : 0; };
     const bool renamed = node.is_new || node.moved;
     KeptFields kept =
         keep(node.source, {field::kInput, field::kOutput, field::kAttribute, replaced_if(renamed, field::kName),
@@ -165,13 +188,15 @@ class ModelWriter {
   void write_function(const Function& function) {
     namespace field = schema::function;
     const Graph& body = *function.body;
-    KeptFields kept =
-        keep(body.source, {field::kInput, field::kOutput, field::kNode, field::kDefault, field::kValueInfo});
+    KeptFields kept = keep(body.source, {field::kInput, field::kOutput, field::kNode, field::kDefault,
+                                         field::kValueInfo, replaced_if(raised_opset_, field::kOpsetImport)});
     kept.before(field::kInput);
     for (const Declaration* input : body.inputs) out.string(field::kInput, input->value->name);
     for (const Declaration* output : body.outputs) out.string(field::kOutput, output->value->name);
     kept.before(field::kNode);
     for (const Node* node : body.nodes) out.message(field::kNode, [&] { write_node(*node); });
+    kept.before(field::kOpsetImport);
+    write_raised_opsets(body.source, field::kOpsetImport);
     kept.before(field::kDefault);
     for (const Attribute& attribute : function.defaults)
       out.message(field::kDefault, [&] { write_attribute(attribute); });
@@ -180,6 +205,7 @@ class ModelWriter {
   }
 
   std::shared_ptr<const Blob> input_;
+  int64_t raised_opset_ = 0;
 };
 
 }  // namespace

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string_view>
 
 // clang-format off
 namespace ofn::schema {
@@ -47,6 +48,8 @@ enum : uint32_t {
 };
 }
 namespace sparse { enum : uint32_t { kValues = 1, kIndices = 2, kDims = 3 }; }
+
+inline std::string_view canonical_domain(std::string_view domain) { return domain == "ai.onnx" ? "" : domain; }
 
 }  // namespace ofn::schema
 // clang-format on

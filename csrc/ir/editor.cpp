@@ -4,9 +4,13 @@ namespace ofn {
 
 Editor::Editor(Model& model, FindRule find_rule) : model_(model), find_rule_(find_rule) {
   model.for_each_root([&](const Graph& root, const Opsets& opsets) {
-    for_each_node(root, [&](const Node& node) { change(node).rule = find_rule(node, opsets); });
+    find_rules(root, opsets);
     start_reading(root);
   });
+}
+
+void Editor::find_rules(const Graph& root, const Opsets& opsets) {
+  for_each_node(root, [&](const Node& node) { change(node).rule = find_rule_(node, opsets); });
 }
 
 void Editor::link(Use& use, const Value& value) {
@@ -143,6 +147,16 @@ void Editor::replace(const Value& old, const Value& replacement) {
   if (is_nameless && old.producer && old.producer->output() == &old) pass_name_on(*old.producer, *successor);
 }
 
+void Editor::pass_outputs_on(const Node& old, const Node& draft, size_t count) {
+  for (size_t place = 0; place < count; ++place) {
+    const Value* output = std::exchange(change(old).outputs[place], nullptr);
+    change(draft).outputs.push_back(output);
+    if (output) change(*output).producer = &draft;
+  }
+  std::vector<const Value*> released;
+  stop_reading(old, released);
+}
+
 void Editor::erase(const Node& node) {
   std::vector<const Value*> released;
   stop_reading(node, released);
@@ -167,6 +181,11 @@ void Editor::erase_unused_entries(const Graph& graph) {
   const auto is_gone = [&](const Declaration* entry) { return !entry->value || entry->value->graph != &graph; };
   std::erase_if(change(graph).inputs, is_gone);
   std::erase_if(change(graph).annotations, is_gone);
+}
+
+void Editor::erase_annotations_of_the_dead(const Graph& graph) {
+  std::erase_if(change(graph).annotations,
+                [](const Declaration* entry) { return entry->value && !entry->value->graph; });
 }
 
 void Editor::keep_functions(const std::function<bool(const Function&)>& is_needed) {
@@ -284,6 +303,23 @@ void Editor::annotate(const Value& value, DeclaredType type, bool provisional) {
 void Editor::erase_provisional_annotations(const Graph& graph) {
   std::erase_if(change(graph).annotations, [](const Declaration* annotation) {
     return annotation->value && annotation->source.empty() && annotation->value->declaration != annotation;
+  });
+}
+
+void Editor::raise_opset(int64_t opset, int64_t ir_version) {
+  if (model_.ir_version < 4 && ir_version >= 4) {
+    // From now on, an initializer among the inputs would be only a default.
+    std::erase_if(change(*model_.graph).inputs, [&](const Declaration* input) {
+      if (input->value->initializer) make_initializer(*input->value, input->value->initializer);
+      return !input->value->is_input;
+    });
+  }
+  model_.ir_version = std::max(model_.ir_version, ir_version);
+  model_.was_raised = true;
+  if (!model_.opsets.contains("") || model_.added_opsets.contains("")) import_opset("", opset);
+  model_.for_each_root([&](const Graph& root, const Opsets& opsets) {
+    if (opsets.contains("")) change(opsets)[""] = opset;
+    find_rules(root, opsets);
   });
 }
 

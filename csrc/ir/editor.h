@@ -45,10 +45,14 @@ class Editor {
   // All that read `old` read `replacement`, which must be able to become an output if `old` is one.
   void replace(const Value& old, const Value& replacement);
 
+  // The draft, which has no outputs yet, gets the first `count` of those of `old`. That is erased.
+  void pass_outputs_on(const Node& old, const Node& draft, size_t count);
+
   // Nothing may read its outputs. The nodes that it alone needed go too, except Constants.
   void erase(const Node& node);
   // Drops the initializers that nothing reads, and the annotations of what is gone.
   void erase_unused_entries(const Graph& graph);
+  void erase_annotations_of_the_dead(const Graph& graph);
   void keep_functions(const std::function<bool(const Function&)>& is_needed);
 
   // Moves what `body` defines into `graph`, and answers with its nodes. Its initializers become Constant nodes.
@@ -71,6 +75,8 @@ class Editor {
   void annotate(const Value& value, DeclaredType type, bool provisional);
   void erase_provisional_annotations(const Graph& graph);
 
+  // For the model and its functions. Every node must have the form of that opset by now.
+  void raise_opset(int64_t opset, int64_t ir_version);
   void import_opset(std::string_view domain, int64_t version);
   void set_attribute(const Node& node, Attribute attribute);
   void keep_name(const Value& value) { change(value).keeps_name = true; }
@@ -89,6 +95,7 @@ class Editor {
 
   static void link(Use& use, const Value& value);
   static void unlink(Use& use, const Value& value);
+  void find_rules(const Graph& root, const Opsets& opsets);
   void start_reading(const Graph& graph);
   void start_reading(const Declaration& output);
   void stop_reading(const Node& node, std::vector<const Value*>& released);

@@ -93,6 +93,15 @@ bool can_hold_constant(const Analysis& analysis, const Graph& graph, ElemType ty
   return schema && schema->types_of(schema->output_letter(0)).contains(TypeSet::of(Type::tensor(type)));
 }
 
+bool has_lost_its_kernel(const Node& node, int64_t opset) {
+  constexpr std::string_view kAt22 =
+      "Bernoulli GlobalLpPool MaxRoiPool Multinomial RandomNormal RandomNormalLike RandomUniform RandomUniformLike "
+      "RoiAlign";
+  constexpr std::string_view kAt28 = "DequantizeLinear Optional OptionalGetElement OptionalHasElement QuantizeLinear";
+  return node.domain.empty() &&
+         ((opset >= 22 && lists(kAt22, node.op_type)) || (opset >= 28 && lists(kAt28, node.op_type)));
+}
+
 bool is_empty_start_of_loop(const Value& value, const Tensor& tensor) {
   return tensor.count() == 0 && !value.producer->is("Constant") &&
          !value.all_uses([](const Use& use) { return !use.node || !use.node->is("Loop"); });

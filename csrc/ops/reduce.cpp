@@ -1,4 +1,6 @@
 // The Reduce operators.
+#include "ops/reduce.h"
+
 #include <cmath>
 
 #include "ops/cast.h"
@@ -9,14 +11,6 @@
 
 namespace ofn {
 namespace {
-
-// One flag for each axis of an input whose rank is known, or nothing where the axes are not.
-std::optional<std::vector<bool>> reduced_axes(const Op& op) {
-  const auto axes = op.ints({"axes", 1, op.node.op_type == "ReduceSum" ? 13 : 18});
-  if (!axes) return std::nullopt;
-  if (!axes->empty()) return axis_flags(*axes, op.shape()->size());
-  return std::vector<bool>(op.shape()->size(), op.node.int_or("noop_with_empty_axes", 0) == 0);
-}
 
 void infer_reduce(Op& op) {
   const Shape* input = op.keep_elem();
@@ -119,6 +113,13 @@ Rule on_dims(Dim (*combine)(Dim, Dim)) {
 }
 
 }  // namespace
+
+std::optional<std::vector<bool>> reduced_axes(const Op& op) {
+  const auto axes = op.ints({"axes", 1, op.node.op_type == "ReduceSum" ? 13 : 18});
+  if (!axes) return std::nullopt;
+  if (!axes->empty()) return axis_flags(*axes, op.shape()->size());
+  return std::vector<bool>(op.shape()->size(), op.node.int_or("noop_with_empty_axes", 0) == 0);
+}
 
 void add_reduce_ops(OpRules& rules) {
   struct Entry {

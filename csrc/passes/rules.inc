@@ -1,6 +1,7 @@
 // RULE(function, pass, operators, traits). The function is defined in a file of that pass, and needs no header.
 //
-// Shapes go before the rest: a constant target is what lets views merge. Weights go late, since they cost the most.
+// Shapes go before the rest: a constant target is what lets views merge. Idioms are fused before other rules
+// move their parts. Weights go late, since they cost the most.
 // What is forbidden is lowered only where nothing else removes it.
 RULE(inline_branch, kFoldIf, "If", kBeforeAnalysis)
 RULE(merge_equal_nodes, kDeduplicate, "", kOnAnyNode)
@@ -15,6 +16,17 @@ RULE(fix_reshape_target, kFoldShapes, "Reshape", 0)
 RULE(fix_expand_target, kFoldShapes, "Expand", 0)
 RULE(fix_resize_sizes, kFoldShapes, "Resize", 0)
 RULE(fix_slice_bounds, kFoldShapes, "Slice", 0)
+RULE(fuse_attention, kFuseOperators, "MatMul Transpose", 0)
+RULE(cache_into_attention, kFuseOperators, "Attention", 0)
+RULE(fuse_rotary_embedding, kFuseOperators, "Add Concat", 0)
+RULE(fuse_norm, kFuseOperators, "Add Div Mul", 0)
+RULE(fuse_group_norm, kFuseOperators, "Reshape", 0)
+RULE(fuse_lp_norm, kFuseOperators, "Div", 0)
+RULE(weights_into_norm, kFuseOperators, "Add Mul", 0)
+RULE(lift_norm_out_of_views, kFuseOperators, "Reshape", 0)
+RULE(fuse_activation, kFuseOperators, "Div Mul", 0)
+RULE(fuse_hard_sigmoid, kFuseOperators, "Clip Div Mul", 0)
+RULE(casts_into_operator, kFuseOperators, "Cast", 0)
 RULE(merge_transposes, kSimplify, "Transpose", kTellsNothing)
 RULE(transpose_before_quantizing, kSimplify, "Transpose", 0)
 RULE(count_instead_of_non_zero, kSimplify, "Transpose Squeeze", 0)

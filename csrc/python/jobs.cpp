@@ -116,6 +116,7 @@ void bind_options(py::module_& module) {
              options.passes[size_t(Pass::kLower)] = !forbidden_ops.empty() || inlines_functions;
              options.lowering = {std::move(forbidden_ops), inlines_functions};
            })
+      .def_readwrite("opset", &Options::opset)
       .def_readwrite("max_growth", &Options::max_growth)
       .def_readwrite("external_data", &Options::external_data)
       .def_readwrite("interface", &Options::interface);

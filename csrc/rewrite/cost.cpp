@@ -47,7 +47,7 @@ bool becomes_data(const Session& session, const Node& draft) {
 
 bool costs_no_more(const Session& session, const Proposal& proposal) {
   const Analysis& analysis = session.analysis;
-  Cost cost;
+  Cost cost{.nodes = -proposal.shared_nodes, .passes = -proposal.shared_nodes};
   for (const Node* draft : proposal.drafts) {
     if (!becomes_data(session, *draft)) cost.add_with_bodies(analysis, *draft, 1);
   }

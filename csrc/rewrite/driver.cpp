@@ -64,6 +64,7 @@ void Driver::visit(const Node& node) {
     analysis.assign_as_is(*node.output(), std::move(facts));
   }
 
+  if (session_.needed_opset.at(node)) session_.needed_opset[node] = 0;
   const bool foldable = is_foldable(node);
   if (foldable && !session_.storage.is_foldable(node) && !node.is_new) session_.count("evaluate", node.op_type);
   session_.storage.set_foldable(node, foldable);

@@ -38,6 +38,8 @@ Pattern any(int slot = Pattern::kNoSlot);
 Pattern any_constant(int slot = Pattern::kNoSlot);
 
 inline Pattern operator+(Pattern a, Pattern b) { return {"Add", {std::move(a), std::move(b)}}; }
+inline Pattern operator-(Pattern a, Pattern b) { return {"Sub", {std::move(a), std::move(b)}}; }
+inline Pattern operator*(Pattern a, Pattern b) { return {"Mul", {std::move(a), std::move(b)}}; }
 
 // The value in each slot.
 class Match {

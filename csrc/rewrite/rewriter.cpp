@@ -4,6 +4,7 @@
 
 #include "loaders/idioms.h"
 #include "loaders/legality.h"
+#include "ops/schemas.h"
 
 namespace ofn {
 namespace {
@@ -36,11 +37,19 @@ TensorPtr Rewriter::literal(const Value* value) const {
   return constant.outputs[0].constant;
 }
 
+bool Rewriter::can_fuse_into(std::string_view op_type, ElemType type) {
+  if (!has_common_kernel(op_type, type) || forbids_any(op_type)) return false;
+  int64_t needed = opset();
+  while (needed < kNewestOpset && !find_schema(op_type, needed)) ++needed;
+  if (needed > opset()) session_.needed_opset[node_] = needed;
+  return needed == opset();
+}
+
 const Node* Rewriter::peek(const Value* value, std::string_view op_type) {
   const Node* node = value && value->graph && value->place == 0 ? value->producer : nullptr;
   if (!node || !node->rule || (!op_type.empty() && !node->is(op_type)) || session_.analysis.obstacle(*node))
     return nullptr;
-  if (is_layout_of_an_idiom(*node)) return nullptr;
+  if (rule_.pass != Pass::kFuseOperators && is_layout_of_an_idiom(*node)) return nullptr;
   seen_.push_back(node);
   return node;
 }

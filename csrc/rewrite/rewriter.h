@@ -50,6 +50,7 @@ struct Proposal {
   std::vector<const Node*> replaced;
   const Graph* inlined = nullptr;
   int64_t growth = 0;
+  int64_t shared_nodes = 0;  // drafts that later rewrites will use too
 };
 
 class Rewriter {
@@ -75,6 +76,9 @@ class Rewriter {
     return !session_.analysis.obstacle(node) && scope_.duplicates.can_merge(node);
   }
   bool forbids_any(std::string_view op_types) const { return session_.lowering.forbids_any(op_types); }
+  // Whether the opset has the operator, runtimes run it on that type, and it is not forbidden. If only the opset is too
+  // old, that is kept for the explanations.
+  bool can_fuse_into(std::string_view op_type, ElemType type);
   const InScope& in_scope() const { return scope_; }
 
   // The node whose first output is `value`, to look through it. It may be in any scope. No type means any.
@@ -111,6 +115,9 @@ class Rewriter {
   void replace(const Value* old, const Value* replacement);
   // Puts the nodes of one of the node's branches in its place, and answers with the first result.
   const Value* inline_branch(const Graph& branch);
+  // Leaves that many drafts out of the cost, since they prepare a value that other layers read in the same way.
+  void count_as_shared(int64_t nodes) { proposal_.shared_nodes += nodes; }
+  size_t drafts() const { return proposal_.drafts.size(); }
   // Declines if the file may not grow by that much.
   void grow_file(int64_t bytes);
 

@@ -11,10 +11,20 @@
 namespace ofn {
 
 // A pass is a tag on rules. The analysis always runs, and the selection gates only the edits.
-enum class Pass { kConstantFold, kFoldShapes, kFoldIf, kInferTypes, kSimplify, kDeduplicate, kFuseWeights, kLower };
+enum class Pass {
+  kConstantFold,
+  kFoldShapes,
+  kFoldIf,
+  kInferTypes,
+  kSimplify,
+  kDeduplicate,
+  kFuseWeights,
+  kFuseOperators,
+  kLower
+};
 // Users choose the last by saying what to lower.
-constexpr std::string_view kPassNames[] = {"constant_fold", "fold_shapes", "fold_if",     "infer_types",
-                                           "simplify",      "deduplicate", "fuse_weights"};
+constexpr std::string_view kPassNames[] = {"constant_fold", "fold_shapes", "fold_if",      "infer_types",
+                                           "simplify",      "deduplicate", "fuse_weights", "fuse_operators"};
 using Passes = std::bitset<std::size(kPassNames) + 1>;
 
 // The pass that would store this constant.
@@ -37,6 +47,7 @@ struct Session {
   Protection protection = {};
   RuleCounts applied = {};
   SideTable<Node, const char*> not_lowered = {};  // the first reason that a lowering gave
+  SideTable<Node, int64_t> needed_opset = {};     // for the idiom that ends in the node to be fused
 
   bool selects(Pass pass) const { return passes[size_t(pass)]; }
   void count(std::string_view rule, std::string_view op_type) { ++applied[{rule, op_type}]; }

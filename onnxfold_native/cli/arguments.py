@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any, NoReturn, cast
 
 from onnxfold_native import __version__, spellings
-from onnxfold_native.options import BACKENDS, EXTERNAL_DATA, PASSES, Options
+from onnxfold_native.options import ALL_PASSES, BACKENDS, EXTERNAL_DATA, Options
 from onnxfold_native.text import printable
 
 _USAGE = """onnxfold IN OUT [options]
@@ -96,7 +96,7 @@ def make_parser() -> argparse.ArgumentParser:
     add("--freeze-initializers", action="store_true", help="treat initializers that are also inputs as constants")
 
     add = parser.add_argument_group("folding").add_argument
-    add("--passes", **names, help=f"run only these of {', '.join(PASSES)}")
+    add("--passes", **names, help=f"run only these of {', '.join(ALL_PASSES)}")
     add("--skip", **names, help="run all passes but these")
     add("--max-growth", **size, help="how much the file may grow (default: 1%% + 64KiB)")
     add("--external-data", choices=EXTERNAL_DATA, default="keep", help="where the weights go (default: keep)")
@@ -107,6 +107,10 @@ def make_parser() -> argparse.ArgumentParser:
     add = parser.add_argument_group("for a converter").add_argument
     add("--forbid-ops", **names, help="replace these operators by others, and fail if any remains")
     add("--inline-functions", action="store_true", help="put the body of each local function in the place of its calls")
+    add(
+        "--fuse-operators", action="store_true", help="turn spelled-out norms, activations and attention into operators"
+    )
+    add("--opset", type=int, metavar="N", help="raise the model's opset to this one")
 
     add = parser.add_argument_group("checks (a model that fails one is not written)").add_argument
     add("--verify", action="store_true", help="compare the answers with the original's in ONNX Runtime")

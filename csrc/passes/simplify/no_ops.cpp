@@ -60,7 +60,7 @@ bool passes_first_input_on(Rewriter& rewriter, const Node& node) {
   if (node.is("Dropout")) return is_inference_dropout(rewriter.op(node));
   if (node.is("Concat") || node.is("Sum") || node.is("Max") || node.is("Min") || node.is("Mean"))
     return node.inputs.size() == 1;
-  if (node.is("Split")) return node.outputs.size() == 1;
+  if (node.is("Split")) return node.outputs.size() == 1 || keeps_shape(rewriter, node, input);
   if (node.is("Transpose") && node.find("perm") && std::ranges::is_sorted(node.ints_or("perm"))) return true;
   if (!keeps_shape(rewriter, node, input)) return false;
   if (node.rule->has(kView) || node.is("Expand") || node.is("Tile")) return true;

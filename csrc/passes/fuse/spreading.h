@@ -1,0 +1,30 @@
+// A spelling broadcasts where its operator demands equal sizes. What is not proved equal gets an Expand.
+#pragma once
+
+#include "rewrite/rewriter.h"
+
+namespace ofn {
+
+// For each axis, the sizes that the spelling broadcast it with.
+using Partners = std::vector<Shape>;
+
+// `value`, which has `shape`, broadcast with its partners. Sizes that are not at hand are read from `tensors`.
+const Value* emit_spread(Rewriter& rewriter, const Value* value, Shape shape, const Partners& partners,
+                         const std::vector<const Value*>& tensors);
+
+// Whether `whole` is `part`, or was broadcast from it. Then it is no less, and is 0 if `part` is.
+bool includes(Dim whole, Dim part);
+
+// With axes of 1 in front.
+inline Shape of_rank(const Shape& shape, size_t rank) { return joined(Shape(rank - shape.size(), 1), shape); }
+
+// Runs `draft`, which prepares `value` for the operator. If other layers read it too, they share those nodes.
+template <class Draft>
+auto preparing(Rewriter& rewriter, const Value* value, Draft draft) {
+  const size_t before = rewriter.drafts();
+  const auto result = draft();
+  if (value->uses > 1 || rewriter.constant(value)) rewriter.count_as_shared(int64_t(rewriter.drafts() - before));
+  return result;
+}
+
+}  // namespace ofn

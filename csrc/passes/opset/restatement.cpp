@@ -1,0 +1,116 @@
+#include "passes/opset/restatement.h"
+
+namespace ofn {
+namespace {
+
+constexpr const char* kFromCaller = "an attribute comes from its function's caller; --inline-functions would settle it";
+
+bool is_always_given(const Model& model, const Function& function, std::string_view name) {
+  bool always = true;
+  const bool has_default = std::ranges::count(function.defaults, name, &Attribute::name) > 0;
+  for_each_node(model, [&](const Node& call) {
+    if (call.callee != &function) return;
+    const Attribute* given = call.find(name);
+    always &= has_default || (given && given->reference.empty());
+  });
+  return always;
+}
+
+}  // namespace
+
+Restatement::Restatement(Editor& editor, const Analysis& analysis, const Function* function, const Node& old,
+                         int64_t opset)
+    : node(old),
+      target(opset),
+      form{old.op_type, old.inputs, old.attributes, old.outputs.size()},
+      editor_(editor),
+      analysis_(analysis),
+      function_(function) {}
+
+const Facts& Restatement::facts(const Value* value) const {
+  decline_unless(value, "an input is missing");
+  static const Facts unknown;
+  return analysis_.was_walked(*value->graph) ? analysis_.facts(*value) : unknown;
+}
+
+std::optional<Attribute> Restatement::take(std::string_view name, Attribute::Kind kind) {
+  const auto found = std::ranges::find(form.attributes, name, &Attribute::name);
+  if (found == form.attributes.end()) return std::nullopt;
+  decline_unless(found->reference.empty(), kFromCaller);
+  decline_unless(found->kind == kind, "an attribute has the wrong type");
+  Attribute taken = std::move(*found);
+  form.attributes.erase(found);
+  return taken;
+}
+
+int64_t Restatement::take_int(std::string_view name, int64_t fallback) {
+  const auto taken = take(name, Attribute::Kind::kInt);
+  return taken ? taken->integer : fallback;
+}
+
+std::string_view Restatement::string_or(std::string_view name, std::string_view fallback) const {
+  const auto found = std::ranges::find(form.attributes, name, &Attribute::name);
+  if (found == form.attributes.end()) return fallback;
+  decline_unless(found->reference.empty(), kFromCaller);
+  return found->string;
+}
+
+void Restatement::set_input(size_t index, const Value* value) {
+  form.inputs.resize(std::max(form.inputs.size(), index + 1));
+  form.inputs[index] = value;
+  while (!form.inputs.empty() && !form.inputs.back()) form.inputs.pop_back();
+}
+
+const Value* Restatement::emit(std::string_view op_type, std::vector<const Value*> inputs, Attributes attributes) {
+  const Node& added = editor_.draft(*node.graph, {}, {op_type, std::move(inputs), std::move(attributes)}, &node);
+  editor_.start_reading(added);
+  editor_.append(added);
+  return added.output();
+}
+
+const Value* Restatement::emit_constant(TensorPtr tensor) {
+  return emit("Constant", {}, {Attribute::of_tensor("value", std::move(tensor))});
+}
+
+// A Constant whose attribute the caller left out would be invalid.
+const Value* Restatement::emit_reference(const Attribute& reference) {
+  using enum Attribute::Kind;
+  decline_unless(function_ && target >= 12 && is_always_given(analysis_.model, *function_, reference.reference),
+                 kFromCaller);
+  Attribute contents;
+  contents.kind = reference.kind;
+  contents.reference = reference.reference;
+  contents.name = reference.kind == kInt     ? "value_int"
+                  : reference.kind == kInts  ? "value_ints"
+                  : reference.kind == kFloat ? "value_float"
+                                             : "value_floats";
+  return emit("Constant", {}, {std::move(contents)});
+}
+
+const Value* Restatement::take_as_value(std::string_view name, Attribute::Kind kind) {
+  if (const Attribute* given = node.find(name, kind); given && !given->reference.empty()) {
+    form.attributes = without(std::move(form.attributes), name);
+    return emit_reference(*given);
+  }
+  const auto taken = take(name, kind);
+  if (!taken) return nullptr;
+  const std::vector<double> floats(taken->floats.begin(), taken->floats.end());
+  switch (kind) {
+    case Attribute::Kind::kInt: return emit_constant(Tensor::of(ElemType::kInt64, {}, Ints{taken->integer}));
+    case Attribute::Kind::kInts: return emit_constant(Tensor::list(taken->ints));
+    case Attribute::Kind::kFloat:
+      return emit_constant(Tensor::of(ElemType::kFloat, {}, std::vector<double>{taken->real}));
+    default: return emit_constant(Tensor::of(ElemType::kFloat, {std::ssize(floats)}, floats));
+  }
+}
+
+void Restatement::finish() {
+  const size_t outputs = std::exchange(form.outputs, 0);
+  const Node& successor = editor_.draft(*node.graph, {}, std::move(form), &node);
+  editor_.pass_name_on(node, successor);
+  editor_.start_reading(successor);
+  editor_.pass_outputs_on(node, successor, outputs);
+  editor_.append(successor);
+}
+
+}  // namespace ofn

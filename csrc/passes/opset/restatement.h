@@ -1,0 +1,55 @@
+// One node on its way to a newer opset: what it will be, and the new nodes that must come before it.
+#pragma once
+
+#include "analysis/analysis.h"
+#include "ir/editor.h"
+
+namespace ofn {
+
+class Restatement {
+ public:
+  // `function` is the one that the node is in, or null. The analysis has walked the model at its old opset.
+  Restatement(Editor& editor, const Analysis& analysis, const Function* function, const Node& node, int64_t target);
+
+  const Node& node;
+  const int64_t target;
+  NewNode form;  // starts as the node is
+
+  const Facts& facts(const Value* value) const;
+  const Facts& data() const { return facts(form.inputs.empty() ? nullptr : form.inputs[0]); }
+
+  // These decline an attribute that a function's caller gives.
+  std::optional<Attribute> take(std::string_view name, Attribute::Kind kind);
+  int64_t take_int(std::string_view name, int64_t fallback);
+  std::string_view string_or(std::string_view name, std::string_view fallback) const;
+  void set(Attribute attribute) { form.attributes = with(std::move(form.attributes), std::move(attribute)); }
+  void set_input(size_t index, const Value* value);
+
+  // A new node, in the form that the target has.
+  const Value* emit(std::string_view op_type, std::vector<const Value*> inputs, Attributes attributes = {});
+  const Value* emit_constant(TensorPtr tensor);
+  // Takes the attribute, and answers with a value that holds it, or with null if there is none.
+  const Value* take_as_value(std::string_view name, Attribute::Kind kind);
+
+  // Puts the new nodes in the place of the old one, at the end of its graph's list.
+  void finish();
+
+ private:
+  const Value* emit_reference(const Attribute& reference);
+
+  Editor& editor_;
+  const Analysis& analysis_;
+  const Function* function_;
+};
+
+// How an operator changed at one opset. What cannot follow throws Declined.
+struct OpsetChange {
+  int64_t opset;
+  std::string_view op_types;  // between spaces
+  void (*apply)(Restatement&);
+};
+
+// The oldest first. An operator that is not here only gained types, or attributes whose defaults change nothing.
+std::span<const OpsetChange> opset_changes();
+
+}  // namespace ofn
