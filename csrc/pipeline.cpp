@@ -30,14 +30,18 @@ constexpr int kMostRounds = 4;
 // Answers whether it edited anything. The last walk sees the final graph, as a second fold would.
 bool fold_to_the_end(Session& session) {
   Driver driver(session, rewrite_rules());
+  bool edited = false;
   for (int walk = 0; walk < kMostWalks; ++walk) {
-    const int64_t rewritten = driver.walk_model();
+    // The first walk clears away the no-ops and the readers of shapes that stand within an idiom and after it.
+    const bool waits_to_fuse = walk == 0 && session.selects(Pass::kFuseOperators);
+    const int64_t rewritten = driver.walk_model(!waits_to_fuse);
     if (rewritten > 0) drop_dead_code(session.editor);
     verify(session.model, "a walk");
     const int64_t stored = replace_folded_nodes(session);
     if (stored > 0) drop_dead_code(session.editor);
     verify(session.model, "storing constants");
-    if (rewritten + stored == 0) return walk > 0;
+    if (rewritten + stored == 0 && !waits_to_fuse) return edited;
+    edited |= rewritten + stored > 0;
   }
   session.runtime.work_ran_out = true;
   session.analysis.walk_model();

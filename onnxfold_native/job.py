@@ -56,6 +56,10 @@ class Job:
             core = self._fold_in_reference(target)
         if settings.input_shapes or settings.dims or settings.input_values:
             self._refuse_impossible_pins(core)
+        if settings.opset and core.hazards:
+            from onnxfold_native.loading import refuse_if_inference_fails
+
+            refuse_if_inference_fails(core, self.unfolded, settings.custom_op_libraries)
         return core
 
     def _refuse_impossible_pins(self, core: _core.Job) -> None:

@@ -1,6 +1,6 @@
-"""Whether a pinned model still loads.
+"""Whether a model still loads once it is pinned, or has a higher opset.
 
-A pin shows a loader sizes that the original hid, and with them perhaps an illegal branch or a shape that it infers
+Either may show a loader sizes that the original hid, and with them perhaps an illegal branch or a shape that it infers
 wrongly. The core knows where that may be. Only a loader knows whether it looks there.
 """
 
@@ -12,7 +12,7 @@ import tempfile
 from collections.abc import Callable, Sequence
 
 from onnxfold_native import _core
-from onnxfold_native.errors import bad_option
+from onnxfold_native.errors import FoldError, bad_option
 from onnxfold_native.files import open_target
 from onnxfold_native.text import in_one_line
 
@@ -40,3 +40,11 @@ def refuse_unless_it_loads(pinned: _core.Job, original: Callable[[], _core.Job],
     if (complaint := _complaint(pinned, libraries)) and not _complaint(original(), libraries):
         op_type, node, why = pinned.hazards[0]
         raise bad_option(f"with these pins the model would not load. At {op_type} '{node}', {why}: {complaint}")
+
+
+def refuse_if_inference_fails(raised: _core.Job, original: Callable[[], _core.Job], libraries: Sequence[str]) -> None:
+    """Other complaints say only that the installed loader is older than the opset."""
+    complaint = _complaint(raised, libraries) or ""
+    if "InferenceError" in complaint and not _complaint(original(), libraries):
+        op_type, node, why = raised.hazards[0]
+        raise FoldError("opset", f"at this opset the model would not load. At {op_type} '{node}', {why}: {complaint}")

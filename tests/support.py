@@ -225,8 +225,15 @@ def fold_with_report(proto, **options):
 def fold_as_promised(proto, **options):
     """Folds, and checks all of the promise but the answers."""
     folded, report = fold_with_report(proto, **options)
-    assert interface(folded) == interface(proto)
-    if not options.get("forbid_ops") and not options.get("inline_functions"):
+    if opset := options.get("opset"):
+        versions = {one.domain: one.version for one in proto.opset_import} | {"": opset}
+        assert (interface(folded)[0], {one.domain: one.version for one in folded.opset_import}) == (
+            interface(proto)[0],
+            versions,
+        )
+    else:
+        assert interface(folded) == interface(proto)
+    if not any(map(options.get, ["forbid_ops", "inline_functions", "opset", "fuse_operators"])):
         assert ops(folded).total() <= ops(proto).total(), "it has more nodes"
         assert work(folded) - work(proto) == Counter(), "it runs a node more often"
         assert folded.ByteSize() <= proto.ByteSize() + options.get("max_growth", proto.ByteSize() // 100 + 2**16)

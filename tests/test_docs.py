@@ -14,6 +14,7 @@ import onnxfold_native as ofn
 from onnxfold_native.cli import main
 from onnxfold_native.cli.arguments import make_parser
 from onnxfold_native.explain import CAUSES
+from onnxfold_native.options import ALL_PASSES
 
 ROOT = Path(__file__).parent.parent
 PAGES = {path.name: path.read_text() for path in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]}
@@ -27,7 +28,7 @@ def test_the_operators_page_is_current():
     assert runpy.run_path(str(ROOT / "docs" / "make_operators_page.py"))["page"]() == PAGES["operators.md"]
 
 
-@pytest.mark.parametrize("name", ofn.PASSES)
+@pytest.mark.parametrize("name", ALL_PASSES)
 def test_each_pass_does_what_its_example_shows(name):
     before, after = map(model, blocks("onnx", PAGES["passes.md"].split(f"## {name}\n")[1].split("\n## ")[0]))
 
@@ -43,7 +44,7 @@ def test_each_pass_does_what_its_example_shows(name):
     assert described(check(before, passes=[name]).graph) == described(after.graph)
 
 
-@pytest.mark.parametrize("page", ["README.md", "library.md", "checks.md", "batches.md"])
+@pytest.mark.parametrize("page", ["README.md", "library.md", "checks.md", "batches.md", "fusing.md"])
 def test_the_examples_run(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "argv", ["make_model.py", "example.onnx"])

@@ -26,6 +26,7 @@ def tally():
 def test_random_models_keep_the_promise(tally):
     assert tally.models > 0.8 * MODELS
     assert tally.runs > 8 * tally.models
+    assert tally.refusals.total() < 0.02 * tally.models
 
 
 def test_they_reach_every_rewrite(tally):

@@ -5,6 +5,16 @@
 namespace ofn {
 namespace {
 
+// A cause only refers to its subject.
+std::string_view in_digits(int64_t opset) {
+  static const auto kNumbers = [] {
+    std::array<std::string, kNewestOpset + 1> all;
+    for (size_t number = 0; number < all.size(); ++number) all[number] = text(number);
+    return all;
+  }();
+  return kNumbers.at(opset);
+}
+
 // For a node that reads only constants and defaults.
 Causes blame_constant_node(const Analysis& analysis, const Node& node) {
   const auto any_input = [&](auto test) {
@@ -36,10 +46,11 @@ class Explainer {
 
   Causes causes_of(const Node& node, bool in_function) {
     const int64_t own_opset = default_opset(session_.model.opsets);
-    if (session_.model.was_raised && has_lost_its_kernel(node, own_opset)) return {{"no_kernel", text(own_opset)}};
+    if (session_.model.was_raised && node.domain.empty() && has_lost_its_kernel(node.op_type, own_opset))
+      return {{"no_kernel", in_digits(own_opset)}};
     Causes causes = why_not_folded(node, in_function);
     if (const int64_t opset = session_.needed_opset.at(node); opset && causes.empty())
-      causes = {{"needs_opset", text(opset)}};
+      causes = {{"needs_opset", in_digits(opset)}};
     if (!session_.lowering.names(node)) return causes;
     if (causes.empty() && in_function) return {{"in_function", ""}};
     if (causes.empty()) causes = what_a_lowering_needs(node);

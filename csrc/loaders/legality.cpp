@@ -93,13 +93,15 @@ bool can_hold_constant(const Analysis& analysis, const Graph& graph, ElemType ty
   return schema && schema->types_of(schema->output_letter(0)).contains(TypeSet::of(Type::tensor(type)));
 }
 
-bool has_lost_its_kernel(const Node& node, int64_t opset) {
-  constexpr std::string_view kAt22 =
-      "Bernoulli GlobalLpPool MaxRoiPool Multinomial RandomNormal RandomNormalLike RandomUniform RandomUniformLike "
-      "RoiAlign";
-  constexpr std::string_view kAt28 = "DequantizeLinear Optional OptionalGetElement OptionalHasElement QuantizeLinear";
-  return node.domain.empty() &&
-         ((opset >= 22 && lists(kAt22, node.op_type)) || (opset >= 28 && lists(kAt28, node.op_type)));
+bool has_lost_its_kernel(std::string_view op_type, int64_t opset) {
+  constexpr std::pair<int64_t, std::string_view> kLostAt[] = {
+      {22, "Bernoulli GlobalLpPool MaxRoiPool Multinomial RoiAlign"},
+      {22, "RandomNormal RandomNormalLike RandomUniform RandomUniformLike"},
+      {25, "Swish"},
+      {28, "DequantizeLinear Optional OptionalGetElement OptionalHasElement QuantizeLinear"},
+  };
+  return std::ranges::any_of(kLostAt,
+                             [&](const auto& lost) { return opset >= lost.first && lists(lost.second, op_type); });
 }
 
 bool is_empty_start_of_loop(const Value& value, const Tensor& tensor) {

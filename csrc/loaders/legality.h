@@ -20,7 +20,7 @@ bool has_common_kernel(const Analysis& analysis, const Node& node);
 const Value* kernel_operand(const Node& node);
 
 // Whether ONNX Runtime 1.32 has the operator only at older opsets.
-bool has_lost_its_kernel(const Node& node, int64_t opset);
+bool has_lost_its_kernel(std::string_view op_type, int64_t opset);
 
 // OpenVINO reads an empty stored tensor as a scalar, and then refuses the Loop that carries it.
 bool is_empty_start_of_loop(const Value& value, const Tensor& tensor);

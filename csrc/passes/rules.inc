@@ -1,7 +1,7 @@
 // RULE(function, pass, operators, traits). The function is defined in a file of that pass, and needs no header.
 //
-// Shapes go before the rest: a constant target is what lets views merge. Idioms are fused before other rules
-// move their parts. Weights go late, since they cost the most.
+// Shapes go before the rest: a constant target is what lets views merge. An idiom is fused before a rule
+// for one of its parts is tried. Weights go late, since they cost the most.
 // What is forbidden is lowered only where nothing else removes it.
 RULE(inline_branch, kFoldIf, "If", kBeforeAnalysis)
 RULE(merge_equal_nodes, kDeduplicate, "", kOnAnyNode)

@@ -13,7 +13,8 @@ constexpr int kDeepestRewrite = 16;
 
 Driver::Driver(Session& session, std::span<const RewriteRule> rules) : session_(session), rules_(rules) {}
 
-int64_t Driver::walk_model() {
+int64_t Driver::walk_model(bool may_fuse_operators) {
+  may_fuse_operators_ = may_fuse_operators;
   edits_ = 0;
   scope_.emplace(ShapeTable(session_.analysis), Duplicates(session_.analysis, prints_));
   session_.analysis.for_each_root([&](const Graph& root) { walk(root); });
@@ -149,6 +150,7 @@ bool Driver::try_rules(const Node& node, bool is_analysed) {
   const Standing standing = standing_of(node, is_analysed);
   for (const RewriteRule* rule : rules_for(node)) {
     if (rule->has(kBeforeAnalysis) == is_analysed || !standing.is_offered_to(*rule)) continue;
+    if (rule->pass == Pass::kFuseOperators && !may_fuse_operators_) continue;
     std::optional<Proposal> proposal;
     try {
       Rewriter rewriter(session_, *scope_, *rule, node);

@@ -13,7 +13,7 @@ class Driver {
   Driver(Session& session, std::span<const RewriteRule> rules);
 
   // Walks every graph once, and answers how many edits it made.
-  int64_t walk_model();
+  int64_t walk_model(bool may_fuse_operators);
 
  private:
   void walk(const Graph& graph);
@@ -36,6 +36,7 @@ class Driver {
   std::optional<InScope> scope_;
   // A replaced node may have known more of its result's shape than its successor can work out.
   std::unordered_map<const Value*, Type> inherited_types_;
+  bool may_fuse_operators_ = false;
   int depth_ = 0;
   int64_t edits_ = 0, visits_ = 0;
 };

@@ -38,7 +38,7 @@ TensorPtr Rewriter::literal(const Value* value) const {
 }
 
 bool Rewriter::can_fuse_into(std::string_view op_type, ElemType type) {
-  if (!has_common_kernel(op_type, type) || forbids_any(op_type)) return false;
+  if (!has_common_kernel(op_type, type) || has_lost_its_kernel(op_type, opset()) || forbids_any(op_type)) return false;
   int64_t needed = opset();
   while (needed < kNewestOpset && !find_schema(op_type, needed)) ++needed;
   if (needed > opset()) session_.needed_opset[node_] = needed;

@@ -44,6 +44,7 @@ def before_and_after(report: Report) -> str:
     lines = [table(rows), printable(f"Wrote {report.target}{data} in {report.seconds:.3f} s.")]
     if any(explanation.cause == "overridable" for explanation in report.explanations):
         lines.append("Some initializers are also inputs, so they were not folded; --freeze-initializers folds them.")
+    lines += [str(explanation) for explanation in report.explanations if explanation.cause == "no_kernel"]
     if report.numba_error:
         lines.append(f"numba did not start, so the plain loops did its work ({report.numba_error}).")
     return "\n".join(lines)

@@ -9,6 +9,7 @@ import onnx
 from draw import Draw
 from forms import OPERATORS
 
+from random_models import idiom_steps
 from random_models.builder import FEEDS, Builder, Shared, Value, declare, fixed
 from random_models.flow_steps import grow
 from random_models.operator_step import call_operator
@@ -79,6 +80,8 @@ def generate(seed):
     b = Builder(shared, first_inputs(shared))
     grow(b, draw.int(1, 10))
     b.attempt([partial(call_operator, operator=operator)])
+    if draw.chance(0.3):
+        b.attempt(idiom_steps.STEPS)
     grow(b, draw.int(1, 12))
 
     outputs = [value.info() for value in choose_outputs(b)]

@@ -1,5 +1,6 @@
 """The promise, on one generated model."""
 
+import re
 import tempfile
 from collections import Counter
 from collections.abc import Callable
@@ -10,7 +11,8 @@ from pathlib import Path
 import numpy as np
 import onnx
 from draw import Draw
-from support import all_nodes, assert_same, fold_as_promised, ops, session
+from onnxruntime.capi.onnxruntime_pybind11_state import NotImplemented as NoKernel
+from support import all_nodes, assert_same, fold_as_promised, fold_with_report, ops, session
 from systems import add_note
 
 import onnxfold_native as ofn
@@ -20,6 +22,7 @@ from random_models.generate import generate
 LOWERED = "ConcatFromSequence Einsum Gather Loop Scan ScatterND"
 # ONNX Runtime lacks the newest QuantizeLinear, and leaves out the epsilon by which the other is defined.
 NO_ORACLE_WHEN_LOWERED = {"DynamicQuantizeLinear", "MeanVarianceNormalization"}
+NEWEST_IN_ONNX_RUNTIME = 28
 
 
 @dataclass
@@ -28,6 +31,7 @@ class Tally:
     not_loaded: int = 0
     runs: int = 0
     rules: Counter = field(default_factory=Counter)
+    refusals: Counter = field(default_factory=Counter)  # of a higher opset, by their reason
     operators: Counter = field(default_factory=Counter)  # in the models that ran
     on_original: Callable = lambda running: None  # is told when ONNX Runtime has a model that we did not touch
 
@@ -96,6 +100,28 @@ def lowerings(model, draw):
         yield {"inline_functions": True}
 
 
+def try_converting(model, options, cases, tally):
+    try:
+        _, report = fold_with_report(model, **options)
+    except ofn.FoldError as error:
+        assert error.kind == "opset"
+        tally.refusals[error.cause.rpartition(": ")[2]] += 1
+        return
+    if not cases or any(one.cause == "no_kernel" for one in report.explanations):
+        return
+    try:
+        try_options(model, options, cases, tally)
+    except NoKernel as error:
+        # For a type that it has no kernel for, ONNX Runtime runs ONNX's definition, but not at every opset.
+        assert re.search(r"implementation for (\w+)", str(error))[1] in ops(model)
+
+
+def conversion(model, draw):
+    opset = model.opset_import[0].version
+    higher = draw.one_of(draw.int(opset, NEWEST_IN_ONNX_RUNTIME), max(opset, draw.one_of(23, 24)))
+    return {"opset": higher, "fuse_operators": draw.chance(0.8)} | draw.one_of({}, {}, {}, {"passes": []})
+
+
 def try_external_data(model, cases, tally):
     with tempfile.TemporaryDirectory() as folder:
         copy = onnx.ModelProto.FromString(model.SerializeToString())
@@ -128,6 +154,8 @@ def judge(seed, tally):
     for options in lowerings(model, draw):
         with noted(seed, options):
             try_lowering(model, options, answers, tally)
+    with noted(seed, options := conversion(model, draw)):
+        try_converting(model, options, answers, tally)
     if draw.chance(0.2):
         with noted(seed, "external data"):
             try_external_data(model, answers, tally)

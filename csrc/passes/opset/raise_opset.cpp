@@ -94,15 +94,13 @@ class Raiser {
 
 bool raise_opset(Editor& editor, Analysis& analysis, int64_t target) {
   const Model& model = editor.model();
-  bool is_behind = false;
-  model.for_each_root([&](const Graph& root, const Opsets& opsets) {
-    const bool is_main = &root == model.graph;
-    if (default_opset(opsets) > target) {
-      throw Error("option", text(is_main ? "the model" : "a function", " has opset ", default_opset(opsets),
-                                 ", and an opset cannot be lowered to ", target));
-    }
-    is_behind |= default_opset(opsets) < target && (is_main || opsets.contains(""));
-  });
+  if (default_opset(model.opsets) > target) {
+    throw Error("option", text("the model has opset ", default_opset(model.opsets),
+                               ", and an opset cannot be lowered to ", target));
+  }
+  bool is_behind = !model.opsets.contains("");
+  model.for_each_root(
+      [&](const Graph&, const Opsets& opsets) { is_behind |= opsets.contains("") && default_opset(opsets) < target; });
   if (!is_behind) return false;
   if (model.has_training_info) throw Error("opset", "a model with training information keeps its opset");
 
