@@ -1,4 +1,4 @@
-"""python benchmarks/fusing.py FOLDER: the nodes left and the time with --fuse-operators --opset 23, against the default."""
+"""python benchmarks/fusing.py FOLDER: nodes and time with --fuse-operators --opset 23, against the default."""
 
 from __future__ import annotations
 

@@ -41,7 +41,9 @@ def test_each_pass_does_what_its_example_shows(name):
             graph.value_info,
         )
 
-    assert described(check(before, passes=[name]).graph) == described(after.graph)
+    assert described(check(before, passes=[name], fuse_operators=name == "fuse_operators").graph) == described(
+        after.graph
+    )
 
 
 @pytest.mark.parametrize("page", ["README.md", "library.md", "checks.md", "batches.md", "fusing.md"])

@@ -169,6 +169,15 @@ def test_an_old_opset_gets_what_it_has_and_learns_what_would_allow_more():
     assert fold_with_report(original)[1].explanations == []
 
 
+@pytest.mark.parametrize("quantize", ["o, k, z = DynamicQuantizeLinear(g)", "o = QuantizeLinear(g,eps)"])
+def test_what_leads_to_a_quantizer_keeps_its_rounding(quantize):
+    body = f"{GELU.replace('y =', 'g =')} {quantize} f = Cast<to=1>(o) p = Sigmoid(f) y = Mul(f,p)"
+    assert ops(check(spelled(body), fuse_operators=True)).keys() & {"Erf", "Gelu", "Sigmoid", "Swish"} == {
+        "Erf",
+        "Swish",
+    }
+
+
 def test_the_pass_runs_alone_and_can_be_skipped():
     assert ops(ofn.passes.fuse_operators(spelled(GELU))) == {"Gelu": 1}
     assert "Gelu" not in ops(ofn.fold(spelled(GELU), fuse_operators=True, skip=["fuse_operators"]))

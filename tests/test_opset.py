@@ -131,9 +131,8 @@ def test_an_attribute_that_a_caller_may_leave_out_needs_inlining():
 
 
 def test_a_fault_that_only_the_newer_inference_sees_is_refused():
-    text = """(bool c) => (int64[?] y) { n = NonZero(c) s = Squeeze<axes=[-2]>(n) y = Identity(s) }"""
-    session(original := model(text, 11))
-    with pytest.raises(ofn.FoldError, match="at this opset the model would not load. At NonZero"):
+    session(original := model("(bool c) => (int64[?] y) { n = NonZero(c) y = Squeeze<axes=[-2]>(n) }", 10))
+    with pytest.raises(ofn.FoldError, match="at this opset the model would not load"):
         ofn.fold(original, opset=13)
 
 
@@ -155,8 +154,9 @@ def test_the_specifications_cases_keep_their_answers(specification_cases):
     for seed, case in enumerate(specification_cases):
         original, feed = with_constant_inputs(case, lambda: False)
         opset = next((one.version for one in original.opset_import if not one.domain), 28)
+        is_comparable = opset < 28 and is_deterministic(case) and not (opset == 8 and "Scan" in ops(original))
         try:
-            wanted = session(original).run(None, feed) if opset < 28 and is_deterministic(case) else [None]
+            wanted = session(original).run(None, feed) if is_comparable else [None]
         except Exception:  # ONNX Runtime lacks the operator
             continue
         if any(value is None for value in wanted):

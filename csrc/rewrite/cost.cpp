@@ -47,9 +47,10 @@ bool becomes_data(const Session& session, const Node& draft) {
 
 bool costs_no_more(const Session& session, const Proposal& proposal) {
   const Analysis& analysis = session.analysis;
-  Cost cost{.nodes = -proposal.shared_nodes, .passes = -proposal.shared_nodes};
+  Cost cost;
   for (const Node* draft : proposal.drafts) {
-    if (!becomes_data(session, *draft)) cost.add_with_bodies(analysis, *draft, 1);
+    if (!becomes_data(session, *draft) && std::ranges::count(proposal.shared, draft) == 0)
+      cost.add_with_bodies(analysis, *draft, 1);
   }
   std::vector<const Node*> dying = proposal.replaced;
   if (proposal.inlined) {

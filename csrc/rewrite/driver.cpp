@@ -2,6 +2,7 @@
 
 #include "loaders/idioms.h"
 #include "loaders/legality.h"
+#include "rewrite/quantized.h"
 
 namespace ofn {
 namespace {
@@ -14,7 +15,8 @@ constexpr int kDeepestRewrite = 16;
 Driver::Driver(Session& session, std::span<const RewriteRule> rules) : session_(session), rules_(rules) {}
 
 int64_t Driver::walk_model(bool may_fuse_operators) {
-  may_fuse_operators_ = may_fuse_operators;
+  may_fuse_operators_ = may_fuse_operators && session_.selects(Pass::kFuseOperators);
+  if (may_fuse_operators_) before_quantizers_ = nodes_before_quantizers(session_.model);
   edits_ = 0;
   scope_.emplace(ShapeTable(session_.analysis), Duplicates(session_.analysis, prints_));
   session_.analysis.for_each_root([&](const Graph& root) { walk(root); });
@@ -121,12 +123,13 @@ const std::vector<const RewriteRule*>& Driver::rules_for(const Node& node) {
 
 // What the rules' traits ask about a node, worked out once for all of them.
 struct Driver::Standing {
-  bool is_hidden = false;
+  bool is_hidden = false, may_be_fused = false;
   bool is_layout = false, is_to_lower = false, may_be_edited = false, is_understood = false, needs_no_rule = false;
 
   bool is_offered_to(const RewriteRule& rule) const {
     if (is_hidden && !rule.has(kTellsNothing)) return false;
     if (rule.has(kBeforeAnalysis)) return true;
+    if (rule.pass == Pass::kFuseOperators && !may_be_fused) return false;
     if ((rule.pass == Pass::kSimplify && is_layout) || (rule.has(kLowers) && !is_to_lower)) return false;
     if (rule.has(kOnAnyNode | kLowers)) return may_be_edited;
     return is_understood && (rule.has(kOnConstants) || !needs_no_rule);
@@ -137,6 +140,8 @@ Driver::Standing Driver::standing_of(const Node& node, bool is_analysed) const {
   Standing standing{session_.protection.hides(node)};
   if (!is_analysed) return standing;
   const Obstacle& obstacle = session_.analysis.obstacle(node);
+  standing.may_be_fused =
+      may_fuse_operators_ && !(node.origin < before_quantizers_.size() && before_quantizers_[node.origin]);
   standing.is_layout = is_layout_of_an_idiom(node);
   standing.is_to_lower = session_.lowering.forbids(node) && !session_.storage.will_fold(node);
   standing.may_be_edited = !obstacle.forbids_edits();
@@ -150,7 +155,6 @@ bool Driver::try_rules(const Node& node, bool is_analysed) {
   const Standing standing = standing_of(node, is_analysed);
   for (const RewriteRule* rule : rules_for(node)) {
     if (rule->has(kBeforeAnalysis) == is_analysed || !standing.is_offered_to(*rule)) continue;
-    if (rule->pass == Pass::kFuseOperators && !may_fuse_operators_) continue;
     std::optional<Proposal> proposal;
     try {
       Rewriter rewriter(session_, *scope_, *rule, node);

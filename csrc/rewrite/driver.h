@@ -37,6 +37,7 @@ class Driver {
   // A replaced node may have known more of its result's shape than its successor can work out.
   std::unordered_map<const Value*, Type> inherited_types_;
   bool may_fuse_operators_ = false;
+  std::vector<bool> before_quantizers_;
   int depth_ = 0;
   int64_t edits_ = 0, visits_ = 0;
 };

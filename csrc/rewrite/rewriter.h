@@ -50,7 +50,7 @@ struct Proposal {
   std::vector<const Node*> replaced;
   const Graph* inlined = nullptr;
   int64_t growth = 0;
-  int64_t shared_nodes = 0;  // drafts that later rewrites will use too
+  std::vector<const Node*> shared;  // drafts that later rewrites will use too
 };
 
 class Rewriter {
@@ -115,9 +115,15 @@ class Rewriter {
   void replace(const Value* old, const Value* replacement);
   // Puts the nodes of one of the node's branches in its place, and answers with the first result.
   const Value* inline_branch(const Graph& branch);
-  // Leaves that many drafts out of the cost, since they prepare a value that other layers read in the same way.
-  void count_as_shared(int64_t nodes) { proposal_.shared_nodes += nodes; }
-  size_t drafts() const { return proposal_.drafts.size(); }
+  // Runs `draft`. With `is_shared`, its nodes are left out of the cost, since other layers will use them too.
+  template <class Draft>
+  auto sharing(bool is_shared, Draft draft) {
+    const size_t before = proposal_.drafts.size();
+    const auto result = draft();
+    if (is_shared)
+      proposal_.shared.insert(proposal_.shared.end(), proposal_.drafts.begin() + before, proposal_.drafts.end());
+    return result;
+  }
   // Declines if the file may not grow by that much.
   void grow_file(int64_t bytes);
 

@@ -116,7 +116,7 @@ class Attention {
   // ONNX Runtime broadcasts a mask over the batch and the heads alone.
   Mask emit_full_mask() {
     if (weighting_.masking.empty()) return {};
-    return preparing(rewriter_, weighting_.operands().back(), [&] {
+    return rewriter_.sharing(is_shared(rewriter_, weighting_.operands().back()), [&] {
       const Shape key_counts = partners_of(keys_)[kPositions];
       Mask mask = emit_mask(spelling_, weighting_, queries_.shape[kPositions], values_.spread[kPositions]);
       if (!mask.bias) return mask;

@@ -18,13 +18,7 @@ bool includes(Dim whole, Dim part);
 // With axes of 1 in front.
 inline Shape of_rank(const Shape& shape, size_t rank) { return joined(Shape(rank - shape.size(), 1), shape); }
 
-// Runs `draft`, which prepares `value` for the operator. If other layers read it too, they share those nodes.
-template <class Draft>
-auto preparing(Rewriter& rewriter, const Value* value, Draft draft) {
-  const size_t before = rewriter.drafts();
-  const auto result = draft();
-  if (value->uses > 1 || rewriter.constant(value)) rewriter.count_as_shared(int64_t(rewriter.drafts() - before));
-  return result;
-}
+// Whether the nodes that prepare a mask or a table cost this layer nothing: others read it too, or they will fold.
+inline bool is_shared(Rewriter& rewriter, const Value* value) { return value->uses > 1 || rewriter.constant(value); }
 
 }  // namespace ofn
