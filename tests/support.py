@@ -160,6 +160,8 @@ def assert_same(got, wanted, rtol=1e-5, atol=1e-6):
         assert got.tolist() == wanted.tolist()
         return
     assert got.dtype == wanted.dtype
+    if got.tobytes() == wanted.tobytes():
+        return
     if wanted.dtype.kind in "iub":
         np.testing.assert_array_equal(got, wanted)
     else:

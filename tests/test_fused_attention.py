@@ -81,9 +81,9 @@ def test_heads_stay_packed(after):
 
 
 def test_cross_attention_whose_batches_may_differ():
-    body = f"""q4 = Reshape(x,heads) m4 = Reshape(memory,heads) q = Transpose<perm=[0,2,1,3]>(q4)
-        t = Transpose<perm=[0,2,3,1]>(m4) v = Transpose<perm=[0,2,1,3]>(m4) u = MatMul(q,t) {WEIGHED.replace("y =", "o =")}
-        r = Transpose<perm=[0,2,1,3]>(o) y = Reshape(r,back)"""
+    body = """q4 = Reshape(x,heads) m4 = Reshape(memory,heads) q = Transpose<perm=[0,2,1,3]>(q4)
+        t = Transpose<perm=[0,2,3,1]>(m4) v = Transpose<perm=[0,2,1,3]>(m4) u = MatMul(q,t)
+        w = Softmax(u) o = MatMul(w,v) r = Transpose<perm=[0,2,1,3]>(o) y = Reshape(r,back)"""
     feeds = [{"x": normal(own, 3, 8), "memory": normal(other, 5, 8)} for own, other in ((2, 2), (2, 1), (1, 2))]
     fused(spelled("float[?,?,8] x, float[?,?,8] memory", body, "float[?,?,?] y"), feeds)
 

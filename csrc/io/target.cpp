@@ -198,11 +198,12 @@ Target::Target(fs::path path, std::string data_stem, std::shared_ptr<Neighbours>
       stop_if_asked_(std::move(stop_if_asked)) {}
 
 void Target::expect_source(const fs::path& source) {
-  if (!entry_info(path_)) return;
+  const auto own = entry_info(path_);
+  if (!own) return;
   refuse_special_file();
   // Resolving paths takes longer than ruling it out.
-  const auto own = entry_info(path_), other = entry_info(source);
-  const bool is_same_entry = own && other && (other->is_link || other->is_same_file(*own));
+  const auto other = entry_info(source);
+  const bool is_same_entry = other && (other->is_link || other->is_same_file(*own));
   const bool may_be_source = source.filename() == path_.filename() || is_same_entry;
   in_place_ = may_be_source && leads_through(source, entry_of(path_));
   if (!in_place_) return;

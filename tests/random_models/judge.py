@@ -109,16 +109,34 @@ def try_converting(model, options, cases, tally):
         return
     if not cases or any(one.cause == "no_kernel" for one in report.explanations):
         return
+    only_raised = ofn.fold(model, passes=[], opset=options["opset"])
     try:
-        try_options(model, options, cases, tally)
+        raised_cases = answers_of(only_raised, [feed for feed, _ in cases])
     except NoKernel as error:
         # For a type that it has no kernel for, ONNX Runtime runs ONNX's definition, but not at every opset.
-        assert re.search(r"implementation for (\w+)", str(error))[1] in ops(model)
+        missing = re.search(r"implementation for (\w+)", str(error))[1]
+        assert missing not in ops(only_raised).keys() - ops(model).keys()
+        return
+    # As with pins, the empty results of a Loop that never runs have the shapes that a loader infers at that opset.
+    has_scan_outputs = any(
+        node.op_type == "Loop" and len(node.output) > len(node.input) - 2 for node in all_nodes(model)
+    )
+    if has_scan_outputs and [shapes_in(case) for case in raised_cases] != [shapes_in(case) for case in cases]:
+        assert len(raised_cases) == len(cases)
+        cases = raised_cases
+    try_options(model, options, cases, tally)
+
+
+def shapes_in(case):
+    return [one.shape for one in case[1]]
 
 
 def conversion(model, draw):
     opset = model.opset_import[0].version
-    higher = draw.one_of(draw.int(opset, NEWEST_IN_ONNX_RUNTIME), max(opset, draw.one_of(23, 24)))
+    # Up to opset 24, ONNX Runtime does not mask a single query that has a cache and several new keys.
+    is_causal = any(one.name == "is_causal" and one.i for node in all_nodes(model) for one in node.attribute)
+    newest = 24 if is_causal and opset <= 24 else NEWEST_IN_ONNX_RUNTIME
+    higher = draw.one_of(draw.int(opset, newest), max(opset, draw.one_of(23, 24)))
     return {"opset": higher, "fuse_operators": draw.chance(0.8)} | draw.one_of({}, {}, {}, {"passes": []})
 
 

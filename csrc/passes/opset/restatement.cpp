@@ -105,7 +105,10 @@ const Value* Restatement::take_as_value(std::string_view name, Attribute::Kind k
 }
 
 void Restatement::finish() {
-  const size_t outputs = std::exchange(form.outputs, 0);
+  const size_t outputs = std::min(std::exchange(form.outputs, 0), node.outputs.size());
+  const auto is_needed = [](const Value* output) { return is_read(output) || (output && output->keeps_name); };
+  decline_unless(std::none_of(node.outputs.begin() + outputs, node.outputs.end(), is_needed),
+                 "it has too many outputs");
   const Node& successor = editor_.draft(*node.graph, {}, std::move(form), &node);
   editor_.pass_name_on(node, successor);
   editor_.start_reading(successor);
