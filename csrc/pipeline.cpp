@@ -93,6 +93,7 @@ std::vector<Hazard> run_passes(Session& session, const Options& options, const s
     session.protection = hazards.empty() ? Protection() : Protection(session.analysis, hazards);
     if (!edits_graph || !fold_to_the_end(session)) break;
     edited = true;
+    if (auto shown = unsettled_by_edits(session.analysis, session.protection); !shown.empty()) return shown;
     // An edit may also remove the node whose demand proved that a Loop starts.
     if (hazards.empty() && !has_loops) break;
   }

@@ -233,3 +233,12 @@ def test_a_sequence_that_starts_empty_has_the_shape_of_what_a_loop_adds(item, sh
         all = ConcatFromSequence<axis=0, new_axis=1>(items) y = Reshape(all,flat) }}"""
     original = model(text, **NUMBERS, first=[1], flat=[-1], **{"from": [0]})
     assert dims(annotation(check(original, feeds=[{"x": normal(2, 3), "n": 1}]), "all")) == shape
+
+
+def test_an_empty_scan_output_keeps_its_shape_when_a_fold_would_show_a_size():
+    text = """(float[3] x, int64 n) => (float[?,?] y)
+        <bool yes = {1}, int64[1] a = {2}, int64[1] b = {3}, int64[1] z = {0}> {
+        k = If(yes) <then_branch = t () => (int64[1] p) { p = Identity(a) },
+                     else_branch = e () => (int64[1] q) { q = Identity(b) }>
+        y = Loop(n,yes) <body = g (int64 i, bool c) => (bool d, float[?] s) { d = Identity(c) s = Slice(x,z,k) }> }"""
+    check(text, None, [{"x": [1.0, 2, 3], "n": turns} for turns in (0, 2)])

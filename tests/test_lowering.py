@@ -136,3 +136,12 @@ def test_calls_that_double_at_each_level_are_refused_at_once():
     last = function("F40", "(v) => (r)", "r = Sin(v)")
     text = f"(float[2] x) => (float[2] y) {{ y = local.F0(x) }} {' '.join(levels)} {last}"
     assert refusal(model(text), inline_functions=True).kind == "limit"
+
+
+def test_names_stay_apart_when_a_function_is_inlined_into_the_body_of_an_unknown_operator():
+    text = """(float[2] x) => (float[2] y) {
+        y = custom.Run<body = b (float[2] v) => (float[2] u) { t = local.F(v) u = local.F(t) }>(x) }
+        <domain: "local", opset_import: ["": 18]> F (a) => (b) { t = Neg(a) b = Sin(t) }"""
+    body = ofn.fold(model(text), inline_functions=True).graph.node[0].attribute[0].g
+    names = ["v", *(node.output[0] for node in body.node)]
+    assert (len(set(names)), [node.input[0] for node in body.node], body.output[0].name) == (5, names[:-1], names[-1])

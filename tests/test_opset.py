@@ -31,6 +31,7 @@ OLD_FORMS = [
     (7, 'y = Pad<pads=[0,0,1,0,0,0,2,1],mode="edge">(x)'),
     (7, "p = Clip<max=0.5>(x) y = Clip<min=-0.25>(p)"),
     (7, "y = Slice<starts=[1],ends=[-1],axes=[2]>(x)"),
+    (10, "y = AveragePool<kernel_shape=[2,3],strides=[2,2],pads=[1,0,0,0],count_include_pad=1>(x)"),
     (7, "y, i = TopK<k=2>(x)"),
     (7, "p, q = Split<axis=3>(x) r, s = Split<axis=3,split=[1,1]>(q) y = Sub(p,s)"),
     (7, "p = ReduceSum<axes=[1]>(x) q = Squeeze<axes=[1]>(p) r = Unsqueeze<axes=[0]>(q) y = ReduceMean(r)"),

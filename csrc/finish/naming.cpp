@@ -45,11 +45,16 @@ class Names {
   std::vector<std::string_view> claimed_;
 };
 
+// In the body of an unknown operator, only what was inlined there may get another name.
+bool is_untouchable(const Session& session, const Value& value) {
+  return value.keeps_name && !value.moved && !session.analysis.was_walked(*value.graph);
+}
+
 void name_values(Session& session, const Graph& graph, Names& names) {
   const size_t mark = names.mark();
   for (const bool moved : {false, true}) {
     for_each_value(graph, [&](const Value& value) {
-      if (value.moved != moved || (value.keeps_name && !session.analysis.was_walked(graph))) return;
+      if (value.moved != moved || is_untouchable(session, value)) return;
       session.editor.rename(value, names.claim(value.name, value.producer ? value.producer->op_type : "const", moved));
     });
   }
@@ -93,9 +98,7 @@ void make_names_unique(Session& session) {
     Names names(session.editor);
     names.reserve(root.nodes.size() + root.initializers.size());
     for_each_graph(root, [&](const Graph& graph) {
-      for_each_value(graph, [&](const Value& value) {
-        names.note(value.name, value.keeps_name && !session.analysis.was_walked(graph));
-      });
+      for_each_value(graph, [&](const Value& value) { names.note(value.name, is_untouchable(session, value)); });
       name_nodes(graph, session.editor);
     });
     name_values(session, root, names);

@@ -23,6 +23,18 @@ bool says_as_much(const DeclaredType& declared, const Type& type) {
   return declared.shape && (!type.shape || std::ranges::equal(*declared.shape, *type.shape, has_it));
 }
 
+bool knows_more_than_it_declares(const Analysis& analysis, const Node& loop) {
+  if (!reads_a_scan_output(loop) || !analysis.may_never_run(loop)) return false;
+  const Graph& body = *loop.subgraph("body");
+  for (size_t index = first_scan_output(loop); index < loop.outputs.size(); ++index) {
+    const Declaration& result = *body.outputs[index + 1];
+    const auto& stated = result.type.shape;
+    if (!is_read(loop.outputs[index]) || (stated && std::ranges::all_of(*stated, &DeclaredDim::is_fixed))) continue;
+    if (!says_as_much(result.type, analysis.facts(*result.value).type)) return true;
+  }
+  return false;
+}
+
 // The values whose rank and fixed sizes a loader knows just as we do.
 class SeenValues {
  public:
@@ -64,6 +76,15 @@ bool has_scan_outputs(const Model& model) {
   bool found = false;
   for_each_node(model, [&](const Node& node) { found |= reads_a_scan_output(node); });
   return found;
+}
+
+std::vector<Hazard> unsettled_by_edits(const Analysis& analysis, const Protection& protection) {
+  std::vector<Hazard> hazards;
+  for_each_node(analysis.model, [&](const Node& node) {
+    if (!protection.hides(node) && knows_more_than_it_declares(analysis, node))
+      hazards.push_back({node.origin, Obstacle::Kind::kUnseenShape});
+  });
+  return hazards;
 }
 
 std::vector<Hazard> settle_empty_loops(Editor& editor, const Analysis& analysis) {

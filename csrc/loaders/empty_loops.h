@@ -15,4 +15,7 @@ bool has_scan_outputs(const Model& model);
 // model, and no edit so far has told a loader more of these results.
 std::vector<Hazard> settle_empty_loops(Editor& editor, const Analysis& analysis);
 
+// After edits: the Loops that were settled and not hidden, and of whose scan outputs more can now be inferred.
+std::vector<Hazard> unsettled_by_edits(const Analysis& analysis, const Protection& protection);
+
 }  // namespace ofn

@@ -103,13 +103,13 @@ def lowerings(model, draw):
 def try_converting(model, options, cases, tally):
     try:
         _, report = fold_with_report(model, **options)
+        only_raised = ofn.fold(model, passes=[], opset=options["opset"])
     except ofn.FoldError as error:
         assert error.kind == "opset"
         tally.refusals[error.cause.rpartition(": ")[2]] += 1
         return
     if not cases or any(one.cause == "no_kernel" for one in report.explanations):
         return
-    only_raised = ofn.fold(model, passes=[], opset=options["opset"])
     try:
         raised_cases = answers_of(only_raised, [feed for feed, _ in cases])
     except NoKernel as error:
@@ -131,12 +131,20 @@ def shapes_in(case):
     return [one.shape for one in case[1]]
 
 
+def newest_with_the_same_answers(model, opset):
+    """Where ONNX Runtime's own kernels for two opsets part."""
+    flags = {(node.op_type, one.name) for node in all_nodes(model) for one in node.attribute if one.i}
+    if opset <= 18 and ("AveragePool", "count_include_pad") in flags:
+        return 18  # on an input that is smaller than the window
+    if opset <= 24 and ("Attention", "is_causal") in flags:
+        return 24  # on a single query with a cache and several new keys
+    return NEWEST_IN_ONNX_RUNTIME
+
+
 def conversion(model, draw):
     opset = model.opset_import[0].version
-    # Up to opset 24, ONNX Runtime does not mask a single query that has a cache and several new keys.
-    is_causal = any(one.name == "is_causal" and one.i for node in all_nodes(model) for one in node.attribute)
-    newest = 24 if is_causal and opset <= 24 else NEWEST_IN_ONNX_RUNTIME
-    higher = draw.one_of(draw.int(opset, newest), max(opset, draw.one_of(23, 24)))
+    newest = newest_with_the_same_answers(model, opset)
+    higher = draw.one_of(draw.int(opset, newest), max(opset, min(draw.one_of(23, 24), newest)))
     return {"opset": higher, "fuse_operators": draw.chance(0.8)} | draw.one_of({}, {}, {}, {"passes": []})
 
 
