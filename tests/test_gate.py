@@ -92,6 +92,19 @@ def test_a_sequence_gets_an_identity_only_where_the_opset_has_one(opset, left):
         assert [len(one) for one in session(folded).run(None, {"x": normal(2)})] == [1, 1]
 
 
+def test_no_node_comes_to_read_a_later_one():
+    # Both Gathers could read w once the MatMul has proved N to be K, but by then the first has a reader.
+    text = """(float[3,K] w, float[N,3] x) => (float[3,3] p, int64 y, int64 z) { s = Shape(x)
+        n = Gather(s,zero) y = Div(n,three) p = MatMul(w,x) m = Gather(s,back) z = Mul(m,three) }"""
+    check(model(text, zero=0, back=-2, three=3), feeds=[{"w": normal(3, 7), "x": normal(7, 3)}])
+
+
+@pytest.mark.parametrize("bound", [np.array("text", object), np.complex64(1)])
+def test_a_constant_of_the_wrong_type_stays(bound):
+    original = model("(float[2] x) => (float[2] y) { r = Relu(x) y = Clip(r,bound) }", bound=bound)
+    assert ofn.fold(original).graph.node == original.graph.node
+
+
 def test_the_bounds_of_clip_stay_scalars():
     text = """(float[1,1] x, float[1,1] low) => (float[1] y)
         { a = Squeeze(x) b = Squeeze(low) c = Clip(a,b) y = Unsqueeze(c,axes) }"""

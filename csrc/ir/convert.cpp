@@ -3,7 +3,8 @@
 #include <bit>
 #include <cmath>
 #include <limits>
-#include <stdexcept>
+
+#include "ir/errors.h"
 
 namespace ofn {
 namespace {
@@ -70,7 +71,7 @@ SmallFloat byte_format(ElemType type) {
     case ElemType::kFloat6E2M3: return {6, 3, 1, 0x1f, SmallFloat::kNone};
     case ElemType::kFloat6E3M2: return {6, 2, 3, 0x1f, SmallFloat::kNone};
     case ElemType::kFloat4E2M1: return {4, 1, 1, 0x7, SmallFloat::kNone};
-    default: throw std::logic_error("not a float of one byte");
+    default: throw Declined{"a constant does not hold real numbers"};
   }
 }
 
@@ -124,7 +125,7 @@ void widen(ElemType type, const std::byte* from, int64_t count, Wide* to) {
     case ElemType::kInt64: return read_each<int64_t>(from, count, to, kSame);
     default:
       if constexpr (std::is_same_v<Wide, double>) return widen_floats(type, from, count, to);
-      throw std::logic_error("a float was read as an integer");
+      throw Declined{"a constant does not hold integers"};
   }
 }
 

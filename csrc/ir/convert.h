@@ -24,7 +24,7 @@ void store(std::byte* data, int64_t index, T value) {
   std::memcpy(data + index * int64_t{sizeof(T)}, &value, sizeof(T));
 }
 
-// Floats can be widened to double only.
+// Floats can be widened to double only. Any other type is declined, since a model may put any constant anywhere.
 template <class Wide>
 void widen(ElemType type, const std::byte* from, int64_t count, Wide* to);
 

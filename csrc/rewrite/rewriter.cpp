@@ -223,6 +223,26 @@ void Rewriter::check_tells_nothing() const {
   decline_unless(!uses_unseen(&node_) && std::ranges::none_of(seen_, uses_unseen), "a loader would learn from it");
 }
 
+// The drafts stand where the node stood. So they read nothing that comes later, and no earlier node reads them.
+void Rewriter::check_keeps_order() const {
+  const auto comes_later = [&](const Value* input) {
+    if (!input || has_passed(*input) || input->graph == proposal_.inlined) return false;
+    return input->producer->id < proposal_.drafts[0]->id;
+  };
+  for (const Node* draft : proposal_.drafts)
+    decline_unless(std::ranges::none_of(draft->inputs, comes_later), "an input comes after the node");
+  if (proposal_.replaced.size() == 1 && proposal_.replaced[0] == &node_) return;
+
+  const std::unordered_set<const Node*> leaving(absorbed_.begin(), absorbed_.end());
+  for (const auto& replaced : proposal_.replacements) {
+    const Value& old = *replaced.first;
+    const auto may_read_a_draft = [&](const Use& use) {
+      return use.node ? !has_passed(*use.node) || leaving.contains(use.node) : old.is_output;
+    };
+    decline_unless(!has_passed(old) || old.all_uses(may_read_a_draft), "a reader comes before the node");
+  }
+}
+
 std::optional<Proposal> Rewriter::approve(const Value* result) {
   if (node_.output() && result != kAlreadyReplaced) {
     replace(node_.output(), result);
@@ -240,6 +260,7 @@ std::optional<Proposal> Rewriter::approve(const Value* result) {
 
   give_outputs_their_own_nodes();
   drop_unused_drafts();
+  check_keeps_order();
   check_brings_in_nothing_forbidden();
   if (!rule_.has(kLowers) && !costs_no_more(session_, proposal_)) return std::nullopt;
   return std::move(proposal_);

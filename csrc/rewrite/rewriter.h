@@ -111,7 +111,7 @@ class Rewriter {
 
   // Replaces each output of the node that is read, and gives the rule its answer.
   const Value* replace_outputs(const std::vector<const Value*>& results);
-  // Also replaces another output of the node, or an output of a later node of this graph.
+  // Also replaces another output of the node, or an output of another node of this graph.
   void replace(const Value* old, const Value* replacement);
   // Puts the nodes of one of the node's branches in its place, and answers with the first result.
   const Value* inline_branch(const Graph& branch);
@@ -141,6 +141,7 @@ class Rewriter {
   void give_outputs_their_own_nodes();
   void drop_unused_drafts();
   void check_tells_nothing() const;
+  void check_keeps_order() const;
 
   Session& session_;
   InScope& scope_;
