@@ -13,11 +13,8 @@ std::string sizes_in_words(const Type& type) {
 }
 
 int64_t bytes_of(const Analysis& analysis, const Value& value) {
-  const Type& type = analysis.facts(value).type;
-  if (value.initializer || !type.shape || (value.producer && value.producer->is("Constant"))) return 0;
-  int64_t bytes = width(type.elem);
-  for (const Dim dim : *type.shape) bytes = capped_multiply(bytes, dim.is_constant() ? dim.value() : 0);
-  return bytes;
+  const bool is_weight = value.initializer || (value.producer && value.producer->is("Constant"));
+  return is_weight ? 0 : known_bytes(analysis.facts(value).type);
 }
 
 int64_t peak_in(const Analysis& analysis, const Graph& graph) {
@@ -42,15 +39,20 @@ int64_t peak_in(const Analysis& analysis, const Graph& graph) {
 
 }  // namespace
 
+int64_t known_bytes(const Type& type) {
+  if (!type.shape) return 0;
+  int64_t bytes = width(type.elem);
+  for (const Dim dim : *type.shape) bytes = capped_multiply(bytes, dim.is_constant() ? dim.value() : 0);
+  return bytes;
+}
+
 std::optional<std::string> certain_failure(const Analysis& analysis) {
   constexpr size_t kMostShown = 8;
   for (const Node* node : analysis.model.graph->nodes) {
     const Obstacle& obstacle = analysis.obstacle(*node);
     if (!obstacle.is_failure() || node->callee || node->has_subgraphs) continue;
     // Runtimes let much pass on an empty tensor that the specification forbids.
-    const auto is_empty = [&](const Value* input) {
-      return input && std::ranges::count(analysis.facts(*input).type.shape.value_or(Shape{}), Dim(0)) > 0;
-    };
+    const auto is_empty = [&](const Value* input) { return input && is_surely_empty(analysis.facts(*input).type); };
     if (std::ranges::any_of(node->inputs, is_empty)) continue;
     std::string sizes;
     for (const Value* input : std::span(node->inputs).first(std::min(node->inputs.size(), kMostShown))) {

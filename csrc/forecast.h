@@ -5,6 +5,9 @@
 
 namespace ofn {
 
+// Of a tensor, or 0 if a size is unknown.
+int64_t known_bytes(const Type& type);
+
 // The first node that always runs and is proved to fail, in words and with the sizes of its inputs.
 std::optional<std::string> certain_failure(const Analysis& analysis);
 

@@ -115,10 +115,13 @@ class Target::Replacement {
     // onnx refuses a data file while it has two names, as it then does for a moment. So a small file is copied.
     const fs::path link = turn_.temporary_name(Turn::kData);
     if (size >= kLinkedFrom && !link.empty() && add_hard_link(data_path(from), link)) {
-      const auto remove_link = [&](void*) { remove_file(link); };
-      const std::unique_ptr<void, decltype(remove_link)> unless_renamed(this, remove_link);
-      turn_.note_data_file(to, file_info(link).value_or(FileInfo{}));
-      rename_over(link, data_path(to));
+      try {
+        turn_.note_data_file(to, file_info(link).value_or(FileInfo{}));
+        rename_over(link, data_path(to));
+      } catch (...) {
+        remove_file(link);
+        throw;
+      }
     } else {
       write_data(to, Layout::of(Span::of(Blob::of(InputFile(data_path(from))))))->replace_target();
     }

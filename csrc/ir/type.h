@@ -49,6 +49,8 @@ struct Type {
   }
 };
 
+inline bool is_surely_empty(const Type& type) { return type.shape && std::ranges::count(*type.shape, Dim(0)) > 0; }
+
 Type without_shapes(const Type& type);
 // What is true of a value that has one type or the other.
 Type join(const Type& a, const Type& b);

@@ -20,7 +20,7 @@ std::thread thread_on_another_core(Work work) {
   const std::lock_guard lock(*moving);
   std::thread thread([=] {
     work();
-    const std::lock_guard was_moved(*moving);  // a thread that has ended cannot be
+    const std::lock_guard until_moved(*moving);  // a thread that has ended cannot be moved
   });
 #ifdef __linux__
   cpu_set_t allowed, others;

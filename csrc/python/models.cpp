@@ -118,8 +118,7 @@ class Forecast {
       for (const Value* output : node->outputs) {
         const Type& type = output ? analysis().facts(*output).type : Type{};
         if (is_read(output) && type.kind == TypeKind::kTensor && is_arithmetic(type.elem) && !node->is("Constant"))
-          rows.append(
-              py::make_tuple(decoded(output->name), capped_multiply(static_count(type).value_or(0), width(type.elem))));
+          rows.append(py::make_tuple(decoded(output->name), known_bytes(type)));
       }
     }
     return rows;
@@ -127,8 +126,7 @@ class Forecast {
 
   int64_t empty_tensors() const {
     return std::ranges::count_if(analysis().model.graph->nodes, [&](const Node* node) {
-      const auto& shape = node->output() ? analysis().facts(*node->output()).type.shape : std::nullopt;
-      return shape && std::ranges::count(*shape, Dim(0)) > 0;
+      return node->output() && is_surely_empty(analysis().facts(*node->output()).type);
     });
   }
 
