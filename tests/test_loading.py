@@ -173,6 +173,13 @@ def test_a_loader_does_not_learn_the_size_of_an_einsum_that_broadcasts():
     check(model(text, **INDICES), feeds=[{"x": [2.0], "z": normal(4)}])
 
 
+def test_a_second_fold_hides_what_the_first_did():
+    text = """(float[N] x) => (int64[2] sizes, int64[2] y) { cut = Slice(x,one,end) n = Shape(cut)
+        target = Concat<axis=0>(one,n) row = Unsqueeze(cut,zero) r = Reshape(row,target) sizes = Shape(r)
+        e = Einsum<equation="ab,ba->ba">(r,r) y = Shape(e) }"""
+    check(model(text, zero=[0], one=[1], end=[-1]), feeds=[{"x": normal(5)}])
+
+
 def test_a_loader_does_not_learn_the_size_that_an_old_slice_leaves_open():
     text = """(float[2] x) => (float[?,?] y) { none = Slice<starts=[9], ends=[99], axes=[0]>(x) r = Relu(none)
         y = Reshape(r,target) }"""

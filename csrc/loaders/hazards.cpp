@@ -74,6 +74,15 @@ bool has_disputed_shape(const Op& op) try {
   return false;
 }
 
+// Otherwise the readers of a disputed shape could bypass the node, or not, depending on which sizes are at hand. What
+// is hidden would then differ from one fold to the next.
+void forget_dynamic_sizes(Op& op) {
+  for (Facts& output : op.outputs) {
+    if (output.type.shape)
+      std::ranges::replace_if(*output.type.shape, [](Dim dim) { return !dim.is_constant(); }, Dim());
+  }
+}
+
 // Before opset 11, a loader takes a size that one branch fixes for the size of both.
 bool has_clashing_branches(const Analysis& analysis, const Op& op) {
   if (!op.node.is("If") || op.opset >= 11 || analysis.is_trial()) return false;
@@ -152,6 +161,7 @@ void inspect_for_loaders(const Analysis& analysis, Op& op, Obstacle& obstacle) {
   using enum Obstacle::Kind;
   if (!obstacle.forbids_edits() && has_disputed_shape(op)) {
     obstacle = {kDisputedShape, "runtimes differ on the shape of its result"};
+    forget_dynamic_sizes(op);
   } else if (!obstacle && has_clashing_branches(analysis, op)) {
     obstacle = {kBadShapes, "its branches may differ in shape, which opsets before 11 forbid"};
   } else if (!obstacle && may_pass_for_a_scalar(analysis, op)) {
