@@ -146,6 +146,12 @@ def test_a_softmax_in_float32_stays_so():
     assert attributes(fused(original, left="Attention", rtol=3e-2, atol=3e-2))["softmax_precision"] == 1
 
 
+def test_an_attention_that_goes_on_in_float32_is_all_in_float32():
+    body = f"t = Transpose<perm=[0,1,3,2]>(k) p = MatMul(q,t) s = Cast<to=1>(p) u = Add(s,mask) {WEIGHED}"
+    original = spelled(QKV.replace("float", "float16", 2), body, mask=normal(3, 3))
+    fused(original, left="Cast Cast Attention", rtol=1e-2, atol=1e-2)
+
+
 @pytest.mark.parametrize(
     ("body", "changes"),
     [

@@ -12,8 +12,8 @@ pytestmark = needs_current_onnx
 NUMBERS = {
     "zero": 0.0, "half": 0.5, "one": 1.0, "two": 2.0, "three": 3.0, "six": 6.0, "sixth": 0.1666667, "eps": 0.01,
     "root": 2**0.5, "inverse_root": 0.5**0.5, "cubic": 0.044715, "slope": 0.7978845608, "quick": 1.702, "tiny": 1e-12,
-    "quarter": 0.25, "minus_half": -0.5, "last": [-1], "middle": [1], "both": [1, 2], "groups": [0, 2, -1],
-    "s": normal(4, seed=1), "b": normal(4, seed=2), "w": normal(4, 4),
+    "least": 1e-24, "quarter": 0.25, "minus_half": -0.5, "last": [-1], "middle": [1], "both": [1, 2],
+    "groups": [0, 2, -1], "s": normal(4, seed=1), "b": normal(4, seed=2), "w": normal(4, 4),
 }  # fmt: skip
 ROWS = "(float[N,3,4] x) => (float[?,?,?] y)"
 ERF = "d = Div(x,root) e = Erf(d) a = Add(e,one)"
@@ -21,12 +21,15 @@ TANH = "c = Mul(slope,i) t = Tanh(c) a = Add(one,t) h = Mul(x,half) y = Mul(h,a)
 CUBE = "p = Pow(x,three) q = Mul(p,cubic) i = Add(x,q)"
 CENTRED = "m = ReduceMean(x,last) d = Sub(x,m) q = Pow(d,two) v = ReduceMean(q,last) e = Add(v,eps) r = Sqrt(e)"
 SQUARES = "q = Mul(x,x) v = ReduceMean(q,last) e = Add(eps,v) r = Sqrt(e)"
+MOMENTS = """q = Mul(d,d) u = ReduceMean(q,last) c = ReduceMean(d,last) cc = Mul(c,c) v = Sub(u,cc) f = Max(v,zero)
+    e = Add(f,eps) r = Sqrt(e)"""
 FACTOR = f"{CENTRED} i = Reciprocal(r) k = Mul(i,s)"
 AFFINE = "t = Mul(s,n) y = Add(t,b)"
 SUMMED = "q = Pow(x,two) u = ReduceSum(q,last)"
 GELU, LAYER_NORM = f"{ERF} m = Mul(x,a) y = Mul(m,half)", f"{CENTRED} n = Div(d,r) {AFFINE}"
 HARD_SWISH = "a = Add(x,three) c = Clip(a,zero,six) m = Mul(x,c) y = Div(m,six)"
 UNIT = "l = ReduceL2(x,last) c = Clip(l,tiny) z = Shape(x) e = Expand(c,z) y = Div(x,e)"
+UNIT_BY_SQUARES = f"{SUMMED} c = Max(u,least) r = Sqrt(c) i = Reciprocal(r) y = Mul(i,x)"
 GROUPED = "g = Reshape(x,groups) i = InstanceNormalization<epsilon=0.1>(g,gs,gb) z = Shape(x) n = Reshape(i,z)"
 
 
@@ -59,6 +62,7 @@ FORMS = [
     ("LayerNormalization", f"{CENTRED} y = Div(d,r)".replace("last", "both")),
     ("LayerNormalization", f"{FACTOR} t = Mul(d,k) y = Add(t,b)"),
     ("LayerNormalization", f"{FACTOR} t = Mul(x,k) u = Mul(m,k) o = Sub(b,u) y = Add(t,o)"),
+    ("LayerNormalization", f"m = ReduceMean(x,last) d = Sub(x,m) {MOMENTS} n = Div(d,r) {AFFINE}"),
     ("RMSNormalization", f"{SQUARES} i = Div(one,r) n = Mul(x,i) y = Mul(s,n)"),
     ("ReduceMean Sub RMSNormalization Add", LAYER_NORM.replace("(x,last)", "(x,both)")),
     ("RMSNormalization Add", f"{SQUARES} n = Div(x,r) {AFFINE}"),
@@ -100,6 +104,7 @@ NEAR_MISSES = {
     "a statistic rounded to float16": (f"{SQUARES} h = Cast<to=10>(r) f = Cast<to=1>(h) y = Div(x,f)", {}),
     "a length that may be 0": ("l = ReduceL2(x,last) y = Div(x,l)", {}),
     "a large least length": ("l = ReduceL2(x,last) c = Max(l,eps) y = Div(x,c)", {}),
+    "a large least square": (UNIT_BY_SQUARES, {"least": 1e-12}),
     "a length over two axes": ("l = ReduceL2(x,both) c = Max(l,tiny) y = Div(x,c)", {}),
 }
 
@@ -121,6 +126,16 @@ def test_doubles_stay_since_the_statistics_would_be_floats():
     check_unchanged(spelled(LAYER_NORM, ROWS.replace("float", "double"), **numbers), fuse_operators=True)
 
 
+@pytest.mark.parametrize(
+    ("result", "tail", "is_fused"), [("float16", "y = Cast<to=10>(n)", True), ("double", "y = Neg(n)", False)]
+)
+def test_a_deviation_in_double_is_fused_only_for_a_result_in_float16(result, tail, is_fused):
+    body = CENTRED.replace("d = Sub(x,m)", "h = Sub(x,m) d = Cast<to=11>(h)") + f" n = Div(d,r) {tail}"
+    original = spelled(body, f"(float16[N,3,4] x) => ({result}[?,?,?] y)", two=np.float64(2), eps=np.float64(0.01))
+    feeds = [{"x": 3000 * normal(2, 3, 4, dtype=np.float16)}]
+    assert (ops(check(original, None, feeds, 4e-3, 4e-3, fuse_operators=True)) == {"LayerNormalization": 1}) == is_fused
+
+
 def test_a_size_that_the_scale_may_broadcast_stays():
     original = spelled(LAYER_NORM, "(float[N,3,D] x) => (float[?,?,?] y)")
     check_unchanged(original, [{"x": normal(2, 3, size)} for size in (1, 4)], fuse_operators=True)
@@ -140,7 +155,9 @@ def test_statistics_stay_in_float32(tail, scale, left):
     check(original, left, [{"halves": 3000 * normal(2, 3, 4, dtype=np.float16)}], 4e-3, fuse_operators=True)
 
 
-@pytest.mark.parametrize("body", [UNIT, "a = Abs(x) l = ReduceSum(a,middle) c = Max(tiny,l) y = Div(x,c)"])
+@pytest.mark.parametrize(
+    "body", [UNIT, UNIT_BY_SQUARES, "a = Abs(x) l = ReduceSum(a,middle) c = Max(tiny,l) y = Div(x,c)"]
+)
 def test_a_vector_of_zeros_stays_zero(body):
     check(spelled(body), "LpNormalization", [{"x": normal(2, 3, 4) * np.float32([[[0]], [[1]]])}], fuse_operators=True)
 

@@ -77,7 +77,11 @@ def normalized(b, x, axes, is_centred):
     mean = reduced(b, "ReduceMean", x, axes) if is_centred else None
     centred = b.add("Sub", x, mean) if is_centred else x
     square = b.add("Pow", centred, np.float32(2)) if b.draw.chance(0.5) else b.add("Mul", centred, centred)
-    deviation = b.add("Sqrt", either_way(b, "Add", reduced(b, "ReduceMean", square, axes), number(b, 0.25)))
+    variance = reduced(b, "ReduceMean", square, axes)
+    if is_centred and b.draw.chance(0.2):
+        drift = reduced(b, "ReduceMean", centred, axes)
+        variance = b.add("Sub", variance, b.add("Mul", drift, drift))
+    deviation = b.add("Sqrt", either_way(b, "Add", variance, number(b, 0.25)))
     if b.draw.chance(0.4):
         return b.add("Div", centred, deviation)
     inverse = b.add("Reciprocal", deviation) if b.draw.chance(0.5) else b.add("Div", number(b, 1), deviation)
@@ -128,10 +132,14 @@ def group_norm(b):
 
 def unit_length(b):
     x = b.pick_float(lambda value: value.rank > 0 and value.is_exact and min(map(min, value.shape)) > 0)
-    length = clipped(b, reduced(b, b.draw.one_of("ReduceL1", "ReduceL2"), x, [b.draw.int(0, x.rank - 1)]), 1e-12)
-    b.keep(
-        b.add("Div", x, b.add("Expand", length, b.add("Shape", x)) if b.draw.chance(0.5) else length), x, bits=INEXACT
-    )
+    axes = [b.draw.int(0, x.rank - 1)]
+    if b.draw.chance(0.3):
+        length = b.add("Sqrt", clipped(b, reduced(b, "ReduceSum", b.add("Mul", x, x), axes), 1e-24))
+        y = product(b, x, b.add("Reciprocal", length))
+    else:
+        length = clipped(b, reduced(b, b.draw.one_of("ReduceL1", "ReduceL2"), x, axes), 1e-12)
+        y = b.add("Div", x, b.add("Expand", length, b.add("Shape", x)) if b.draw.chance(0.5) else length)
+    b.keep(y, x, bits=INEXACT)
 
 
 def broadcast_size(*sizes):

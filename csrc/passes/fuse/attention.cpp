@@ -45,7 +45,9 @@ class Attention {
         rank_ == 3 || (heads_after_positions && can_pack(queries_) && can_pack(keys_) && can_pack(values_));
     std::vector<const Value*> inputs;
     for (const Operand* operand : {&queries_, &keys_, &values_}) {
-      inputs.push_back(is_packed ? emit_packed(*operand) : emit_transpose(rewriter_, operand->source, operand->order));
+      const Value* input =
+          is_packed ? emit_packed(*operand) : emit_transpose(rewriter_, operand->source, operand->order);
+      inputs.push_back(emit_as(rewriter_, input, rewriter_.elem(values_.source)));
       tensors_.push_back(inputs.back());
     }
     for (const Value* operand : weighting_.operands()) tensors_.push_back(operand);
@@ -174,7 +176,7 @@ const Value* fuse_attention(Rewriter& rewriter, const Node& node) {
   if (!weighting) return nullptr;
   for (const Value* operand : {weighting->product->input(0), weighting->product->input(1), product->input(1)}) {
     if (!rewriter.shape(operand) || rewriter.shape(operand)->size() != rank) return nullptr;
-    if (std::ranges::count(*rewriter.shape(operand), 0) > 0) return nullptr;
+    if (is_surely_empty(rewriter.facts(operand).type)) return nullptr;
   }
   if (!std::ranges::all_of(weighting->operands(), [&](const Value* mask) { return rewriter.shape(mask); }))
     return nullptr;

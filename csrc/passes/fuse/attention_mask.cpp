@@ -18,7 +18,9 @@ bool is_half_or_float(ElemType type) { return type == ElemType::kFloat || type =
 bool find_scores(Spelling& spelling, const Value* scores, Weighting& found, int depth = 0) {
   Rewriter& rewriter = spelling.rewriter;
   const Line scaled = spelling.scaled(scores);
-  if (const Node* product = rewriter.absorb(scaled.data, "MatMul")) {
+  // PyTorch's older exporter goes on in float32 after a product in float16.
+  const Value* narrow = before_widening(rewriter, scaled.data);
+  if (const Node* product = rewriter.absorb(scaled.data) ? rewriter.absorb(narrow, "MatMul") : nullptr) {
     found.product = product;
     found.scale = scaled.slope;
     return true;

@@ -1,8 +1,5 @@
 // A norm is fused in steps, each of which leaves fewer nodes: first its statistics, with a scale of ones, and then the
 // scale, the bias and the Reshapes around it.
-#include <cmath>
-
-#include "ops/reduce.h"
 #include "passes/fuse/statistics.h"
 #include "passes/layout_nodes.h"
 #include "passes/simplify/simplify.h"
@@ -12,8 +9,6 @@ namespace {
 
 constexpr std::string_view kNorms = "GroupNormalization LayerNormalization RMSNormalization";
 constexpr int64_t kMostWeights = 1 << 20;
-// PyTorch's. Below it, the spelling shrinks a vector that the operator still brings to length 1.
-constexpr double kLargestLeastNorm = 1e-12;
 
 const Value* emit_weights(Rewriter& rewriter, ElemType type, Ints shape, const std::vector<double>& numbers) {
   const TensorPtr weights = Tensor::of(type, std::move(shape), numbers);
@@ -77,26 +72,11 @@ const Value* for_each_channel(Rewriter& rewriter, const Value* by_group, double 
   return emit_weights(rewriter, type, {channels}, repeated);
 }
 
-const Value* emit_as(Rewriter& rewriter, const Value* value, ElemType type) {
-  return rewriter.elem(value) == type ? value
-                                      : rewriter.emit("Cast", {value}, {Attribute::of_int("to", int64_t(type))});
-}
-
-// The reduction in the length of x along one axis, and its p.
-std::pair<const Node*, int64_t> length_of(Spelling& spelling, const Value* length, const Value* x) {
-  Rewriter& rewriter = spelling.rewriter;
-  const auto is_size_of_x = [&](const Value* value) {
-    const Node* size = rewriter.peek(value, "Abs");
-    return size && size->input(0) == x;
-  };
-  if (const Node* norm = peek_any(rewriter, length, "ReduceL1 ReduceL2"); norm && norm->input(0) == x)
-    return {norm, norm->is("ReduceL1") ? 1 : 2};
-  if (const Node* sum = rewriter.peek(length, "ReduceSum"); sum && is_size_of_x(sum->input(0))) return {sum, 1};
-  const Node* sum = peek_any(rewriter, base_of_power(spelling, length, 0.5), "ReduceSum ReduceSumSquare");
-  const Value* base = sum && sum->is("ReduceSum") ? base_of_square(spelling, sum->input(0))
-                      : sum                       ? sum->input(0)
-                                                  : nullptr;
-  return {base && (base == x || is_size_of_x(base)) ? sum : nullptr, 2};
+// PyTorch's older exporter works out the deviation of float16 in double, and rounds the quotient to float16 again.
+bool is_rounded_to_float16(Rewriter& rewriter, const Node& node, const Normalization& found) {
+  const Node* reader = sole_reader(*node.output());
+  return rewriter.elem(found.data) == ElemType::kFloat16 && found.scales.empty() && !found.bias && reader &&
+         reader->is("Cast") && reader->int_or("to", 0) == int64_t(ElemType::kFloat16);
 }
 
 }  // namespace
@@ -107,7 +87,9 @@ const Value* fuse_norm(Rewriter& rewriter, const Node& node) {
   const Shape& shape = *rewriter.shape(found->data);
   const auto sizes = static_shape(part(shape, found->axis, shape.size()));
   const int64_t count = sizes ? element_count(*sizes).value_or(0) : 0;
-  const ElemType type = rewriter.elem(node.output());
+  const ElemType spelled = rewriter.elem(node.output());
+  const bool is_narrowed = spelled == ElemType::kDouble && is_rounded_to_float16(rewriter, node, *found);
+  const ElemType type = is_narrowed ? ElemType::kFloat16 : spelled;
   const std::string_view op_type = found->is_centred ? "LayerNormalization" : "RMSNormalization";
   if (count == 0 || count > kMostWeights || !rewriter.can_fuse_into(op_type, type)) return nullptr;
   const Value* ones = emit_weights(rewriter, type, *sizes, std::vector<double>(count, 1));
@@ -115,7 +97,7 @@ const Value* fuse_norm(Rewriter& rewriter, const Node& node) {
       op_type, {emit_as(rewriter, found->data, type), ones},
       {Attribute::of_int("axis", -std::ssize(*sizes)), Attribute::of_float("epsilon", float(found->epsilon))});
   for (const Value* scale : found->scales) result = rewriter.emit("Mul", {result, scale});
-  return found->bias ? rewriter.emit("Add", {result, found->bias}) : result;
+  return found->bias ? rewriter.emit("Add", {result, found->bias}) : emit_as(rewriter, result, spelled);
 }
 
 const Value* fuse_group_norm(Rewriter& rewriter, const Node& node) {
@@ -193,27 +175,6 @@ const Value* lift_norm_out_of_views(Rewriter& rewriter, const Node& node) {
                                    with(norm->attributes, Attribute::of_int("axis", -std::ssize(last))));
   }
   return nullptr;
-}
-
-// x / max(length, least). Without the maximum, a vector of zeros gives NaN, and the operator 0.
-const Value* fuse_lp_norm(Rewriter& rewriter, const Node& node) {
-  Spelling spelling(rewriter, node);
-  const Value* x = node.input(0);
-  const Node* expand = rewriter.peek(node.input(1), "Expand");
-  const Node* limit = peek_any(rewriter, expand ? expand->input(0) : node.input(1), "Clip Max");
-  const auto clamp = limit && rewriter.shape(x) ? spelling.clamp_of(*limit) : std::nullopt;
-  const ElemType type = rewriter.elem(x);
-  if (!clamp || !(clamp->low > 0 && clamp->low <= kLargestLeastNorm) || clamp->high < float_format(type).largest)
-    return nullptr;
-  const auto [reduction, p] = length_of(spelling, clamp->data, x);
-  const auto flags = reduction ? reduced_axes(rewriter.op(*reduction)) : std::nullopt;
-  if (!flags || std::ranges::count(*flags, true) != 1 || reduction->int_or("keepdims", 1) == 0) return nullptr;
-  const int64_t axis = std::ranges::find(*flags, true) - flags->begin();
-  const Shape& shape = *rewriter.shape(x);
-  if (rewriter.facts(node.output()).type.shape != shape || !prove_less(0, shape[axis])) return nullptr;
-  if (!spelling.owns_all_after([&](const Value* value) { return value == x; })) return nullptr;
-  if (!rewriter.can_fuse_into("LpNormalization", type)) return nullptr;
-  return rewriter.emit("LpNormalization", {x}, {Attribute::of_int("axis", axis), Attribute::of_int("p", p)});
 }
 
 }  // namespace ofn

@@ -44,11 +44,15 @@ const Value* emit_number(Rewriter& rewriter, ElemType type, double number) {
   return rewriter.emit_constant(Tensor::of(type, {}, std::vector{number}));
 }
 
+const Value* emit_as(Rewriter& rewriter, const Value* value, ElemType type) {
+  return rewriter.elem(value) == type ? value
+                                      : rewriter.emit("Cast", {value}, {Attribute::of_int("to", int64_t(type))});
+}
+
 const Value* before_widening(Rewriter& rewriter, const Value* value) {
   const Node* cast = rewriter.peek(value, "Cast");
-  const bool widens =
-      cast && rewriter.elem(value) == ElemType::kFloat && rewriter.elem(cast->input(0)) == ElemType::kFloat16;
-  return widens ? cast->input(0) : value;
+  if (!cast || rewriter.elem(cast->input(0)) != ElemType::kFloat16) return value;
+  return rewriter.elem(value) == ElemType::kFloat || rewriter.elem(value) == ElemType::kDouble ? cast->input(0) : value;
 }
 
 std::optional<double> Spelling::number(const Value* value) {

@@ -67,7 +67,8 @@ const Node* absorb_any(Rewriter& rewriter, const Value* value, std::string_view 
 // The one node that reads the value, or null.
 const Node* sole_reader(const Value& value);
 const Value* emit_number(Rewriter& rewriter, ElemType type, double number);
-// The float16 tensor of which `value` is the float32 copy, or else `value`.
+const Value* emit_as(Rewriter& rewriter, const Value* value, ElemType type);
+// The float16 tensor of which `value` is a copy in a wider float, or else `value`.
 const Value* before_widening(Rewriter& rewriter, const Value* value);
 
 }  // namespace ofn

@@ -75,11 +75,14 @@ class Reader {
     return base ? std::optional(Mean{before_widening(rewriter_, base), found->axis}) : std::nullopt;
   }
 
+  // Taking the mean off once more, as Keras does, changes nothing.
+  Normalization normalization_of(const Mean& square, bool is_centred) {
+    const Value* x = before_centring(square.data, square.axis);
+    return {x ? x : square.data, square.axis, x || is_centred};
+  }
+
   std::optional<Normalization> variance(const Value* value) {
-    if (const auto square = mean_square(value)) {
-      const Value* x = before_centring(square->data, square->axis);
-      return Normalization{x ? x : square->data, square->axis, x != nullptr};
-    }
+    if (const auto square = mean_square(value)) return normalization_of(*square, false);
     // mean(x^2) - mean(x)^2, which some keep from falling below 0 by rounding.
     const Node* limit = peek_any(rewriter_, value, "Clip Max Relu");
     const auto clamp = limit ? spelling_.clamp_of(*limit) : std::nullopt;
@@ -87,7 +90,7 @@ class Reader {
     const Node* difference = rewriter_.peek(is_floored ? clamp->data : value, "Sub");
     const auto square = difference ? mean_square(difference->input(0)) : std::nullopt;
     if (!square || mean(base_of_square(spelling_, difference->input(1))) != square) return std::nullopt;
-    return Normalization{square->data, square->axis, true};
+    return normalization_of(*square, true);
   }
 
   std::optional<Normalization> variance_and_epsilon(const Value* value) {
