@@ -1,6 +1,7 @@
 // Types, as a file declares them and as the walk derives them.
 #pragma once
 
+#include <algorithm>
 #include <memory>
 #include <optional>
 #include <string_view>
