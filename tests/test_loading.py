@@ -173,6 +173,19 @@ def test_a_loader_does_not_learn_the_size_of_an_einsum_that_broadcasts():
     check(model(text, **INDICES), feeds=[{"x": [2.0], "z": normal(4)}])
 
 
+def test_a_loader_does_not_learn_the_shape_of_an_old_comparison():
+    text = f"""(float[3] x, bool c) => (float[] y) {{ t = LessOrEqual(x,x) f = Cast<to=1>(t)
+        {choice("a = Squeeze(f,zero)", "b = Neg(f)")} }}"""
+    check(model(text, 13, zero=[0]), feeds=[{"x": normal(3), "c": False}])
+
+
+def test_a_function_does_not_come_to_end_in_a_cast():
+    text = f"""(float[N] x, bool c) => (float[] y) {{ u = local.F(x) v = local.F(u)
+        {choice("a = Neg(v)", "b = Abs(v)")} }}
+        <domain: "local", opset_import: ["": 18]> F (p) => (r) {{ n = Neg(p) q = CastLike(p,n) r = Identity(q) }}"""
+    check(model(text))
+
+
 def test_a_second_fold_hides_what_the_first_did():
     text = """(float[N] x) => (int64[2] sizes, int64[2] y) { cut = Slice(x,one,end) n = Shape(cut)
         target = Concat<axis=0>(one,n) row = Unsqueeze(cut,zero) r = Reshape(row,target) sizes = Shape(r)

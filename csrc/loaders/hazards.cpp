@@ -144,6 +144,7 @@ bool is_always_inferred(const Node& node) {
       "Constant Identity Dropout Conv ConvTranspose MatMul Gemm BatchNormalization MaxPool AveragePool Softmax Pad";
   if (!node.rule || !node.domain.empty() || node.rule->has(kSizedByValues)) return false;
   if (node.is("Slice") && node.find("starts")) return false;  // before opset 10, some bounds leave the size open
+  if (node.is("GreaterOrEqual") || node.is("LessOrEqual")) return false;  // not by ONNX Runtime before opset 16
   return node.rule->has(kElementwise | kMovesFirst | kMovesAll) || lists(kLayers, node.op_type);
 }
 

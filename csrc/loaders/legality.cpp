@@ -104,6 +104,11 @@ bool has_lost_its_kernel(std::string_view op_type, int64_t opset) {
                              [&](const auto& lost) { return opset >= lost.first && lists(lost.second, op_type); });
 }
 
+bool ends_function_in_cast(const Value& output, const Value& replacement) {
+  const auto is_cast = [](const Node* node) { return node && (node->is("Cast") || node->is("CastLike")); };
+  return output.graph->role == Graph::Role::kFunction && is_cast(replacement.producer) && !is_cast(output.producer);
+}
+
 bool is_empty_start_of_loop(const Value& value, const Tensor& tensor) {
   return tensor.count() == 0 && !value.producer->is("Constant") &&
          !value.all_uses([](const Use& use) { return !use.node || !use.node->is("Loop"); });

@@ -22,6 +22,10 @@ const Value* kernel_operand(const Node& node);
 // Whether ONNX Runtime 1.32 has the operator only at older opsets.
 bool has_lost_its_kernel(std::string_view op_type, int64_t opset);
 
+// Whether a function would newly end in a Cast. ONNX Runtime inlines the calls and drops a Cast that follows another,
+// even if a subgraph reads it.
+bool ends_function_in_cast(const Value& output, const Value& replacement);
+
 // OpenVINO reads an empty stored tensor as a scalar, and then refuses the Loop that carries it.
 bool is_empty_start_of_loop(const Value& value, const Tensor& tensor);
 

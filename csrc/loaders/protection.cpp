@@ -62,7 +62,7 @@ Nodes plain_nodes(const Analysis& analysis, const Protection& protection) {
 }  // namespace
 
 Protection::Protection(const Analysis& analysis, const std::vector<Hazard>& hazards)
-    : nodes_(analysis.model.all_nodes().size()) {
+    : nodes_(analysis.model.all_nodes().size()), origins_(nodes_.size()) {
   const Model& model = analysis.model;
   // A loader goes on with a shape that we do not know. That of a failing node at least ends with its graph.
   std::vector<const Node*> nodes;
@@ -73,11 +73,11 @@ Protection::Protection(const Analysis& analysis, const std::vector<Hazard>& haza
   for_each_node(model, [&](const Node& node) {
     for (auto [entry, end] = kinds.equal_range(node.origin); entry != end; ++entry) {
       const Obstacle::Kind kind = entry->second;
-      nodes_[node.origin] = true;
+      nodes_[node.id] = true;
       if (kind != Obstacle::Kind::kZeroDivisor) nodes.push_back(&node);
       if (kind == Obstacle::Kind::kDisputedShape) disputed.insert(&node);
       if (kind == Obstacle::Kind::kBadShapes) failing[node.graph].insert(&node);
-      if (node.input(1) && node.input(1)->producer) nodes_[node.input(1)->producer->origin] = true;
+      if (node.input(1) && node.input(1)->producer) nodes_[node.input(1)->producer->id] = true;
     }
   });
   model.for_each_root([&](const Graph& root, const Opsets&) { add_descendants(root, disputed); });
@@ -89,9 +89,9 @@ Protection::Protection(const Analysis& analysis, const std::vector<Hazard>& haza
   const Nodes followers(nodes.begin(), nodes.end());
   hide_with_sources(analysis, std::move(nodes));
   const Nodes plain = plain_nodes(analysis, *this);
-  const std::vector<bool> with_plain = std::exchange(nodes_, std::vector<bool>(nodes_.size()));
   for_each_node(model, [&](const Node& node) {
-    if (with_plain[node.origin] && (!plain.contains(&node) || followers.contains(&node))) nodes_[node.origin] = true;
+    if (plain.contains(&node) && !followers.contains(&node)) nodes_[node.id] = false;
+    if (nodes_[node.id]) origins_[node.origin] = true;
   });
 }
 
@@ -111,7 +111,7 @@ void Protection::hide_with_sources(const Analysis& analysis, std::vector<const N
       const Node& node = *nodes.back();
       nodes.pop_back();
       if (!seen.insert(&node).second) continue;
-      nodes_[node.origin] = true;
+      nodes_[node.id] = true;
       values = node.inputs;
       node.for_each_subgraph(take_body);
       if (node.callee && seen.insert(node.callee).second) take_body(*node.callee->body);

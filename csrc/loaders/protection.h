@@ -21,8 +21,10 @@ class Protection {
   // The analysis has walked the model as it is now.
   Protection(const Analysis& analysis, const std::vector<Hazard>& hazards);
 
-  // A new node is hidden if the one that it stands in for was.
-  bool hides(const Node& node) const { return node.origin < nodes_.size() && nodes_[node.origin]; }
+  // A node that was made since is hidden if one of its origin is.
+  bool hides(const Node& node) const {
+    return node.id < nodes_.size() ? nodes_[node.id] : node.origin < origins_.size() && origins_[node.origin];
+  }
   bool hides(const Value& value) const { return value.producer ? hides(*value.producer) : values_.at(value); }
 
   // Those that the last walk found, and that are not hidden yet.
@@ -31,7 +33,7 @@ class Protection {
  private:
   void hide_with_sources(const Analysis& analysis, std::vector<const Node*> nodes);
 
-  std::vector<bool> nodes_;
+  std::vector<bool> nodes_, origins_;
   SideTable<Value, bool> values_;
 };
 

@@ -192,7 +192,9 @@ bool Rewriter::can_become_output(const Value& value) const {
 void Rewriter::give_outputs_their_own_nodes() {
   std::unordered_set<const Value*> renamed;
   for (auto& [old, replacement] : proposal_.replacements) {
-    if (!old->is_output || (can_become_output(*replacement) && renamed.insert(replacement).second)) continue;
+    if (!old->is_output) continue;
+    const bool can_take_its_place = can_become_output(*replacement) && !ends_function_in_cast(*old, *replacement);
+    if (can_take_its_place && renamed.insert(replacement).second) continue;
     decline_unless(!node_.is("Identity"), "it is the Identity that an output needs");
     const Node& identity = draft({"Identity", {replacement}, {}});
     check_runs(identity);
