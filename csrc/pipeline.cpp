@@ -57,6 +57,7 @@ void finish(Session& session, bool edited, bool interface_changed) {
   if (edited || session.selects(Pass::kInferTypes)) {
     update_declarations(session, interface_changed);
     name_sliced_dims(session.editor, session.analysis, session.protection);
+    declare_sizes_of_resize(session.editor, session.analysis, session.protection);
     separate_shared_names(session.editor, session.analysis, session.protection);
     count_axes_from_front(session.editor, session.analysis);
   }

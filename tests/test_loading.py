@@ -186,6 +186,18 @@ def test_a_function_does_not_come_to_end_in_a_cast():
     check(model(text))
 
 
+def test_a_loader_does_not_learn_the_rank_of_a_resize_whose_sizes_have_no_length():
+    text = """(float[2,2] x, int64[K] sizes) => (float[?,?] y) { t = LessOrEqual(x,x) f = Cast<to=1>(t)
+        y = Resize(f,"","",sizes) }"""
+    check(model(text, 13), feeds=[{"x": normal(2, 2), "sizes": [3, 4]}])
+
+
+def test_a_loader_that_learns_the_rank_of_a_resize_learns_the_length_of_its_sizes():
+    text = """(float[N,2] x) => (float[?,?] shown, float[?,?] y) { t = LessOrEqual(x,x) f = Cast<to=1>(t)
+        shown = Cast<to=1>(t) s = Shape(t) y = Resize(f,"","",s) }"""
+    check(model(text, 13), passes=["deduplicate"])
+
+
 def test_a_second_fold_hides_what_the_first_did():
     text = """(float[N] x) => (int64[2] sizes, int64[2] y) { cut = Slice(x,one,end) n = Shape(cut)
         target = Concat<axis=0>(one,n) row = Unsqueeze(cut,zero) r = Reshape(row,target) sizes = Shape(r)

@@ -60,6 +60,16 @@ void name_sliced_dims(Editor& editor, const Analysis& analysis, const Protection
   });
 }
 
+void declare_sizes_of_resize(Editor& editor, const Analysis& analysis, const Protection& protection) {
+  for_each_node(*editor.model().graph, [&](const Node& node) {
+    const Value* sizes = node.is("Resize") && analysis.was_walked(*node.graph) ? node.input(3) : nullptr;
+    if (!sizes || !sizes->producer || sizes->declaration || protection.hides(*sizes)) return;
+    const Type& type = analysis.facts(*sizes).type;
+    if (static_count(type) && is_known(type.elem) && !sizes->producer->is("Constant"))
+      editor.annotate(*sizes, declare(type), false);
+  });
+}
+
 void count_axes_from_front(Editor& editor, const Analysis& analysis) {
   if (default_opset(editor.model().opsets) >= 11) return;
   for_each_node(*editor.model().graph, [&](const Node& node) {

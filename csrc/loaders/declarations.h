@@ -21,6 +21,9 @@ bool is_misnamed(const DeclaredDim& declared, Dim dim, const InputNames& names);
 // overrides that, so these are the one kind of derived dimension that gets a name.
 void name_sliced_dims(Editor& editor, const Analysis& analysis, const Protection& protection);
 
+// A loader refuses a Resize if it knows the rank of the data and not the length of the sizes.
+void declare_sizes_of_resize(Editor& editor, const Analysis& analysis, const Protection& protection);
+
 // Before opset 11, runtimes take a negative axis of Squeeze and Unsqueeze, but ONNX's inference ignores it.
 void count_axes_from_front(Editor& editor, const Analysis& analysis);
 

@@ -106,6 +106,14 @@ bool may_pass_for_a_scalar(const Analysis& analysis, const Op& op) {
   return false;
 }
 
+// A loader takes sizes of unknown length for none, and refuses them once it knows the rank of the data.
+bool may_pass_for_no_sizes(const Analysis& analysis, const Op& op) {
+  if (!op.node.is("Resize") || analysis.is_trial() || !op.has(0) || !op.has(3)) return false;
+  // It may learn that rank from a declared output too. Behind an unknown operator, hiding would cost far more often.
+  const bool may_learn_rank = op.shape() || !(op.in(0).doubts & kPastUnknownOperator);
+  return may_learn_rank && op.shape(3) && !static_count(op.in(3).type);
+}
+
 // PyTorch guards a Squeeze with an If, and a loader checks that branch too.
 bool is_unseen_squeeze(const Analysis& analysis, const Op& op) {
   if (analysis.always_runs() || !op.node.is("Squeeze") || !op.has(0)) return false;
@@ -167,6 +175,8 @@ void inspect_for_loaders(const Analysis& analysis, Op& op, Obstacle& obstacle) {
     obstacle = {kBadShapes, "its branches may differ in shape, which opsets before 11 forbid"};
   } else if (!obstacle && may_pass_for_a_scalar(analysis, op)) {
     obstacle = {kUnseenShape, "a loader may take its result for a scalar"};
+  } else if (!obstacle && may_pass_for_no_sizes(analysis, op)) {
+    obstacle = {kUnseenShape, "a loader may take its sizes for none"};
   } else if (!obstacle && is_unseen_squeeze(analysis, op)) {
     obstacle = {kUnseenShape, "a loader may know that it cannot run"};
   }
