@@ -192,9 +192,10 @@ def test_a_loader_does_not_learn_the_rank_of_a_resize_whose_sizes_have_no_length
     check(model(text, 13), feeds=[{"x": normal(2, 2), "sizes": [3, 4]}])
 
 
-def test_a_loader_that_learns_the_rank_of_a_resize_learns_the_length_of_its_sizes():
-    text = """(float[N,2] x) => (float[?,?] shown, float[?,?] y) { t = LessOrEqual(x,x) f = Cast<to=1>(t)
-        shown = Cast<to=1>(t) s = Shape(t) y = Resize(f,"","",s) }"""
+@pytest.mark.parametrize("annotation", ["", "<int64[K] s>"])
+def test_a_loader_that_learns_the_rank_of_a_resize_learns_the_length_of_its_sizes(annotation):
+    text = f"""(float[N,2] x) => (float[?,?] shown, float[?,?] y) {annotation} {{ t = LessOrEqual(x,x)
+        f = Cast<to=1>(t) shown = Cast<to=1>(t) s = Shape(t) y = Resize(f,"","",s) }}"""
     check(model(text, 13), passes=["deduplicate"])
 
 

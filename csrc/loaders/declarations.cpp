@@ -63,10 +63,14 @@ void name_sliced_dims(Editor& editor, const Analysis& analysis, const Protection
 void declare_sizes_of_resize(Editor& editor, const Analysis& analysis, const Protection& protection) {
   for_each_node(*editor.model().graph, [&](const Node& node) {
     const Value* sizes = node.is("Resize") && analysis.was_walked(*node.graph) ? node.input(3) : nullptr;
-    if (!sizes || !sizes->producer || sizes->declaration || protection.hides(*sizes)) return;
+    if (!sizes || !sizes->producer || sizes->is_output || protection.hides(*sizes)) return;
     const Type& type = analysis.facts(*sizes).type;
-    if (static_count(type) && is_known(type.elem) && !sizes->producer->is("Constant"))
+    if (!static_count(type) || !is_known(type.elem) || sizes->producer->is("Constant")) return;
+    if (sizes->declaration) {
+      editor.retype(*sizes->declaration, merged(sizes->declaration->type, declare(type)));
+    } else {
       editor.annotate(*sizes, declare(type), false);
+    }
   });
 }
 
