@@ -105,6 +105,11 @@ def test_a_constant_of_the_wrong_type_stays(bound):
     assert ofn.fold(original).graph.node == original.graph.node
 
 
+def test_clamps_on_mixed_types_stay():
+    original = model("(int64[2] x) => (float[2] y) { m = Max(low,x) y = Clip(m) }", low=0.5)
+    assert ofn.fold(original).graph.node == original.graph.node
+
+
 def test_the_bounds_of_clip_stay_scalars():
     text = """(float[1,1] x, float[1,1] low) => (float[1] y)
         { a = Squeeze(x) b = Squeeze(low) c = Clip(a,b) y = Unsqueeze(c,axes) }"""

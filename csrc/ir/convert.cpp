@@ -131,7 +131,10 @@ void widen(ElemType type, const std::byte* from, int64_t count, Wide* to) {
 
 template <class Wide>
 void narrow(ElemType type, const Wide* from, int64_t count, std::byte* to, bool saturate) {
-  const auto wrap = [](Wide value) { return value < Wide{1} ? uint64_t(int64_t(value)) : uint64_t(value); };
+  const auto wrap = [](Wide value) {
+    if (std::is_floating_point_v<Wide> && !(double(value) >= -0x1p63 && double(value) < 0x1p64)) return uint64_t{0};
+    return value < Wide{1} ? uint64_t(int64_t(value)) : uint64_t(value);
+  };
   switch (type) {
     case ElemType::kBool: return write_each<uint8_t>(from, count, to, [](Wide value) { return value != 0; });
     case ElemType::kFloat: return write_each<float>(from, count, to, kSame);

@@ -28,7 +28,7 @@ void store(std::byte* data, int64_t index, T value) {
 template <class Wide>
 void widen(ElemType type, const std::byte* from, int64_t count, Wide* to);
 
-// Floats round to nearest, ties to even, and integers wrap. A double must fit the integer type that it goes to.
+// Floats round to nearest, ties to even, and integers wrap. A double that fits no integer type becomes 0.
 // `saturate` concerns the 8-bit floats. Not for float8e8m0, whose rounding is an attribute of Cast.
 template <class Wide>
 void narrow(ElemType type, const Wide* from, int64_t count, std::byte* to, bool saturate = true);

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+import onnx.inliner
 from draw import Draw
 from onnxruntime.capi.onnxruntime_pybind11_state import NotImplemented as NoKernel
 from support import all_nodes, assert_same, fold_as_promised, fold_with_report, ops, session
@@ -82,7 +83,27 @@ def try_pins(model, feed, tally):
     try_options(model, pins, cases, tally)
 
 
+def has_scan_outputs(model):
+    return any(node.op_type == "Loop" and len(node.output) > len(node.input) - 2 for node in all_nodes(model))
+
+
+def shapes_in(cases):
+    return [[one.shape for one in answers] for _, answers in cases]
+
+
+def with_empty_loops_as_in(restated_cases, cases):
+    """The empty results of a Loop that never runs have the shapes that a loader infers, however the model is stated."""
+    if shapes_in(restated_cases) == shapes_in(cases):
+        return cases
+    assert len(restated_cases) == len(cases)
+    return restated_cases
+
+
 def try_lowering(model, options, cases, tally):
+    if options["inline_functions"] and model.functions and has_scan_outputs(model):
+        with suppress(Exception):  # the original's answers stand, unless onnx's own inliner changes them too
+            inlined = onnx.inliner.inline_local_functions(model)
+            cases = with_empty_loops_as_in(answers_of(inlined, [feed for feed, _ in cases]), cases)
     try:
         try_options(model, options, cases, tally)
     except ofn.FoldError as error:
@@ -117,18 +138,9 @@ def try_converting(model, options, cases, tally):
         missing = re.search(r"implementation for (\w+)", str(error))[1]
         assert missing not in ops(only_raised).keys() - ops(model).keys()
         return
-    # As with pins, the empty results of a Loop that never runs have the shapes that a loader infers at that opset.
-    has_scan_outputs = any(
-        node.op_type == "Loop" and len(node.output) > len(node.input) - 2 for node in all_nodes(model)
+    try_options(
+        model, options, with_empty_loops_as_in(raised_cases, cases) if has_scan_outputs(model) else cases, tally
     )
-    if has_scan_outputs and [shapes_in(case) for case in raised_cases] != [shapes_in(case) for case in cases]:
-        assert len(raised_cases) == len(cases)
-        cases = raised_cases
-    try_options(model, options, cases, tally)
-
-
-def shapes_in(case):
-    return [one.shape for one in case[1]]
 
 
 def newest_with_the_same_answers(model, opset):

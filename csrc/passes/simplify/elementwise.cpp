@@ -61,7 +61,8 @@ const Value* merge_clamps(Rewriter& rewriter, const Node& node) {
   const Node* before = outer && outer->input ? outer->input->producer : nullptr;
   if (!before || !lists("Relu Clip Min Max", before->op_type) || !rewriter.absorb(outer->input)) return nullptr;
   const auto inner = clamp_of(rewriter, *before);
-  if (!inner || !(inner->low <= inner->high) || !(outer->low <= outer->high)) return nullptr;
+  if (!inner || rewriter.elem(inner->input) != rewriter.elem(node.output())) return nullptr;
+  if (!(inner->low <= inner->high) || !(outer->low <= outer->high)) return nullptr;
   return emit_clamp(rewriter, {inner->input, std::clamp(inner->low, outer->low, outer->high),
                                std::clamp(inner->high, outer->low, outer->high)});
 }
