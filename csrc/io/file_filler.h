@@ -29,7 +29,7 @@ class FileFiller {
 
   const PendingFile& file_;
   std::unique_ptr<Pages> pages_;
-  std::atomic<int64_t> gain_ = 0;  // of the mapping over calls to write so far, in bytes
+  std::atomic<int64_t> gain_ = 0;                    // of the mapping over calls to write so far, in bytes
   std::vector<std::atomic<int64_t>> bytes_to_come_;  // for each huge page, which leaves our memory once it is full
 };
 

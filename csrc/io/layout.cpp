@@ -38,7 +38,8 @@ void run_pieces(const Layout& layout, const Runtime& runtime, bool copies_in_par
 
   for (const auto& [offset, payload] : layout.pieces) {
     const TensorPtr& tensor = payload.pending;
-    if (tensor && (tensor->needs_kernel() || tensor->work() >= std::clamp(layout.size / 8, kSharedWorkFrom, kAllThreadsFrom))) {
+    if (tensor &&
+        (tensor->needs_kernel() || tensor->work() >= std::clamp(layout.size / 8, kSharedWorkFrom, kAllThreadsFrom))) {
       run_shared();
       runtime.poll();
       compute(offset, *tensor, runtime.threads);
@@ -65,9 +66,7 @@ void Layout::write_to(const PendingFile& file, const Runtime& runtime) const {
   run_pieces(
       *this, runtime, filler.takes_threads_at_once(),
       [&](int64_t offset, const Span& bytes) { filler.write(offset, Lease(bytes).view()); },
-      [&](int64_t offset, const Tensor& tensor, int threads) {
-        filler.write(offset, tensor, threads);
-      });
+      [&](int64_t offset, const Tensor& tensor, int threads) { filler.write(offset, tensor, threads); });
   filler.check();
 }
 

@@ -15,7 +15,8 @@ Blob::Blob(std::byte* data, int64_t size) : data_(data), size_(size) {}
 Blob::~Blob() = default;
 
 std::shared_ptr<Blob> Blob::allocate(int64_t size) {
-  if (size >= kOwnPagesFrom) return of(std::make_unique<Pages>(ceil_divide(size, Pages::kHugePage) * Pages::kHugePage), size);
+  if (size >= kOwnPagesFrom)
+    return of(std::make_unique<Pages>(ceil_divide(size, Pages::kHugePage) * Pages::kHugePage), size);
   auto blob = std::make_shared<Blob>(nullptr, size);
   blob->heap_.reset(new std::byte[size]);
   blob->data_ = blob->heap_.get();

@@ -92,7 +92,7 @@ class Tensor {
   bool has_value() const { return storage_ != nullptr; }
   bool is_sparse() const { return source && source->sparse_values; }  // in its file; to us it is dense
   bool is_computed() const;                                           // the bytes exist, in memory or in a file
-  const Recipe* recipe() const;  // null once they do
+  const Recipe* recipe() const;                                       // null once they do
   bool needs_kernel() const;                                          // here or in an input
   int64_t work() const;                                               // to compute it, inputs included
   int depth() const;                                                  // of recipes within recipes
