@@ -88,7 +88,8 @@ std::vector<Hazard> run_passes(Session& session, const Options& options, const s
     const bool has_loops = has_scan_outputs(session.model);
     if (round == 0 && (!edits_graph || has_loops || !hidden.empty())) session.analysis.walk_model();
     std::vector<Hazard> hazards =
-        has_loops ? settle_empty_loops(session.editor, session.analysis) : std::vector<Hazard>{};
+        has_loops ? settle_empty_loops(session.editor, session.analysis, interface.changes_anything())
+                  : std::vector<Hazard>{};
     if (has_loops && !edits_graph) session.analysis.walk_model();  // with what the bodies now declare
     hazards.insert(hazards.end(), hidden.begin(), hidden.end());
     session.protection = hazards.empty() ? Protection() : Protection(session.analysis, hazards);

@@ -242,3 +242,25 @@ def test_an_empty_scan_output_keeps_its_shape_when_a_fold_would_show_a_size():
                      else_branch = e () => (int64[1] q) { q = Identity(b) }>
         y = Loop(n,yes) <body = g (int64 i, bool c) => (bool d, float[?] s) { d = Identity(c) s = Slice(x,z,k) }> }"""
     check(text, None, [{"x": [1.0, 2, 3], "n": turns} for turns in (0, 2)])
+
+
+STALE_STEP = """(float[{batch},3] x, int64 n) => (float[?,?,?] {output}) <bool yes = {{1}}, int64[2] to = {{-1,3}}> {{
+    sizes = Abs(to) v = Reshape(x,{target})
+    last, all = Loop(n,yes,v) <body = g (int64 i, bool c, float[?,?] old) => (bool d, float[?,?] new, float[2,3] s) {{
+        d = Identity(c) new = Add(old,v) s = Neg(v) }}>
+    rows = Shape(last) rest = Constant<value_ints=[1]>() more = Concat<axis=0>(rest,rows) y = Reshape(last,more) }}"""
+
+
+@pytest.mark.parametrize("passes", [None, ["constant_fold", "infer_types"]])
+@pytest.mark.parametrize("output", ["all", "y"])
+def test_a_stale_declaration_of_a_scan_output_stays_loadable(output, passes):
+    text = STALE_STEP.format(batch=1, output=output, target="sizes")
+    check(text, None, [{"x": normal(1, 3), "n": turns} for turns in (0, 2)], passes=passes)
+
+
+def test_pins_correct_the_declaration_of_a_scan_output():
+    pinned = ofn.fold(model(STALE_STEP.format(batch="N", output="all", target="to")), dims={"N": 4})
+    onnx.checker.check_model(pinned, full_check=True)
+    x = normal(4, 3)
+    assert run(pinned, {"x": x, "n": 2})[0].tolist() == [(-x).tolist()] * 2
+    assert run(pinned, {"x": x, "n": 0})[0].shape == (0, 4, 3)

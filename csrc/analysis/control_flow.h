@@ -39,6 +39,8 @@ class ControlFlow {
 // The branch that an If always takes, or null.
 const Graph* live_branch(const Op& op);
 
+// Of a Loop, whose carried values come first.
+inline size_t first_scan_output(const Node& loop) { return std::max<size_t>(loop.inputs.size(), 2) - 2; }
 // Whether a Loop runs its body at least once.
 bool surely_starts(const Op& loop);
 

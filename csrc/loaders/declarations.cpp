@@ -1,5 +1,7 @@
 #include "loaders/declarations.h"
 
+#include "analysis/control_flow.h"
+
 namespace ofn {
 
 void unname_placeholder_dims(Editor& editor) {
@@ -98,7 +100,9 @@ BodyNeeds::BodyNeeds(const Analysis& analysis) {
   for_each_node(*analysis.model.graph, [&](const Node& node) {
     if (node.has_subgraphs && node.is("Loop") && analysis.may_never_run(node)) {
       const auto& results = node.subgraph("body")->outputs;
-      untouchable.insert(results.begin() + 1 + std::max<size_t>(node.inputs.size(), 2) - 2, results.end());
+      for (size_t index = first_scan_output(node); index < node.outputs.size(); ++index) {
+        if (is_read(node.outputs[index])) untouchable.insert(results[index + 1]);
+      }
     }
     if (!node.has_subgraphs || !node.is("Scan")) return;
     node.for_each_subgraph([&](const Graph& body) {

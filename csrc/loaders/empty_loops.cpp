@@ -8,8 +8,6 @@
 namespace ofn {
 namespace {
 
-size_t first_scan_output(const Node& loop) { return std::max<size_t>(loop.inputs.size(), 2) - 2; }
-
 bool reads_a_scan_output(const Node& node) {
   if (!node.has_subgraphs || !node.is("Loop") || first_scan_output(node) > node.outputs.size()) return false;
   return std::any_of(node.outputs.begin() + first_scan_output(node), node.outputs.end(), is_read);
@@ -23,14 +21,23 @@ bool says_as_much(const DeclaredType& declared, const Type& type) {
   return declared.shape && (!type.shape || std::ranges::equal(*declared.shape, *type.shape, has_it));
 }
 
+bool is_all_fixed(const DeclaredType& declared) {
+  return declared.shape && std::ranges::all_of(*declared.shape, &DeclaredDim::is_fixed);
+}
+
+bool is_stale(const DeclaredType& declared, const Type& type) {
+  const auto may_fit = [](const DeclaredDim& stated, Dim dim) {
+    return !stated.is_fixed() || !dim.is_constant() || stated.value == dim.value();
+  };
+  return declared.shape && type.shape && !std::ranges::equal(*declared.shape, *type.shape, may_fit);
+}
+
 bool knows_more_than_it_declares(const Analysis& analysis, const Node& loop) {
   if (!reads_a_scan_output(loop) || !analysis.may_never_run(loop)) return false;
   const Graph& body = *loop.subgraph("body");
   for (size_t index = first_scan_output(loop); index < loop.outputs.size(); ++index) {
     const Declaration& result = *body.outputs[index + 1];
-    const auto& stated = result.type.shape;
-    if (!is_read(loop.outputs[index]) || (stated && std::ranges::all_of(*stated, &DeclaredDim::is_fixed))) continue;
-    if (!says_as_much(result.type, analysis.facts(*result.value).type)) return true;
+    if (is_read(loop.outputs[index]) && !says_as_much(result.type, analysis.facts(*result.value).type)) return true;
   }
   return false;
 }
@@ -87,7 +94,7 @@ std::vector<Hazard> unsettled_by_edits(const Analysis& analysis, const Protectio
   return hazards;
 }
 
-std::vector<Hazard> settle_empty_loops(Editor& editor, const Analysis& analysis) {
+std::vector<Hazard> settle_empty_loops(Editor& editor, const Analysis& analysis, bool is_pinned) {
   const SeenValues seen(analysis);
   const auto settle = [&](const Node& loop, bool in_function) {
     if (!reads_a_scan_output(loop) || !analysis.may_never_run(loop)) return true;
@@ -97,13 +104,12 @@ std::vector<Hazard> settle_empty_loops(Editor& editor, const Analysis& analysis)
       if (!is_read(loop.outputs[index])) continue;
       const Declaration& result = *body.outputs[index + 1];
       const Facts& facts = analysis.facts(*result.value);
-      const auto& stated = result.type.shape;
-      const bool is_all_fixed = stated && std::ranges::all_of(*stated, &DeclaredDim::is_fixed);
       // In a function, each call may give the result other sizes.
-      const bool is_stated =
-          !in_function && !(facts.doubts & kLoaderKnowsMore) && says_as_much(result.type, facts.type);
-      if (is_all_fixed || is_stated) continue;
-      const bool is_seen = seen.contains(*result.value) && is_known(facts.type.elem);
+      const bool nobody_knows_more = is_all_fixed(result.type) || (!in_function && !(facts.doubts & kLoaderKnowsMore));
+      if (nobody_knows_more && says_as_much(result.type, facts.type)) continue;
+      // Even a stale declaration has a say in the empty shape. Only pins, which make another model, may correct it.
+      const bool is_seen = seen.contains(*result.value) && is_known(facts.type.elem) &&
+                           (is_pinned || !is_stale(result.type, facts.type));
       if (is_seen) editor.retype(result, merged(result.type, declare(facts.type)));
       settled &= is_seen;
     }

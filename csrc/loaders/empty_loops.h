@@ -13,7 +13,7 @@ bool has_scan_outputs(const Model& model);
 // Writes into the body's declarations the sizes that a loader is sure to infer, which is all that the analysis believes
 // of such an output. Answers with the Loops of which a loader may or may not know more. The analysis has walked the
 // model, and no edit so far has told a loader more of these results.
-std::vector<Hazard> settle_empty_loops(Editor& editor, const Analysis& analysis);
+std::vector<Hazard> settle_empty_loops(Editor& editor, const Analysis& analysis, bool is_pinned);
 
 // After edits: the Loops that were settled and not hidden, and of whose scan outputs more can now be inferred.
 std::vector<Hazard> unsettled_by_edits(const Analysis& analysis, const Protection& protection);

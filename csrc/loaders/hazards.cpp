@@ -190,7 +190,7 @@ void inspect_for_loaders(const Analysis& analysis, Op& op, Obstacle& obstacle) {
   }
   // Of the scan outputs of a Loop that may never run we believe only the declarations, and a loader also the body.
   if (!op.node.is("Loop") || surely_starts(op)) return;
-  for (size_t index = std::max<size_t>(op.inputs.size(), 2) - 2; index < op.outputs.size(); ++index)
+  for (size_t index = first_scan_output(op.node); index < op.outputs.size(); ++index)
     op.outputs[index].doubts |= kLoaderKnowsMore;
 }
 
