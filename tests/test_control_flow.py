@@ -244,6 +244,22 @@ def test_an_empty_scan_output_keeps_its_shape_when_a_fold_would_show_a_size():
     check(text, None, [{"x": [1.0, 2, 3], "n": turns} for turns in (0, 2)])
 
 
+def test_an_empty_scan_output_keeps_a_size_that_only_the_body_declares():
+    text = """(float[6] x, int64[2] to, int64 n) => (float[?,?,?] y) <bool yes = {1}> { v = Reshape(x,to)
+        last, y = Loop(n,yes,v) <body = g (int64 i, bool c, float[?,2] old) => (bool d, float[?,?] new, float[?,?] s) {
+            d = Identity(c) new = Tanh(old) s = Neg(old) }> }"""
+    feeds = [{"x": normal(6), "to": [3, 2], "n": turns} for turns in (0, 2)]
+    assert run(check(text, None, feeds), feeds[0])[0].shape == (0, 0, 2)
+
+
+def test_a_loop_that_started_in_the_original_is_not_hidden_when_the_proof_goes():
+    # With M at 0 the Reshape would fail, so the Loop has a turn.
+    text = """(float[6,M,2] x) => (float[?,?,?,?] y) <bool yes = {1}, int64 one = {1}> {
+        flat = Flatten<axis=2>(x) r = Relu(flat) sizes = Shape(x) v = Reshape(r,sizes) all = Size(v) n = Min(all,one)
+        y = Loop(n,yes) <body = g (int64 i, bool c) => (bool d, float[] s) { d = Identity(c) s = Neg(v) }> }"""
+    assert "Reshape" not in ops(check(text, None, [{"x": normal(6, 3, 2)}], passes=["simplify"]))
+
+
 STALE_STEP = """(float[{batch},3] x, int64 n) => (float[?,?,?] {output}) <bool yes = {{1}}, int64[2] to = {{-1,3}}> {{
     sizes = Abs(to) v = Reshape(x,{target})
     last, all = Loop(n,yes,v) <body = g (int64 i, bool c, float[?,?] old) => (bool d, float[?,?] new, float[2,3] s) {{

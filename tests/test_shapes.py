@@ -107,6 +107,12 @@ def test_a_stale_annotation_is_replaced():
     assert dims(annotation(folded, "r")) == dims(annotation(folded, "y")) == ["N", 4]
 
 
+def test_a_stale_size_is_corrected_without_infer_types_too():
+    text = "(float[N,4] x) => (float[1,4] y) <float[1,4] r> { i = Identity(x) r = Relu(i) y = Neg(r) }"
+    folded = check(text, passes=["simplify"])
+    assert dims(annotation(folded, "r")) == dims(annotation(folded, "y")) == ["N", 4]
+
+
 def test_a_false_name_stays_on_its_output_and_goes_no_further():
     text = """(float[N] x) => (float[N] c, float[?] y, float[?] z)
         { i = Identity(x) a = Sin(i) z = Cos(a) c = Concat<axis=0>(x,x) n = Neg(c) y = Abs(n) }"""

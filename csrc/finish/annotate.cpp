@@ -66,7 +66,8 @@ bool Updater::contradicts(const DeclaredType& declared, const Type& type) const 
   if (type.element && !declared.element.empty()) return contradicts(declared.element[0], *type.element);
   if (!declared.shape || !type.shape) return false;
   return !std::ranges::equal(*declared.shape, *type.shape, [&](const DeclaredDim& old, Dim dim) {
-    return old.is_fixed() ? !dim.is_constant() || dim.is(*old.value) : !is_misnamed(old, dim, names_);
+    if (!old.is_fixed()) return !is_misnamed(old, dim, names_);
+    return dim.is_constant() ? dim.is(*old.value) : !follows_from_inputs(dim);
   });
 }
 

@@ -101,7 +101,9 @@ BodyNeeds::BodyNeeds(const Analysis& analysis) {
     if (node.has_subgraphs && node.is("Loop") && analysis.may_never_run(node)) {
       const auto& results = node.subgraph("body")->outputs;
       for (size_t index = first_scan_output(node); index < node.outputs.size(); ++index) {
-        if (is_read(node.outputs[index])) untouchable.insert(results[index + 1]);
+        if (!is_read(node.outputs[index])) continue;
+        untouchable.insert(results[index + 1]);
+        any_declaration |= !static_count(analysis.facts(*results[index + 1]->value).type);
       }
     }
     if (!node.has_subgraphs || !node.is("Scan")) return;

@@ -35,9 +35,10 @@ struct BodyNeeds {
 
   // ONNX Runtime cannot run a Scan whose results have no shape, and after an edit it may fail to infer one.
   std::unordered_set<const Graph*> scan_bodies;
-  bool any_declaration = false;  // we cannot infer one either, so it may need all that it had
   // These give their shapes to the scan outputs of a Loop that never runs.
   std::unordered_set<const Declaration*> untouchable;
+  // We cannot infer one of those shapes ourselves, so a loader may need all that it had.
+  bool any_declaration = false;
 };
 
 }  // namespace ofn

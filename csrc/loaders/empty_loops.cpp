@@ -1,7 +1,5 @@
 #include "loaders/empty_loops.h"
 
-#include <unordered_set>
-
 #include "analysis/control_flow.h"
 #include "loaders/hazards.h"
 
@@ -85,10 +83,18 @@ bool has_scan_outputs(const Model& model) {
   return found;
 }
 
-std::vector<Hazard> unsettled_by_edits(const Analysis& analysis, const Protection& protection) {
+Loops loops_that_start(const Analysis& analysis) {
+  Loops loops;
+  for_each_node(analysis.model, [&](const Node& node) {
+    if (reads_a_scan_output(node) && !analysis.may_never_run(node)) loops.insert(&node);
+  });
+  return loops;
+}
+
+std::vector<Hazard> unsettled_by_edits(const Analysis& analysis, const Protection& protection, const Loops& starting) {
   std::vector<Hazard> hazards;
   for_each_node(analysis.model, [&](const Node& node) {
-    if (!protection.hides(node) && knows_more_than_it_declares(analysis, node))
+    if (!protection.hides(node) && !starting.contains(&node) && knows_more_than_it_declares(analysis, node))
       hazards.push_back({node.origin, Obstacle::Kind::kUnseenShape});
   });
   return hazards;

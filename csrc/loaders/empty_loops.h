@@ -3,6 +3,8 @@
 // infers.
 #pragma once
 
+#include <unordered_set>
+
 #include "ir/editor.h"
 #include "loaders/protection.h"
 
@@ -15,7 +17,11 @@ bool has_scan_outputs(const Model& model);
 // model, and no edit so far has told a loader more of these results.
 std::vector<Hazard> settle_empty_loops(Editor& editor, const Analysis& analysis, bool is_pinned);
 
+// Such a Loop starts wherever the original answers, even if an edit removes the proof.
+using Loops = std::unordered_set<const Node*>;
+Loops loops_that_start(const Analysis& analysis);
+
 // After edits: the Loops that were settled and not hidden, and of whose scan outputs more can now be inferred.
-std::vector<Hazard> unsettled_by_edits(const Analysis& analysis, const Protection& protection);
+std::vector<Hazard> unsettled_by_edits(const Analysis& analysis, const Protection& protection, const Loops& starting);
 
 }  // namespace ofn

@@ -72,6 +72,19 @@ def reuse_names(graph, outer=None, depth=0):
                 reuse_names(attribute.g, names, depth + 1)
 
 
+def declared_dims(graph, is_main=True):
+    for entry in [*graph.value_info, *graph.output, *([] if is_main else graph.input)]:
+        yield from entry.type.tensor_type.shape.dim
+    for attribute in (one for node in graph.node for one in node.attribute if one.HasField("g")):
+        yield from declared_dims(attribute.g, False)
+
+
+def outdate_a_declaration(graph, draw):
+    """As when someone made an input dynamic by hand, and left the rest."""
+    if dims := [dim for dim in declared_dims(graph) if dim.dim_value or dim.dim_param in ("N", "M")]:
+        draw.one_of(*dims).dim_value = draw.int(1, 3)
+
+
 def generate(seed):
     """The model, and its feeds. Seeds take the operators in turn."""
     draw, operator = Draw(seed), OPERATORS[seed % len(OPERATORS)]
@@ -96,4 +109,6 @@ def generate(seed):
     if draw.chance(0.2) and not shared.functions:
         with contextlib.suppress(onnx.shape_inference.InferenceError):
             model = onnx.shape_inference.infer_shapes(model, strict_mode=True)
+    if draw.chance(0.3):
+        outdate_a_declaration(model.graph, draw)
     return model, [{name: arrays[feed] for name, (_, arrays) in shared.inputs.items()} for feed in range(FEEDS)]
