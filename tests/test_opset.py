@@ -63,6 +63,19 @@ def test_an_old_softmax_keeps_the_shape_of_an_empty_tensor(higher):
     check(model(f"{IMAGE} {{ y = Softmax(x) }}", 11), None, feeds + FEEDS, opset=higher)
 
 
+@pytest.mark.parametrize("passes", [None, []])
+@pytest.mark.parametrize("padding", ["SAME_LOWER", "VALID", "NOTSET"])
+def test_a_size_that_only_the_old_inference_gave_a_pool_is_not_kept(padding, passes):
+    text = f"""(float[N,2,5] x) => (float[?,?,?] y)
+        {{ p = AveragePool<auto_pad="{padding}", ceil_mode=1, kernel_shape=[1], strides=[3]>(x) y = Neg(p) }}"""
+    original = onnx.shape_inference.infer_shapes(model(text, 19))
+    assert original.graph.output[0].type.tensor_type.shape.dim[2].dim_value == 3
+    raised = ofn.fold(original, opset=22, passes=passes)
+    onnx.checker.check_model(raised, full_check=True)
+    x = normal(1, 2, 5)
+    assert_same(run(raised, {"x": x}), run(original, {"x": x}))
+
+
 def test_the_ir_version_rises_only_as_far_as_it_must():
     original = model(f"{IMAGE} {{ y = Relu(x) }}", 7, 3)
     for opset in range(8, _core.OPSETS[1] + 1):

@@ -89,6 +89,33 @@ void count_axes_from_front(Editor& editor, const Analysis& analysis) {
   });
 }
 
+void forget_sizes_after_disputed_pools(Editor& editor, const Analysis& analysis) {
+  const Graph& main = *editor.model().graph;
+  Nodes found;
+  for_each_node(main, [&](const Node& node) {
+    if (analysis.obstacle(node).kind == Obstacle::Kind::kDisputedShape && (node.callee || node.find("ceil_mode")))
+      found.insert(&node);
+  });
+  if (found.empty()) return;
+  add_descendants(main, found);
+  const auto keep_only_what_is_proved = [&](const Declaration& declaration) {
+    const std::optional<Shape>& known = analysis.facts(*declaration.value).type.shape;
+    DeclaredType type = declaration.type;
+    for (size_t axis = 0; type.shape && axis < type.shape->size(); ++axis) {
+      std::optional<int64_t>& size = (*type.shape)[axis].value;
+      if (size && !(known && axis < known->size() && (*known)[axis].is(*size))) size.reset();
+    }
+    editor.retype(declaration, std::move(type));
+  };
+  for_each_graph(main, [&](const Graph& graph) {
+    for (const auto* declarations : {&graph.outputs, &graph.annotations}) {
+      for (const Declaration* declaration : *declarations) {
+        if (declaration->value && found.contains(declaration->value->producer)) keep_only_what_is_proved(*declaration);
+      }
+    }
+  });
+}
+
 void declare_initializers_as_inputs(Editor& editor) {
   if (editor.model().ir_version >= 4) return;
   for (const Value* value : editor.model().graph->initializers) {

@@ -27,6 +27,10 @@ void declare_sizes_of_resize(Editor& editor, const Analysis& analysis, const Pro
 // Before opset 11, runtimes take a negative axis of Squeeze and Unsqueeze, but ONNX's inference ignores it.
 void count_axes_from_front(Editor& editor, const Analysis& analysis);
 
+// Before opset 22, ONNX's inference may count a window too many for a pool with ceil_mode. Sizes that were declared on
+// its word would be refused from then on.
+void forget_sizes_after_disputed_pools(Editor& editor, const Analysis& analysis);
+
 // In IR 3, every initializer must be an input too.
 void declare_initializers_as_inputs(Editor& editor);
 

@@ -83,15 +83,15 @@ bool has_scan_outputs(const Model& model) {
   return found;
 }
 
-Loops loops_that_start(const Analysis& analysis) {
-  Loops loops;
+Nodes loops_that_start(const Analysis& analysis) {
+  Nodes loops;
   for_each_node(analysis.model, [&](const Node& node) {
     if (reads_a_scan_output(node) && !analysis.may_never_run(node)) loops.insert(&node);
   });
   return loops;
 }
 
-std::vector<Hazard> unsettled_by_edits(const Analysis& analysis, const Protection& protection, const Loops& starting) {
+std::vector<Hazard> unsettled_by_edits(const Analysis& analysis, const Protection& protection, const Nodes& starting) {
   std::vector<Hazard> hazards;
   for_each_node(analysis.model, [&](const Node& node) {
     if (!protection.hides(node) && !starting.contains(&node) && knows_more_than_it_declares(analysis, node))

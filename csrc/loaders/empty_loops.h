@@ -3,8 +3,6 @@
 // infers.
 #pragma once
 
-#include <unordered_set>
-
 #include "ir/editor.h"
 #include "loaders/protection.h"
 
@@ -18,10 +16,9 @@ bool has_scan_outputs(const Model& model);
 std::vector<Hazard> settle_empty_loops(Editor& editor, const Analysis& analysis, bool is_pinned);
 
 // Such a Loop starts wherever the original answers, even if an edit removes the proof.
-using Loops = std::unordered_set<const Node*>;
-Loops loops_that_start(const Analysis& analysis);
+Nodes loops_that_start(const Analysis& analysis);
 
 // After edits: the Loops that were settled and not hidden, and of whose scan outputs more can now be inferred.
-std::vector<Hazard> unsettled_by_edits(const Analysis& analysis, const Protection& protection, const Loops& starting);
+std::vector<Hazard> unsettled_by_edits(const Analysis& analysis, const Protection& protection, const Nodes& starting);
 
 }  // namespace ofn

@@ -1,28 +1,12 @@
 #include "loaders/protection.h"
 
 #include <unordered_map>
-#include <unordered_set>
 
 #include "loaders/hazards.h"
 #include "loaders/inside_tensors.h"
 
 namespace ofn {
 namespace {
-
-using Nodes = std::unordered_set<const Node*>;
-
-// Adds to `found` the nodes of `graph` that follow from those in it, and answers whether it has any of the graph's.
-bool add_descendants(const Graph& graph, Nodes& found) {
-  const auto follows = [&](const Value* value) { return value && found.contains(value->producer); };
-  bool any = std::ranges::any_of(graph.outputs, follows, &Declaration::value);
-  for (const Node* node : graph.nodes) {
-    bool reached = found.contains(node) || std::ranges::any_of(node->inputs, follows);
-    node->for_each_subgraph([&](const Graph& body) { reached |= add_descendants(body, found); });
-    if (reached) found.insert(node);
-    any |= reached;
-  }
-  return any;
-}
 
 // Whether storing the value, or computing it more simply, could let a loader work out a shape.
 bool may_be_read_as_sizes(const Value& value, const Facts& facts, const Protection& protection) {
@@ -60,6 +44,18 @@ Nodes plain_nodes(const Analysis& analysis, const Protection& protection) {
 }
 
 }  // namespace
+
+bool add_descendants(const Graph& graph, Nodes& found) {
+  const auto follows = [&](const Value* value) { return value && found.contains(value->producer); };
+  bool any = std::ranges::any_of(graph.outputs, follows, &Declaration::value);
+  for (const Node* node : graph.nodes) {
+    bool reached = found.contains(node) || std::ranges::any_of(node->inputs, follows);
+    node->for_each_subgraph([&](const Graph& body) { reached |= add_descendants(body, found); });
+    if (reached) found.insert(node);
+    any |= reached;
+  }
+  return any;
+}
 
 Protection::Protection(const Analysis& analysis, const std::vector<Hazard>& hazards)
     : nodes_(analysis.model.all_nodes().size()), origins_(nodes_.size()) {

@@ -6,9 +6,16 @@
 // gets no annotation. Nodes whose shapes a loader knows exactly have nothing to hide, and stay free.
 #pragma once
 
+#include <unordered_set>
+
 #include "analysis/analysis.h"
 
 namespace ofn {
+
+using Nodes = std::unordered_set<const Node*>;
+
+// Adds to `found` the nodes of `graph` that follow from those in it, and answers whether it has any of the graph's.
+bool add_descendants(const Graph& graph, Nodes& found);
 
 struct Hazard {
   size_t origin;

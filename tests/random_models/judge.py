@@ -168,19 +168,21 @@ def try_external_data(model, cases, tally):
         compare(session(Path(folder, "out.onnx")), cases, tally)
 
 
-def judge(seed, tally):
-    tally.on_original(True)
-    model, feeds = generate(seed)
-    try:
-        answers = answers_of(model, feeds)
-    except Exception:  # ONNX Runtime lacks a kernel, or can see that a branch is illegal
-        tally.not_loaded += 1
-        return
-    tally.on_original(False)
-    tally.models += 1
-    if answers:
-        tally.operators.update({(node.domain, node.op_type) for node in all_nodes(model)})
+def answers_with_unset_memory(model, feed):
+    """ONNX Runtime's Concat makes room for an empty input as if it had the others' sizes, and never fills it."""
+    shown = onnx.ModelProto.FromString(model.SerializeToString())
+    joins = [[*node.output, *node.input] for node in model.graph.node if node.op_type == "Concat"]
+    names = sorted({name for join in joins for name in join})
+    del shown.graph.output[:]
+    shown.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names)
+    for _, arrays in answers_of(shown, [feed]) if joins else []:
+        sizes = {name: array.size for name, array in zip(names, arrays, strict=True)}
+        if any(sizes[result] > sum(map(sizes.get, parts)) for result, *parts in joins):
+            return True
+    return False
 
+
+def try_everything(seed, model, answers, tally):
     draw = Draw([seed, 1])
     for options in [{}, {"passes": [name for name in ofn.PASSES if draw.chance(0.5)]}]:
         with noted(seed, options):
@@ -197,3 +199,24 @@ def judge(seed, tally):
     if draw.chance(0.2):
         with noted(seed, "external data"):
             try_external_data(model, answers, tally)
+
+
+def judge(seed, tally):
+    tally.on_original(True)
+    model, feeds = generate(seed)
+    try:
+        answers = answers_of(model, feeds)
+    except Exception:  # ONNX Runtime lacks a kernel, or can see that a branch is illegal
+        tally.not_loaded += 1
+        return
+    tally.on_original(False)
+    tally.models += 1
+    if answers:
+        tally.operators.update({(node.domain, node.op_type) for node in all_nodes(model)})
+    try:
+        try_everything(seed, model, answers, tally)
+    except AssertionError:
+        sound = [case for case in answers if not answers_with_unset_memory(model, case[0])]
+        if len(sound) == len(answers):
+            raise
+        try_everything(seed, model, sound, tally)

@@ -1,5 +1,6 @@
 #include "passes/opset/raise_opset.h"
 
+#include "loaders/declarations.h"
 #include "ops/schemas.h"
 #include "passes/opset/restatement.h"
 
@@ -105,6 +106,7 @@ bool raise_opset(Editor& editor, Analysis& analysis, int64_t target) {
   if (model.has_training_info) throw Error("opset", "a model with training information keeps its opset");
 
   analysis.walk_model();
+  if (default_opset(model.opsets) < 22 && target >= 22) forget_sizes_after_disputed_pools(editor, analysis);
   Raiser(editor, analysis, nullptr, default_opset(model.opsets), target).raise(*model.graph);
   for (const Function* function : model.functions) {
     Raiser raiser(editor, analysis, function, default_opset(function->opsets), target);
