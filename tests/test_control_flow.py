@@ -7,6 +7,7 @@ from support import (
     check_unchanged,
     choice,
     dims,
+    fold_as_promised,
     model,
     normal,
     ops,
@@ -258,6 +259,18 @@ def test_a_loop_that_started_in_the_original_is_not_hidden_when_the_proof_goes()
         flat = Flatten<axis=2>(x) r = Relu(flat) sizes = Shape(x) v = Reshape(r,sizes) all = Size(v) n = Min(all,one)
         y = Loop(n,yes) <body = g (int64 i, bool c) => (bool d, float[] s) { d = Identity(c) s = Neg(v) }> }"""
     assert "Reshape" not in ops(check(text, None, [{"x": normal(6, 3, 2)}], passes=["simplify"]))
+
+
+def test_a_hidden_value_does_not_keep_a_stale_size():
+    text = """(float[2,4] x) => (float[?] y) <int64[1] axis = {1}, int64[1] flat = {-1}, bool no = {0}, float[2,1] v> {
+        s = Shape(x) a = Abs(s) v = Reshape(x,a)
+        r = If(no) <then_branch = t () => (float[] p) { p = Squeeze(v,axis) },
+                    else_branch = e () => (float[] q) { q = Identity(v) }>
+        y = Reshape(r,flat) }"""
+    folded, _ = fold_as_promised(model(text), passes=["infer_types"])
+    assert dims(annotation(folded, "v")) == [2, None]
+    x = normal(2, 4)
+    assert run(folded, {"x": x})[0].tolist() == x.ravel().tolist()
 
 
 STALE_STEP = """(float[{batch},3] x, int64 n) => (float[?,?,?] {output}) <bool yes = {{1}}, int64[2] to = {{-1,3}}> {{

@@ -73,8 +73,10 @@ bool Updater::contradicts(const DeclaredType& declared, const Type& type) const 
 
 void Updater::update(const Declaration& declaration, Keep least, bool refine) const {
   const Value* value = declaration.value;
-  if (!value || session_.protection.hides(*value)) return;
+  if (!value) return;
   const Facts& facts = session_.analysis.facts(*value);
+  if (session_.protection.hides(*value))
+    return session_.editor.retype(declaration, without_stale_sizes(declaration.type, facts.type));
   if (!refine && !contradicts(declaration.type, facts.type)) return;
   // A sparse initializer is dense to us, and to its readers, but not to the checker.
   if (value->initializer && value->initializer->is_sparse()) return;

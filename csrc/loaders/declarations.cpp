@@ -26,6 +26,21 @@ bool is_misnamed(const DeclaredDim& declared, Dim dim, const InputNames& names) 
   return dim.expr() && names.contains(declared.name) && declare(dim).name != declared.name && follows_from_inputs(dim);
 }
 
+bool is_stale(const DeclaredType& declared, const Type& type) {
+  if (!declared.shape || !type.shape) return false;
+  return declared.shape->size() != type.shape->size() || without_stale_sizes(declared, type) != declared;
+}
+
+DeclaredType without_stale_sizes(DeclaredType declared, const Type& type) {
+  if (!declared.shape || !type.shape || declared.shape->size() != type.shape->size()) return declared;
+  for (size_t axis = 0; axis < type.shape->size(); ++axis) {
+    DeclaredDim& stated = (*declared.shape)[axis];
+    const Dim size = (*type.shape)[axis];
+    if (stated.is_fixed() && size.is_constant() && stated.value != size.value()) stated.value.reset();
+  }
+  return declared;
+}
+
 InputNames names_among_inputs(const Model& model) {
   InputNames names;
   for (const Declaration* input : model.graph->inputs) {

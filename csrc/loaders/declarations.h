@@ -17,6 +17,12 @@ using InputNames = std::unordered_set<std::string_view>;
 InputNames names_among_inputs(const Model& model);
 bool is_misnamed(const DeclaredDim& declared, Dim dim, const InputNames& names);
 
+// Whether the declaration has another rank or another fixed size than was proved.
+bool is_stale(const DeclaredType& declared, const Type& type);
+// A hidden value's declaration may say no more than it did. If it is stale it must say less, or a loader would carry
+// its sizes on to values that are declared truly.
+DeclaredType without_stale_sizes(DeclaredType declared, const Type& type);
+
 // At opset 10, ONNX's inference lets a sliced dimension keep its old name, with the same danger. Only a declared name
 // overrides that, so these are the one kind of derived dimension that gets a name.
 void name_sliced_dims(Editor& editor, const Analysis& analysis, const Protection& protection);

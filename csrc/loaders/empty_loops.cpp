@@ -1,6 +1,7 @@
 #include "loaders/empty_loops.h"
 
 #include "analysis/control_flow.h"
+#include "loaders/declarations.h"
 #include "loaders/hazards.h"
 
 namespace ofn {
@@ -21,13 +22,6 @@ bool says_as_much(const DeclaredType& declared, const Type& type) {
 
 bool is_all_fixed(const DeclaredType& declared) {
   return declared.shape && std::ranges::all_of(*declared.shape, &DeclaredDim::is_fixed);
-}
-
-bool is_stale(const DeclaredType& declared, const Type& type) {
-  const auto may_fit = [](const DeclaredDim& stated, Dim dim) {
-    return !stated.is_fixed() || !dim.is_constant() || stated.value == dim.value();
-  };
-  return declared.shape && type.shape && !std::ranges::equal(*declared.shape, *type.shape, may_fit);
 }
 
 bool knows_more_than_it_declares(const Analysis& analysis, const Node& loop) {

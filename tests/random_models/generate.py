@@ -8,6 +8,7 @@ import numpy as np
 import onnx
 from draw import Draw
 from forms import OPERATORS
+from support import all_nodes
 
 from random_models import idiom_steps
 from random_models.builder import FEEDS, Builder, Shared, Value, declare, fixed
@@ -109,6 +110,7 @@ def generate(seed):
     if draw.chance(0.2) and not shared.functions:
         with contextlib.suppress(onnx.shape_inference.InferenceError):
             model = onnx.shape_inference.infer_shapes(model, strict_mode=True)
-    if draw.chance(0.3):
+    # A false size that only a loader can refute, as after the operators of other domains, is outside the promise.
+    if draw.chance(0.3) and not any(node.domain for node in all_nodes(model)):
         outdate_a_declaration(model.graph, draw)
     return model, [{name: arrays[feed] for name, (_, arrays) in shared.inputs.items()} for feed in range(FEEDS)]
