@@ -73,16 +73,27 @@ def reuse_names(graph, outer=None, depth=0):
                 reuse_names(attribute.g, names, depth + 1)
 
 
-def declared_dims(graph, is_main=True):
-    for entry in [*graph.value_info, *graph.output, *([] if is_main else graph.input)]:
-        yield from entry.type.tensor_type.shape.dim
+def declarations(graph, is_main=True):
+    yield from [*graph.value_info, *graph.output, *([] if is_main else graph.input)]
     for attribute in (one for node in graph.node for one in node.attribute if one.HasField("g")):
-        yield from declared_dims(attribute.g, False)
+        yield from declarations(attribute.g, False)
 
 
-def outdate_a_declaration(graph, draw):
+def outdate_a_declaration(model, draw):
     """As when someone made an input dynamic by hand, and left the rest."""
-    if dims := [dim for dim in declared_dims(graph) if dim.dim_value or dim.dim_param in ("N", "M")]:
+    nodes = list(all_nodes(model))
+    if any(node.domain for node in nodes):  # after these, a size may be false in a way that only a loader can see
+        return
+    # Any other false size could reach the empty results of a Loop that never runs, which a fold rightly changes.
+    steps = [
+        result
+        for node in nodes
+        if node.op_type == "Loop"
+        for result in node.attribute[0].g.output[max(len(node.input), 2) - 1 :]
+    ]
+    entries = steps or declarations(model.graph)
+    dims = [dim for entry in entries for dim in entry.type.tensor_type.shape.dim]
+    if dims := [dim for dim in dims if dim.dim_value or dim.dim_param in ("N", "M")]:
         draw.one_of(*dims).dim_value = draw.int(1, 3)
 
 
@@ -110,7 +121,6 @@ def generate(seed):
     if draw.chance(0.2) and not shared.functions:
         with contextlib.suppress(onnx.shape_inference.InferenceError):
             model = onnx.shape_inference.infer_shapes(model, strict_mode=True)
-    # A false size that only a loader can refute, as after the operators of other domains, is outside the promise.
-    if draw.chance(0.3) and not any(node.domain for node in all_nodes(model)):
-        outdate_a_declaration(model.graph, draw)
+    if draw.chance(0.3):
+        outdate_a_declaration(model, draw)
     return model, [{name: arrays[feed] for name, (_, arrays) in shared.inputs.items()} for feed in range(FEEDS)]
