@@ -1,6 +1,7 @@
 """fold_shapes, and what is believed of declared shapes."""
 
 import numpy as np
+import onnx
 import pytest
 from support import INDICES, annotation, check, check_unchanged, dims, model, normal, ops, stored
 
@@ -111,6 +112,20 @@ def test_a_stale_size_is_corrected_without_infer_types_too():
     text = "(float[N,4] x) => (float[1,4] y) <float[1,4] r> { i = Identity(x) r = Relu(i) y = Neg(r) }"
     folded = check(text, passes=["simplify"])
     assert dims(annotation(folded, "r")) == dims(annotation(folded, "y")) == ["N", 4]
+
+
+def test_a_name_that_inference_gave_to_all_items_of_a_sequence_goes_without_infer_types_too():
+    text = """(float[N] x, int64[2] parts) => (float[?] y) <int64 zero = {0}, int64 one = {1}> { i = Identity(x)
+        s = SplitToSequence(i,parts) a = SequenceAt(s,zero) b = SequenceAt(s,one) y = Concat<axis=0>(b,a) }"""
+    original = onnx.shape_inference.infer_shapes(model(text))
+    assert dims(annotation(original, "a")) == dims(annotation(original, "b")) == ["unk__0"]
+    folded = check(original, None, [{"x": normal(5), "parts": [2, 3]}], passes=["simplify"])
+    assert dims(annotation(folded, "a")) == dims(annotation(folded, "b")) == [None]
+
+
+def test_a_slice_of_opset_10_is_named_even_if_its_annotation_has_no_shape():
+    text = "(float[N] x) => (float[?] y) <float[] s> { i = Identity(x) s = Slice(i,one,two) y = Neg(s) }"
+    assert dims(annotation(check(model(text, 10, one=[1], two=[2]), passes=["simplify"]), "s")) == ["s_size_0"]
 
 
 def test_a_false_name_stays_on_its_output_and_goes_no_further():

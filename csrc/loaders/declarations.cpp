@@ -63,8 +63,8 @@ void name_sliced_dims(Editor& editor, const Analysis& analysis, const Protection
     for (size_t axis = 0; axis < after.size(); ++axis) {
       if (before[axis].is_constant() || before[axis] == after[axis]) continue;
       if (!sliced->declaration) editor.annotate(*sliced, declare(type), false);
-      DeclaredType declared = sliced->declaration->type;
-      if (!declared.shape || declared.shape->size() != after.size()) return;
+      const DeclaredType& old = sliced->declaration->type;
+      DeclaredType declared = old.shape && old.shape->size() == after.size() ? old : declare(type);
       DeclaredDim& dim = (*declared.shape)[axis];
       const Dim size = after[axis];
       if (size.is_constant()) {

@@ -8,7 +8,7 @@ import numpy as np
 import onnx
 from draw import Draw
 from forms import OPERATORS
-from support import all_nodes
+from support import all_nodes, is_valid
 
 from random_models import idiom_steps
 from random_models.builder import FEEDS, Builder, Shared, Value, declare, fixed
@@ -94,7 +94,11 @@ def outdate_a_declaration(model, draw):
     entries = steps or declarations(model.graph)
     dims = [dim for entry in entries for dim in entry.type.tensor_type.shape.dim]
     if dims := [dim for dim in dims if dim.dim_value or dim.dim_param in ("N", "M")]:
-        draw.one_of(*dims).dim_value = draw.int(1, 3)
+        dim, old = draw.one_of(*dims), onnx.TensorShapeProto.Dimension()
+        old.CopyFrom(dim)
+        dim.dim_value = draw.int(1, 3)
+        if not is_valid(model):
+            dim.CopyFrom(old)
 
 
 def generate(seed):

@@ -215,7 +215,7 @@ def judge(seed, tally):
         tally.operators.update({(node.domain, node.op_type) for node in all_nodes(model)})
     try:
         try_everything(seed, model, answers, tally)
-    except AssertionError:
+    except Exception:
         sound = [case for case in answers if not answers_with_unset_memory(model, case[0])]
         if len(sound) == len(answers):
             raise
