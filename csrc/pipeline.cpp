@@ -93,7 +93,7 @@ std::vector<Hazard> run_passes(Session& session, const Options& options, const s
     if (has_loops && !edits_graph) session.analysis.walk_model();  // with what the bodies now declare
     hazards.insert(hazards.end(), hidden.begin(), hidden.end());
     session.protection = hazards.empty() ? Protection() : Protection(session.analysis, hazards);
-    const Nodes starting = has_loops ? loops_that_start(session.analysis) : Nodes();
+    const Origins starting = has_loops ? loops_that_start(session.analysis) : Origins();
     if (!edits_graph || !fold_to_the_end(session)) break;
     edited = true;
     if (auto shown = unsettled_by_edits(session.analysis, session.protection, starting); !shown.empty()) return shown;

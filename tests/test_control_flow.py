@@ -253,12 +253,13 @@ def test_an_empty_scan_output_keeps_a_size_that_only_the_body_declares():
     assert run(check(text, None, feeds), feeds[0])[0].shape == (0, 0, 2)
 
 
-def test_a_loop_that_started_in_the_original_is_not_hidden_when_the_proof_goes():
+@pytest.mark.parametrize("step", ["s = Neg(v)", "same = Abs(v) s = Neg(same)"], ids=["kept", "rebuilt"])
+def test_a_loop_that_started_in_the_original_is_not_hidden_when_the_proof_goes(step):
     # With M at 0 the Reshape would fail, so the Loop has a turn.
     text = """(float[6,M,2] x) => (float[?,?,?,?] y) <bool yes = {1}, int64 one = {1}> {
         flat = Flatten<axis=2>(x) r = Relu(flat) sizes = Shape(x) v = Reshape(r,sizes) all = Size(v) n = Min(all,one)
-        y = Loop(n,yes) <body = g (int64 i, bool c) => (bool d, float[] s) { d = Identity(c) s = Neg(v) }> }"""
-    assert "Reshape" not in ops(check(text, None, [{"x": normal(6, 3, 2)}], passes=["simplify"]))
+        y = Loop(n,yes) <body = g (int64 i, bool c) => (bool d, float[] s) { d = Identity(c) STEP }> }"""
+    assert "Reshape" not in ops(check(text.replace("STEP", step), None, [{"x": normal(6, 3, 2)}], passes=["simplify"]))
 
 
 def test_a_hidden_value_does_not_keep_a_stale_size():

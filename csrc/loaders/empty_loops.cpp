@@ -77,18 +77,20 @@ bool has_scan_outputs(const Model& model) {
   return found;
 }
 
-Nodes loops_that_start(const Analysis& analysis) {
-  Nodes loops;
+Origins loops_that_start(const Analysis& analysis) {
+  Origins starting, doubtful;  // the copies of one Loop may differ
   for_each_node(analysis.model, [&](const Node& node) {
-    if (reads_a_scan_output(node) && !analysis.may_never_run(node)) loops.insert(&node);
+    if (reads_a_scan_output(node)) (analysis.may_never_run(node) ? doubtful : starting).insert(node.origin);
   });
-  return loops;
+  for (const size_t origin : doubtful) starting.erase(origin);
+  return starting;
 }
 
-std::vector<Hazard> unsettled_by_edits(const Analysis& analysis, const Protection& protection, const Nodes& starting) {
+std::vector<Hazard> unsettled_by_edits(const Analysis& analysis, const Protection& protection,
+                                       const Origins& starting) {
   std::vector<Hazard> hazards;
   for_each_node(analysis.model, [&](const Node& node) {
-    if (!protection.hides(node) && !starting.contains(&node) && knows_more_than_it_declares(analysis, node))
+    if (!protection.hides(node) && !starting.contains(node.origin) && knows_more_than_it_declares(analysis, node))
       hazards.push_back({node.origin, Obstacle::Kind::kUnseenShape});
   });
   return hazards;

@@ -16,9 +16,10 @@ bool has_scan_outputs(const Model& model);
 std::vector<Hazard> settle_empty_loops(Editor& editor, const Analysis& analysis, bool is_pinned);
 
 // Such a Loop starts wherever the original answers, even if an edit removes the proof.
-Nodes loops_that_start(const Analysis& analysis);
+using Origins = std::unordered_set<size_t>;
+Origins loops_that_start(const Analysis& analysis);
 
 // After edits: the Loops that were settled and not hidden, and of whose scan outputs more can now be inferred.
-std::vector<Hazard> unsettled_by_edits(const Analysis& analysis, const Protection& protection, const Nodes& starting);
+std::vector<Hazard> unsettled_by_edits(const Analysis& analysis, const Protection& protection, const Origins& starting);
 
 }  // namespace ofn
