@@ -65,7 +65,7 @@ void finish(Session& session, bool edited, bool interface_changed) {
 }
 
 // Answers with the hazards that it found beyond `hidden`.
-std::vector<Hazard> run_passes(Session& session, const Options& options, const std::vector<Hazard>& hidden) {
+std::vector<Hazard> run_passes(Session& session, const Options& options, std::vector<Hazard> hidden) {
   const InterfaceOptions& interface = options.interface;
   change_interface(session, interface);
   verify(session.model, "changing the interface");
@@ -99,6 +99,7 @@ std::vector<Hazard> run_passes(Session& session, const Options& options, const s
     if (auto shown = unsettled_by_edits(session.analysis, session.protection, starting); !shown.empty()) return shown;
     // An edit may also remove the node whose demand proved that a Loop starts.
     if (hazards.empty() && !has_loops) break;
+    hidden = still_shown(session.analysis, hidden);
   }
   finish(session, edited, interface.changes_anything());
   return session.protection.new_hazards(session.analysis);

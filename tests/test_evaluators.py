@@ -7,7 +7,7 @@ import pytest
 from draw import Draw
 from forms import Form, make_call
 from forms.native import FORMS
-from support import INT64_MAX, INT64_MIN, assert_same, constant_call, constant_outputs, ops, run
+from support import INT64_MAX, INT64_MIN, assert_same, constant_call, constant_outputs, model, ops, run
 from systems import add_note, needs_current_onnx
 
 import onnxfold_native as ofn
@@ -141,3 +141,22 @@ def test_opsets_that_we_do_not_know_pass_through(opset):
 
 def test_a_new_nan_has_the_same_bits_on_every_processor():
     assert evaluate("Sqrt", np.float32([-1])).view(np.uint32).tolist() == [0x7FC00000]
+
+
+@pytest.mark.parametrize("rounding", ["floor", "ceil", "round_prefer_floor", "round_prefer_ceil"])
+@pytest.mark.parametrize(
+    "mode", ["half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "asymmetric", "align_corners"]
+)
+def test_a_nearest_resize_picks_the_element_that_the_runtime_does_at_every_small_size(mode, rounding):
+    """Random sizes seldom land on a tie."""
+    resize = f'Resize<coordinate_transformation_mode="{mode}", nearest_mode="{rounding}">'
+    sizes = range(1, 20)
+    weights = {f"x{size}": np.arange(size, dtype=np.float32) for size in sizes}
+    weights |= {f"size{size}": [size] for size in sizes} | {f"scale{size}": [1 + size / 6] for size in sizes}
+    calls = [f"(x{a},,,size{b})" for a in sizes for b in sizes] + [f"(x{a},,scale{b})" for a in sizes for b in sizes]
+    outputs = ",".join(f"float[?] y{index}" for index in range(len(calls)))
+    nodes = " ".join(f"y{index} = {resize}{call}" for index, call in enumerate(calls))
+    original = model(f"() => ({outputs}) {{ {nodes} }}", 19, **weights)
+    folded = ofn.fold(original, max_growth=2**20)
+    assert ops(folded)["Resize"] < 0.6 * len(calls)
+    assert_same(run(folded), run(original), 0, 0)

@@ -244,3 +244,12 @@ def test_a_rest_beside_a_zero_is_not_moved_to_another_input():
     text = """(float[N,2,3] x) => (float[?,?] y) {
         n = Shape<end=1>(x) f = Flatten<axis=2>(x) s = Concat<axis=0>(n,rest) y = Reshape<allowzero=1>(f,s) }"""
     check(model(text, rest=[-1]), feeds=[{"x": normal(rows, 2, 3)} for rows in (0, 2)])
+
+
+def test_what_is_hidden_is_folded_once_the_proof_of_its_failure_has_gone():
+    # The Squeeze proves that N is 1, under which the Reshape must fail.
+    text = """(float[N,4] x, float[4] w, bool c) => (int64 n, float[?] y) <int64[1] zero = {0}, int64[1] less = {-2}> {
+        v = Squeeze(x,zero) n = Size(v) rows = Shape<end=1>(x) two = Abs(less) to = Mul(rows,two)
+        y = If(c) <then_branch = t () => (float[?] p) { p = Reshape(w,to) },
+                   else_branch = e () => (float[?] q) { q = Neg(w) }> }"""
+    check(text, "Shape Mul If Reshape Neg", [{"x": normal(1, 4), "w": normal(4), "c": False}])

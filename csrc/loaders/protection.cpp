@@ -57,6 +57,17 @@ bool add_descendants(const Graph& graph, Nodes& found) {
   return any;
 }
 
+std::vector<Hazard> still_shown(const Analysis& analysis, const std::vector<Hazard>& hazards) {
+  std::unordered_map<size_t, int> signs;
+  for (const Hazard& hazard : hazards) signs[hazard.origin] += hazard.kind == Obstacle::Kind::kBadShapes ? 1 : 2;
+  for_each_node(analysis.model, [&](const Node& node) {
+    if (analysis.obstacle(node)) ++signs[node.origin];
+  });
+  std::vector<Hazard> shown = hazards;
+  std::erase_if(shown, [&](const Hazard& hazard) { return signs[hazard.origin] < 2; });
+  return shown;
+}
+
 Protection::Protection(const Analysis& analysis, const std::vector<Hazard>& hazards)
     : nodes_(analysis.model.all_nodes().size()), origins_(nodes_.size()) {
   const Model& model = analysis.model;

@@ -22,6 +22,10 @@ struct Hazard {
   Obstacle::Kind kind;
 };
 
+// Those of the hazards that a second fold would hide too. An edit may remove the node whose demand proved a failure.
+// One that is listed twice came back when it was let go, and stays.
+std::vector<Hazard> still_shown(const Analysis& analysis, const std::vector<Hazard>& hazards);
+
 class Protection {
  public:
   Protection() = default;

@@ -143,14 +143,19 @@ std::vector<Tap> taps_of(const Op& op, int64_t count, int64_t from, const Resize
   decline_unless(to != from && (mode != "align_corners" || axis.keeps_ratio || axis.scale * double(from) == double(to)),
                  "runtimes differ on a scale that gives no whole size");
   op.runtime.charge(capped_multiply(to, count * 64));
+  // Runtimes mix float and double in this mode's longer formula, so it is certain only where no step rounds.
+  const bool is_exact = axis.scale * double(from) == double(to) && axis.scale == std::ldexp(1, std::ilogb(axis.scale));
+  const double slack = mode == "half_pixel_symmetric" && !is_exact ? double(from) * 0x1p-20 : 0;
   std::vector<Tap> taps;
   for (int64_t i = 0; i < to; ++i) {
     const double x = source_coordinate<double>(mode, i, axis.scale, double(from), double(to));
     if (count == 1) {
       const float rough = source_coordinate<float>(mode, i, float(axis.scale), float(from), float(to));
       taps.push_back({clamped(nearest(op, x, axis.scale)), 1});
-      decline_unless(taps.back().index == clamped(nearest(op, rough, axis.scale)),
-                     "rounding decides which element is nearest");
+      for (const double other : {double{rough}, x - slack, x + slack}) {
+        decline_unless(taps.back().index == clamped(nearest(op, other, axis.scale)),
+                       "rounding decides which element is nearest");
+      }
       continue;
     }
     double total = 0;
