@@ -252,4 +252,4 @@ def test_what_is_hidden_is_folded_once_the_proof_of_its_failure_has_gone():
         v = Squeeze(x,zero) n = Size(v) rows = Shape<end=1>(x) two = Abs(less) to = Mul(rows,two)
         y = If(c) <then_branch = t () => (float[?] p) { p = Reshape(w,to) },
                    else_branch = e () => (float[?] q) { q = Neg(w) }> }"""
-    check(text, "Shape Mul If Reshape Neg", [{"x": normal(1, 4), "w": normal(4), "c": False}])
+    check(text, "If Identity Neg", [{"x": normal(1, 4), "w": normal(4), "c": False}])
