@@ -288,6 +288,15 @@ def test_a_stale_declaration_of_a_scan_output_stays_loadable(output, passes):
     check(text, None, [{"x": normal(1, 3), "n": turns} for turns in (0, 2)], passes=passes)
 
 
+def test_what_follows_a_stale_scan_output_is_not_declared_against_it():
+    text = """(float[3] x, int64 n) => (float[?,?] y) <bool yes = {1}, int64[2] parts = {1,2}, int64[1] one = {-1}> {
+        s = Shape(x) a = Abs(s) v = Reshape(x,a)
+        all = Loop(n,yes) <body = g (int64 i, bool c) => (bool d, float[2] e) { d = Identity(c) e = Neg(v) }>
+        r = Relu(all) hide = Reshape(parts,one) p, q = Split<axis=1>(r,hide) y = Mul(p,all) }"""
+    folded, _ = fold_as_promised(model(text))
+    assert dims(annotation(folded, "y")) == [None, None]
+
+
 def test_pins_correct_the_declaration_of_a_scan_output():
     pinned = ofn.fold(model(STALE_STEP.format(batch="N", output="all", target="to")), dims={"N": 4})
     onnx.checker.check_model(pinned, full_check=True)

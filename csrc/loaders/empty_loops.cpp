@@ -24,6 +24,15 @@ bool is_all_fixed(const DeclaredType& declared) {
   return declared.shape && std::ranges::all_of(*declared.shape, &DeclaredDim::is_fixed);
 }
 
+// A loader goes on with the declared sizes, so what follows must not be given the true ones.
+bool has_stale_scan_output(const Analysis& analysis, const Node& loop) {
+  if (!reads_a_scan_output(loop) || !analysis.may_never_run(loop)) return false;
+  const auto& results = loop.subgraph("body")->outputs;
+  return std::any_of(results.begin() + 1 + first_scan_output(loop), results.end(), [&](const Declaration* result) {
+    return is_stale(result->type, analysis.facts(*result->value).type);
+  });
+}
+
 bool knows_more_than_it_declares(const Analysis& analysis, const Node& loop) {
   if (!reads_a_scan_output(loop) || !analysis.may_never_run(loop)) return false;
   const Graph& body = *loop.subgraph("body");
@@ -123,7 +132,8 @@ std::vector<Hazard> settle_empty_loops(Editor& editor, const Analysis& analysis,
   const auto search = [&](const Graph& root, const Function* function) {
     for_each_node(root, [&](const Node& node) {
       if (!unsettled.contains(node.callee) && settle(node, function)) return;
-      hazards.push_back({node.origin, Obstacle::Kind::kUnseenShape});
+      using enum Obstacle::Kind;
+      hazards.push_back({node.origin, has_stale_scan_output(analysis, node) ? kDisputedShape : kUnseenShape});
       if (function) unsettled.insert(function);
     });
   };
