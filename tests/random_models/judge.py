@@ -87,14 +87,28 @@ def has_scan_outputs(model):
     return any(node.op_type == "Loop" and len(node.output) > len(node.input) - 2 for node in all_nodes(model))
 
 
-def shapes_in(cases):
-    return [[one.shape for one in answers] for _, answers in cases]
+def inner_answers(model, names, feeds):
+    """For each feed that runs, the outputs and these further values by name."""
+    shown = onnx.ModelProto.FromString(model.SerializeToString())
+    further = set(names) - {"", *(output.name for output in shown.graph.output)}
+    shown.graph.output.extend(onnx.ValueInfoProto(name=name) for name in sorted(further))
+    names = [output.name for output in shown.graph.output]
+    return [dict(zip(names, arrays, strict=True)) for _, arrays in answers_of(shown, feeds)]
 
 
-def with_empty_loops_as_in(restated_cases, cases):
+def with_empty_loops_as_in(restated, model, cases):
     """The empty results of a Loop that never runs have the shapes that a loader infers, however the model is stated."""
-    if shapes_in(restated_cases) == shapes_in(cases):
+    feeds = [feed for feed, _ in cases]
+    scanned = [
+        name for node in model.graph.node if node.op_type == "Loop" for name in node.output[len(node.input) - 2 :]
+    ]
+
+    def shapes_in(one):
+        return [[array.shape for array in arrays.values()] for arrays in inner_answers(one, scanned, feeds)]
+
+    if shapes_in(restated) == shapes_in(model):
         return cases
+    restated_cases = answers_of(restated, feeds)
     assert len(restated_cases) == len(cases)
     return restated_cases
 
@@ -102,8 +116,7 @@ def with_empty_loops_as_in(restated_cases, cases):
 def try_lowering(model, options, cases, tally):
     if options["inline_functions"] and model.functions and has_scan_outputs(model):
         with suppress(Exception):  # the original's answers stand, unless onnx's own inliner changes them too
-            inlined = onnx.inliner.inline_local_functions(model)
-            cases = with_empty_loops_as_in(answers_of(inlined, [feed for feed, _ in cases]), cases)
+            cases = with_empty_loops_as_in(onnx.inliner.inline_local_functions(model), model, cases)
     try:
         try_options(model, options, cases, tally)
     except ofn.FoldError as error:
@@ -132,14 +145,14 @@ def try_converting(model, options, cases, tally):
     if not cases or any(one.cause == "no_kernel" for one in report.explanations):
         return
     try:
-        raised_cases = answers_of(only_raised, [feed for feed, _ in cases])
+        session(only_raised)
     except NoKernel as error:
         # For a type that it has no kernel for, ONNX Runtime runs ONNX's definition, but not at every opset.
         missing = re.search(r"implementation for (\w+)", str(error))[1]
         assert missing not in ops(only_raised).keys() - ops(model).keys()
         return
     try_options(
-        model, options, with_empty_loops_as_in(raised_cases, cases) if has_scan_outputs(model) else cases, tally
+        model, options, with_empty_loops_as_in(only_raised, model, cases) if has_scan_outputs(model) else cases, tally
     )
 
 
@@ -170,16 +183,12 @@ def try_external_data(model, cases, tally):
 
 def answers_with_unset_memory(model, feed):
     """ONNX Runtime's Concat makes room for an empty input as if it had the others' sizes, and never fills it."""
-    shown = onnx.ModelProto.FromString(model.SerializeToString())
     joins = [[*node.output, *node.input] for node in model.graph.node if node.op_type == "Concat"]
-    names = sorted({name for join in joins for name in join})
-    del shown.graph.output[:]
-    shown.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names)
-    for _, arrays in answers_of(shown, [feed]) if joins else []:
-        sizes = {name: array.size for name, array in zip(names, arrays, strict=True)}
-        if any(sizes[result] > sum(map(sizes.get, parts)) for result, *parts in joins):
-            return True
-    return False
+    return any(
+        arrays[result].size > sum(arrays[part].size for part in parts)
+        for arrays in inner_answers(model, [name for join in joins for name in join], [feed])
+        for result, *parts in joins
+    )
 
 
 def try_everything(seed, model, answers, tally):
