@@ -70,6 +70,14 @@ class Job:
             from onnxfold_native.loading import refuse_unless_it_loads
 
             refuse_unless_it_loads(core, unpinned.unfolded, self.settings.custom_op_libraries)
+        # ONNX Runtime makes room for a branch's result by the shape that it inferred, which only a run shows.
+        disputed = [(op_type, node, why) for op_type, node, why in core.hazards if why.startswith("runtimes differ")]
+        if disputed and "If" in core.ops_after:
+            from onnxfold_native.verify import failure_at_run_time
+
+            if failure := failure_at_run_time(self, core):
+                op_type, node, why = disputed[0]
+                raise bad_option(f"with these pins the model would not run. At {op_type} '{node}', {why}: {failure}")
 
     def _fold_in_reference(self, target: _core.Target | None) -> _core.Job:
         """The core still reads, pins and writes, so that both backends treat files alike."""

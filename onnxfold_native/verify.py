@@ -45,6 +45,17 @@ def verify(job: Job, folded: _core.Job, report: Report) -> None:
     raise FoldError("mismatch", "; ".join(causes))
 
 
+def failure_at_run_time(job: Job, folded: _core.Job) -> str | None:
+    """Why the result cannot run on inputs that the original takes. None also where that cannot be tried."""
+    with tempfile.TemporaryDirectory(prefix="onnxfold-", ignore_cleanup_errors=True) as folder:
+        try:
+            check = _Check(job, folder)
+            _compare(check.saved(folded, "folded"), check.cases, job.settings)
+        except FoldError as error:
+            return error.cause if error.kind == "mismatch" else None
+    return None
+
+
 def compare_models(original: str, folded: str, settings: Settings) -> list[Difference]:
     """The worst difference of each output."""
     with failures_of(original, folded):

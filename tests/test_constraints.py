@@ -146,6 +146,17 @@ def test_axes_of_one_name_may_be_pinned_apart():
     assert [dims(info) for info in [*folded.graph.input, *folded.graph.output]] == [[1], [3], [4]]
 
 
+@needs_current_onnx
+def test_a_pin_under_which_a_branch_gets_the_wrong_room_is_refused():
+    branches = choice("a = Neg(p)", "b = Abs(p)", result="y")
+    pool = "p = MaxPool<ceil_mode=1, kernel_shape=[1], strides=[2]>(x)"
+    original = model(f"(float[1,1,N] x, bool c) => (float[?,?,?] y) {{ {pool} {branches} }}")
+    with pytest.raises(ofn.OptionError, match=r"would not run\. At MaxPool 'p'"):
+        ofn.fold(original, dims={"N": 4})
+    x = np.arange(5, dtype=np.float32).reshape(1, 1, 5)
+    assert run(ofn.fold(original, dims={"N": 5}), {"x": x, "c": True})[0].tolist() == [[[0, -2, -4]]]
+
+
 def test_a_pin_that_shows_a_loader_an_illegal_branch_is_refused():
     inner = choice("a = Squeeze(v,axis)", "b = Identity(v)", result="r")
     text = f"""(float[N,M] x) => (float y) {{ y = local.F(x) }}

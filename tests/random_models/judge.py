@@ -73,7 +73,7 @@ def try_pins(model, feed, tally):
     try:
         ofn.fold(model, **pins)
     except ofn.OptionError as error:
-        assert "would not load" in str(error)
+        assert re.search("would not (load|run)", str(error))
         return
     # A loader takes the shape of a Loop that never runs from what it infers, so the pins alone may change that.
     has_loop = any(node.op_type == "Loop" for node in all_nodes(model))
