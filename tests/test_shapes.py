@@ -3,7 +3,7 @@
 import numpy as np
 import onnx
 import pytest
-from support import INDICES, annotation, check, check_unchanged, dims, model, normal, ops, stored
+from support import INDICES, annotation, check, check_unchanged, dims, model, normal, ops, run, stored
 
 import onnxfold_native as ofn
 
@@ -126,6 +126,16 @@ def test_a_name_that_inference_gave_to_all_items_of_a_sequence_goes_without_infe
 def test_a_slice_of_opset_10_is_named_even_if_its_annotation_has_no_shape():
     text = "(float[N] x) => (float[?] y) <float[] s> { i = Identity(x) s = Slice(i,one,two) y = Neg(s) }"
     assert dims(annotation(check(model(text, 10, one=[1], two=[2]), passes=["simplify"]), "s")) == ["s_size_0"]
+
+
+def test_a_shared_name_that_enters_a_function_is_taken_from_the_other_side():
+    text = """(float[N] a, float[N] b) => (float[?] y, float[?] z)
+        { y = local.F(b) i = Identity(a) m = Mul(i,i) z = Neg(m) }
+        <domain: "local", opset_import: ["": 18]> F (v) => (o) { n = Neg(v) o = Abs(n) }"""
+    folded = check(text, None, [{"a": normal(2), "b": normal(2)}])
+    assert dims(annotation(folded, "m"))[0].startswith("unk__")
+    a, b = normal(2), normal(5)
+    assert [one.tolist() for one in run(folded, {"a": a, "b": b})] == [abs(b).tolist(), (-a * a).tolist()]
 
 
 def test_a_false_name_stays_on_its_output_and_goes_no_further():

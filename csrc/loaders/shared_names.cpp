@@ -20,18 +20,12 @@ class Separator {
   }
 
   void separate(const Graph& main, const Protection& protection) {
-    std::vector<const Value*> renamed;
-    for_each_node(main, [&](const Node& node) {
-      if (std::ranges::none_of(node.inputs, [&](const Value* input) { return spreads(input); })) return;
-      for (const Value* output : node.outputs) {
-        if (!output || static_count(analysis_.facts(*output).type)) continue;
-        if (!protection.hides(node) && can_be_renamed(*output, main)) {
-          renamed.push_back(output);
-        } else {
-          misnamed_.insert(output);  // it hands the names on
-        }
-      }
-    });
+    std::vector<const Value*> renamed = follow_names(main, protection);
+    // Where a misleading name cannot be stopped, its owner's side makes way.
+    if (has_escaped_) {
+      for (const Owner& owner : challenged_) mark(*owner.value, owner.dim);
+      renamed = follow_names(main, protection);
+    }
     const std::unordered_set<const Value*> is_renamed(renamed.begin(), renamed.end());
     for_each_graph(main, [&](const Graph& graph) {
       for (const auto* entries : {&graph.inputs, &graph.outputs, &graph.annotations}) {
@@ -45,16 +39,45 @@ class Separator {
   }
 
  private:
+  struct Owner {
+    const Value* value;
+    Dim dim;
+  };
+
+  // Answers with the values at which the names can be stopped.
+  std::vector<const Value*> follow_names(const Graph& main, const Protection& protection) {
+    std::vector<const Value*> renamed;
+    for_each_node(main, [&](const Node& node) {
+      if (std::ranges::none_of(node.inputs, [&](const Value* input) { return spreads(input); })) return;
+      has_escaped_ |= node.callee != nullptr;  // to the values inside the function
+      for (const Value* output : node.outputs) {
+        if (!output || static_count(analysis_.facts(*output).type)) continue;
+        if (!protection.hides(node) && can_be_renamed(*output, main)) {
+          renamed.push_back(output);
+        } else {
+          misnamed_.insert(output);  // it hands the names on
+          has_escaped_ |= !output->is_output;
+        }
+      }
+    });
+    return renamed;
+  }
+
+  void mark(const Value& value, Dim dim) {
+    misnamed_.insert(&value);
+    if (value.is_input) second_symbols_.insert(dim.expr());
+  }
+
   void survey(const Declaration& entry, bool is_input) {
     const auto& shape = analysis_.facts(*entry.value).type.shape;
     const auto& declared = entry.type.shape;
     for (size_t axis = 0; declared && axis < declared->size(); ++axis) {
       if (!(*declared)[axis].has_real_name()) continue;
       const Dim dim = shape && shape->size() == declared->size() ? (*shape)[axis] : Dim();
-      const auto [owner, is_first] = owners_.emplace((*declared)[axis].name, dim);
-      if (is_first || owner->second == dim || (!is_input && entry.value->uses == 1)) continue;
-      misnamed_.insert(entry.value);
-      if (is_input) second_symbols_.insert(dim.expr());
+      const auto [owner, is_first] = owners_.emplace((*declared)[axis].name, Owner{entry.value, dim});
+      if (is_first || owner->second.dim == dim || (!is_input && entry.value->uses == 1)) continue;
+      mark(*entry.value, dim);
+      challenged_.push_back(owner->second);
     }
   }
 
@@ -92,7 +115,9 @@ class Separator {
 
   Editor& editor_;
   const Analysis& analysis_;
-  std::unordered_map<std::string_view, Dim> owners_;
+  std::unordered_map<std::string_view, Owner> owners_;
+  std::vector<Owner> challenged_;
+  bool has_escaped_ = false;
   std::unordered_set<const Value*> misnamed_;
   std::unordered_set<const Expr*> second_symbols_;
   std::set<std::string_view> taken_;
