@@ -45,8 +45,21 @@ def fold(model: onnx.ModelProto | StrPath | bytes, **options: Unpack[Options]) -
     return type(model).FromString(result)
 
 
+def _fold(job: Job, destination: _core.Target | None) -> _core.Job:
+    core = job.fold(destination)
+    # ONNX Runtime makes room for a branch's result by the shape that it inferred, so a wrong one shows only in a run.
+    disputed = [one for one in core.hazards if one[2].startswith("runtimes differ")] if job.settings.has_pins else []
+    if disputed and "If" in core.ops_after:
+        from onnxfold_native.verify import failure_at_run_time
+
+        if failure := failure_at_run_time(job, core):
+            op_type, node, why = disputed[0]
+            raise bad_option(f"with these pins the model would not run. At {op_type} '{node}', {why}: {failure}")
+    return core
+
+
 def _fold_in_memory(job: Job) -> memoryview:
-    core = job.fold(None)
+    core = _fold(job, None)
     if job.settings.forbid_ops or job.settings.verify:
         _check(job, core, _report(job, core, None))
     result = memoryview(core.serialize())
@@ -83,7 +96,7 @@ def fold_with(
 
 def _fold_and_save(job: Job, target: str, destination: _core.Target) -> Report:
     to_text = text_formats.is_text(target)
-    core = job.fold(None if to_text else destination)
+    core = _fold(job, None if to_text else destination)
     report = _report(job, core, target)
     if job.settings.explain and report.explanations:
         from onnxfold_native.remedy import add_remedy

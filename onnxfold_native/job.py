@@ -54,7 +54,7 @@ class Job:
             core = self._run_core(self.data, self._for_the_converter(settings.for_core(settings.passes)), target)
         else:
             core = self._fold_in_reference(target)
-        if settings.input_shapes or settings.dims or settings.input_values:
+        if settings.has_pins:
             self._refuse_impossible_pins(core)
         if settings.opset and core.hazards:
             from onnxfold_native.loading import refuse_if_inference_fails
@@ -70,14 +70,6 @@ class Job:
             from onnxfold_native.loading import refuse_unless_it_loads
 
             refuse_unless_it_loads(core, unpinned.unfolded, self.settings.custom_op_libraries)
-        # ONNX Runtime makes room for a branch's result by the shape that it inferred, which only a run shows.
-        disputed = [(op_type, node, why) for op_type, node, why in core.hazards if why.startswith("runtimes differ")]
-        if disputed and "If" in core.ops_after:
-            from onnxfold_native.verify import failure_at_run_time
-
-            if failure := failure_at_run_time(self, core):
-                op_type, node, why = disputed[0]
-                raise bad_option(f"with these pins the model would not run. At {op_type} '{node}', {why}: {failure}")
 
     def _fold_in_reference(self, target: _core.Target | None) -> _core.Job:
         """The core still reads, pins and writes, so that both backends treat files alike."""

@@ -173,6 +173,10 @@ class Settings:
         if not all(one is None or (hasattr(one, "real") and one >= 0) for one in (self.rtol, self.atol)):
             raise bad_option("rtol and atol must be 0 or more")
 
+    @property
+    def has_pins(self) -> bool:
+        return bool(self.input_shapes or self.dims or self.input_values)
+
     def changed(self, **changes: Any) -> Settings:
         other = copy.copy(self)
         vars(other).update(changes)
