@@ -128,14 +128,15 @@ def test_a_slice_of_opset_10_is_named_even_if_its_annotation_has_no_shape():
     assert dims(annotation(check(model(text, 10, one=[1], two=[2]), passes=["simplify"]), "s")) == ["s_size_0"]
 
 
-def test_a_shared_name_that_enters_a_function_is_taken_from_the_other_side():
+@pytest.mark.parametrize("call", ["local.F(b)", "HardSwish(b)"])
+def test_a_shared_name_that_enters_a_function_is_taken_from_the_other_side(call):
     text = """(float[N] a, float[N] b) => (float[?] y, float[?] z)
-        { y = local.F(b) i = Identity(a) m = Mul(i,i) z = Neg(m) }
+        { y = CALL i = Identity(a) m = Mul(i,i) z = Neg(m) }
         <domain: "local", opset_import: ["": 18]> F (v) => (o) { n = Neg(v) o = Abs(n) }"""
-    folded = check(text, None, [{"a": normal(2), "b": normal(2)}])
+    folded = check(text.replace("CALL", call), None, [{"a": normal(2), "b": normal(2)}])
     assert dims(annotation(folded, "m"))[0].startswith("unk__")
-    a, b = normal(2), normal(5)
-    assert [one.tolist() for one in run(folded, {"a": a, "b": b})] == [abs(b).tolist(), (-a * a).tolist()]
+    a, b = normal(2), np.arange(4, 9, dtype=np.float32)
+    assert [one.tolist() for one in run(folded, {"a": a, "b": b})] == [b.tolist(), (-a * a).tolist()]
 
 
 def test_a_false_name_stays_on_its_output_and_goes_no_further():

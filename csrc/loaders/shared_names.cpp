@@ -7,6 +7,14 @@
 namespace ofn {
 namespace {
 
+// The values inside are then ONNX Runtime's own, and we cannot declare them.
+bool is_run_as_a_function(const Node& node) {
+  constexpr std::string_view kWithoutKernel =
+      "Bernoulli CausalConvWithState CenterCropPad GeGLU GroupNormalization GroupedMatMul HardSwish LinearAttention "
+      "LogCumSumExp Mish NegativeLogLikelihoodLoss Pack SequenceMap SoftmaxCrossEntropyLoss SwiGLU Swish Unpack";
+  return node.callee || (node.domain.empty() && lists(kWithoutKernel, node.op_type));
+}
+
 class Separator {
  public:
   Separator(Editor& editor, const Analysis& analysis) : editor_(editor), analysis_(analysis) {}
@@ -49,7 +57,7 @@ class Separator {
     std::vector<const Value*> renamed;
     for_each_node(main, [&](const Node& node) {
       if (std::ranges::none_of(node.inputs, [&](const Value* input) { return spreads(input); })) return;
-      has_escaped_ |= node.callee != nullptr;  // to the values inside the function
+      has_escaped_ |= is_run_as_a_function(node);
       for (const Value* output : node.outputs) {
         if (!output || static_count(analysis_.facts(*output).type)) continue;
         if (!protection.hides(node) && can_be_renamed(*output, main)) {
