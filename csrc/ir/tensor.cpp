@@ -208,16 +208,16 @@ void Tensor::stream(int threads, const std::function<void(int64_t, std::string_v
   const int64_t chunk = recipe.chunk_elements(kChunkBytes);
   // The consumer fills fresh pages too, so each thread takes several chunks in a row.
   const int64_t share = std::min(kPagedChunkBytes / width(type_), count_ / (2 * threads));
-  recipe.for_chunks(threads, std::max<int64_t>(share / chunk, 1) * chunk,
-                    [&](int64_t start, int64_t length, int worker) {
-                      auto& buffer = buffers[worker];
-                      if (!buffer) buffer = Blob::allocate(std::min(chunk, count_) * width(type_));
-                      for (int64_t first = start; first < start + length; first += chunk) {
-                        const int64_t count = std::min(chunk, start + length - first);
-                        recipe.fill(first_ + first, first_ + first + count, buffer->data());
-                        consume(first * width(type_), buffer->view().substr(0, count * width(type_)));
-                      }
-                    });
+  const auto hand_over = [&](int64_t start, int64_t length, int worker) {
+    auto& buffer = buffers[worker];
+    if (!buffer) buffer = Blob::allocate(std::min(chunk, count_) * width(type_));
+    for (int64_t first = start; first < start + length; first += chunk) {
+      const int64_t count = std::min(chunk, start + length - first);
+      recipe.fill(first_ + first, first_ + first + count, buffer->data());
+      consume(first * width(type_), buffer->view().substr(0, count * width(type_)));
+    }
+  };
+  recipe.for_chunks(threads, std::max<int64_t>(share / chunk, 1) * chunk, hand_over);
 }
 
 int64_t stored_size(const Tensor& tensor) {

@@ -138,15 +138,20 @@ void declare_initializers_as_inputs(Editor& editor) {
   }
 }
 
+std::vector<const Declaration*> steps_that_may_be_missing(const Analysis& analysis, const Node& node) {
+  std::vector<const Declaration*> steps;
+  if (!node.has_subgraphs || !node.is("Loop") || !analysis.may_never_run(node)) return steps;
+  for (size_t index = first_scan_output(node); index < node.outputs.size(); ++index) {
+    if (is_read(node.outputs[index])) steps.push_back(node.subgraph("body")->outputs[index + 1]);
+  }
+  return steps;
+}
+
 BodyNeeds::BodyNeeds(const Analysis& analysis) {
   for_each_node(*analysis.model.graph, [&](const Node& node) {
-    if (node.has_subgraphs && node.is("Loop") && analysis.may_never_run(node)) {
-      const auto& results = node.subgraph("body")->outputs;
-      for (size_t index = first_scan_output(node); index < node.outputs.size(); ++index) {
-        if (!is_read(node.outputs[index])) continue;
-        untouchable.insert(results[index + 1]);
-        any_declaration |= !static_count(analysis.facts(*results[index + 1]->value).type);
-      }
+    for (const Declaration* step : steps_that_may_be_missing(analysis, node)) {
+      untouchable.insert(step);
+      any_declaration |= !static_count(analysis.facts(*step->value).type);
     }
     if (!node.has_subgraphs || !node.is("Scan")) return;
     node.for_each_subgraph([&](const Graph& body) {

@@ -40,6 +40,9 @@ void forget_sizes_after_disputed_pools(Editor& editor, const Analysis& analysis)
 // In IR 3, every initializer must be an input too.
 void declare_initializers_as_inputs(Editor& editor);
 
+// Of a Loop that may never run, the results of its body whose scan outputs are read. None for any other node.
+std::vector<const Declaration*> steps_that_may_be_missing(const Analysis& analysis, const Node& node);
+
 struct BodyNeeds {
   explicit BodyNeeds(const Analysis& analysis);
 

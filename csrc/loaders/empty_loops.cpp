@@ -34,13 +34,9 @@ bool has_stale_scan_output(const Analysis& analysis, const Node& loop) {
 }
 
 bool knows_more_than_it_declares(const Analysis& analysis, const Node& loop) {
-  if (!reads_a_scan_output(loop) || !analysis.may_never_run(loop)) return false;
-  const Graph& body = *loop.subgraph("body");
-  for (size_t index = first_scan_output(loop); index < loop.outputs.size(); ++index) {
-    const Declaration& result = *body.outputs[index + 1];
-    if (is_read(loop.outputs[index]) && !says_as_much(result.type, analysis.facts(*result.value).type)) return true;
-  }
-  return false;
+  return std::ranges::any_of(steps_that_may_be_missing(analysis, loop), [&](const Declaration* step) {
+    return !says_as_much(step->type, analysis.facts(*step->value).type);
+  });
 }
 
 // The values whose rank and fixed sizes a loader knows just as we do.
@@ -108,12 +104,9 @@ std::vector<Hazard> unsettled_by_edits(const Analysis& analysis, const Protectio
 std::vector<Hazard> settle_empty_loops(Editor& editor, const Analysis& analysis, bool is_pinned) {
   const SeenValues seen(analysis);
   const auto settle = [&](const Node& loop, bool in_function) {
-    if (!reads_a_scan_output(loop) || !analysis.may_never_run(loop)) return true;
     bool settled = true;
-    const Graph& body = *loop.subgraph("body");
-    for (size_t index = first_scan_output(loop); index < loop.outputs.size(); ++index) {
-      if (!is_read(loop.outputs[index])) continue;
-      const Declaration& result = *body.outputs[index + 1];
+    for (const Declaration* step : steps_that_may_be_missing(analysis, loop)) {
+      const Declaration& result = *step;
       const Facts& facts = analysis.facts(*result.value);
       // In a function, each call may give the result other sizes.
       const bool nobody_knows_more = is_all_fixed(result.type) || (!in_function && !(facts.doubts & kLoaderKnowsMore));

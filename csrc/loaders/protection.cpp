@@ -58,13 +58,17 @@ bool add_descendants(const Graph& graph, Nodes& found) {
 }
 
 std::vector<Hazard> still_shown(const Analysis& analysis, const std::vector<Hazard>& hazards) {
-  std::unordered_map<size_t, int> signs;
-  for (const Hazard& hazard : hazards) signs[hazard.origin] += hazard.kind == Obstacle::Kind::kBadShapes ? 1 : 2;
+  std::unordered_multiset<size_t> listed;
+  for (const Hazard& hazard : hazards) listed.insert(hazard.origin);
+  std::unordered_set<size_t> obstructed;
   for_each_node(analysis.model, [&](const Node& node) {
-    if (analysis.obstacle(node)) ++signs[node.origin];
+    if (analysis.obstacle(node)) obstructed.insert(node.origin);
   });
   std::vector<Hazard> shown = hazards;
-  std::erase_if(shown, [&](const Hazard& hazard) { return signs[hazard.origin] < 2; });
+  std::erase_if(shown, [&](const Hazard& hazard) {
+    const bool has_come_back = listed.count(hazard.origin) > 1;
+    return hazard.kind == Obstacle::Kind::kBadShapes && !has_come_back && !obstructed.contains(hazard.origin);
+  });
   return shown;
 }
 
