@@ -26,10 +26,11 @@ MODELS = {
         (1, 4, 3, 5),
         {"dims": {"N": 1, "H": 3, "W": 5}},
     ),
+    # ncnn reads padding in the first state, folded or not, unless the hidden size is a multiple of four.
     "recurrent layer": (
-        """(float[B,T,4] x) => (float[B,T,4] y) { s = Shape(x) b = Slice(s,i0,i1) d = Concat<axis=0>(i2,b,i2)
+        """(float[B,T,4] x) => (float[B,T,8] y) { s = Shape(x) b = Slice(s,i0,i1) d = Concat<axis=0>(i2,b,hidden)
         h = ConstantOfShape<value=float[1]{0}>(d) t = Transpose<perm=[1,0,2]>(x)
-        l = LSTM<hidden_size=2,direction="bidirectional">(t,wx,wh,bias,,h,h)
+        l = LSTM<hidden_size=4,direction="bidirectional">(t,wx,wh,bias,,h,h)
         p = Transpose<perm=[0,2,1,3]>(l) r = Reshape(p,merged) y = Transpose<perm=[1,0,2]>(r) }""",
         (1, 5, 4),
         {},
@@ -52,15 +53,17 @@ MODELS = {
 }
 WEIGHTS = {**INDICES, **NUMBERS, "m1": [-1], "kernel": normal(4, 4, 1, 1), "row": normal(4)}
 NORM = {"ones": [1.0, 1.0], "zeros": [0.0, 0.0], "gain": normal(4, 1, 1), "shift": normal(4, 1, 1, seed=1)}
-SIZES = {"twice": [1, 1, 2, 2], "groups": [0, 2, -1], "merged": [0, 0, -1]}
-RECURRENT = {"wx": normal(2, 8, 4), "wh": normal(2, 8, 2), "bias": normal(2, 16)}
+SIZES = {"twice": [1, 1, 2, 2], "groups": [0, 2, -1], "merged": [0, 0, -1], "hidden": [4]}
+RECURRENT = {"wx": normal(2, 16, 4), "wh": normal(2, 16, 4, seed=1), "bias": normal(2, 32)}
 
 
 @pytest.mark.parametrize("consumer", CONSUMERS)
 @pytest.mark.parametrize("name", MODELS)
-def test_it_takes_the_result(name, consumer, tmp_path):
+def test_it_takes_the_result(name, consumer, tmp_path, monkeypatch):
     if not is_installed(consumer):
         pytest.skip(f"{consumer} is not installed")
+    # glibc then fills new memory, so a consumer that reads it unset fails every time, and not by chance.
+    monkeypatch.setenv("MALLOC_PERTURB_", "1")
     text, shape, options = MODELS[name]
     original, feed = model(text, opset=17, ir=8, **WEIGHTS | NORM | SIZES | RECURRENT), {"x": normal(*shape)}
     onnx.save(ofn.fold(original, **options), tmp_path / "folded.onnx")
