@@ -51,6 +51,7 @@ bool fold_to_the_end(Session& session) {
 void finish(Session& session, bool edited, bool interface_changed) {
   if (edited) {
     unname_placeholder_dims(session.editor);
+    unname_invented_dims(session.editor);
     make_names_unique(session);
     declare_initializers_as_inputs(session.editor);
   }

@@ -66,8 +66,6 @@ bool Updater::contradicts(const DeclaredType& declared, const Type& type) const 
   if (type.element && !declared.element.empty()) return contradicts(declared.element[0], *type.element);
   if (!declared.shape || !type.shape) return false;
   return !std::ranges::equal(*declared.shape, *type.shape, [&](const DeclaredDim& old, Dim dim) {
-    // ONNX's inference makes these names up, and gives one to sizes that may differ, such as a sequence's items have.
-    if (old.name.starts_with("unk__")) return false;
     if (!old.is_fixed()) return !is_misnamed(old, dim, names_);
     return dim.is_constant() ? dim.is(*old.value) : !follows_from_inputs(dim);
   });

@@ -192,6 +192,15 @@ void for_each_node(const Root& root, Visit&& visit) {
   });
 }
 
+template <class Visit>
+void for_each_declaration(const Graph& root, Visit&& visit) {
+  for_each_graph(root, [&](const Graph& graph) {
+    for (const auto* declarations : {&graph.inputs, &graph.outputs, &graph.annotations}) {
+      for (const Declaration* declaration : *declarations) visit(*declaration);
+    }
+  });
+}
+
 // Visits each read of a value by `node` or in its bodies.
 template <class Visit>
 void for_each_read(const Node& node, Visit&& visit) {

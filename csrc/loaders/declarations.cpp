@@ -11,14 +11,22 @@ void unname_placeholder_dims(Editor& editor) {
     if (input->type.shape) among_inputs += std::ranges::count_if(*input->type.shape, is_placeholder);
   }
   if (among_inputs < 2) return;
-  for_each_graph(*editor.model().graph, [&](const Graph& graph) {
-    for (const auto* declarations : {&graph.inputs, &graph.outputs, &graph.annotations}) {
-      for (const Declaration* declaration : *declarations) {
-        editor.retype(*declaration, with_dims(declaration->type, [&](DeclaredDim& dim) {
-          if (is_placeholder(dim)) dim.name = {};
-        }));
-      }
-    }
+  for_each_declaration(*editor.model().graph, [&](const Declaration& declaration) {
+    editor.retype(declaration, with_dims(declaration.type, [&](DeclaredDim& dim) {
+                    if (is_placeholder(dim)) dim.name = {};
+                  }));
+  });
+}
+
+void unname_invented_dims(Editor& editor) {
+  const Graph& main = *editor.model().graph;
+  const InputNames among_inputs = names_among_inputs(editor.model());
+  for_each_declaration(main, [&](const Declaration& declaration) {
+    const Value* value = declaration.value;
+    if (value && value->graph == &main && (value->is_input || value->is_output)) return;
+    editor.retype(declaration, with_dims(declaration.type, [&](DeclaredDim& dim) {
+                    if (dim.name.starts_with("unk__") && !among_inputs.contains(dim.name)) dim.name = {};
+                  }));
   });
 }
 

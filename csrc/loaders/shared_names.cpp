@@ -35,13 +35,8 @@ class Separator {
       renamed = follow_names(main, protection);
     }
     const std::unordered_set<const Value*> is_renamed(renamed.begin(), renamed.end());
-    for_each_graph(main, [&](const Graph& graph) {
-      for (const auto* entries : {&graph.inputs, &graph.outputs, &graph.annotations}) {
-        for (const Declaration* entry : *entries) {
-          if (!is_renamed.contains(entry->value))
-            with_dims(entry->type, [&](DeclaredDim& dim) { taken_.insert(dim.name); });
-        }
-      }
+    for_each_declaration(main, [&](const Declaration& entry) {
+      if (!is_renamed.contains(entry.value)) with_dims(entry.type, [&](DeclaredDim& dim) { taken_.insert(dim.name); });
     });
     for (const Value* value : renamed) rename(*value);
   }

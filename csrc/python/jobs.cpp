@@ -72,11 +72,11 @@ int64_t growth_needed(const Job& job) {
 }
 
 // The nodes at which a loader may refuse the result, if it sees their shapes.
-py::list hazards(const Job& job) {
+py::list hazards(const Job& job, bool only_disputed) {
   py::list rows;
   for_each_node(job.session().model, [&](const Node& node) {
     const Obstacle& obstacle = job.session().analysis.obstacle(node);
-    if (obstacle.shows_without_running())
+    if (only_disputed ? obstacle.kind == Obstacle::Kind::kDisputedShape : obstacle.shows_without_running())
       rows.append(py::make_tuple(decoded(node.op_type), decoded(node.label()), obstacle.why));
   });
   return rows;
@@ -150,7 +150,8 @@ void bind_jobs(py::module_& module) {
                              [](const Job& job) { return decoded_list(job.folded().attempt->reference_nodes()); })
       .def_property_readonly("growth_needed", growth_needed)
       .def_property_readonly("failure", [](const Job& job) { return failure_in_words(job.session().analysis); })
-      .def_property_readonly("hazards", hazards)
+      .def_property_readonly("hazards", [](const Job& job) { return hazards(job, false); })
+      .def_property_readonly("disputed_shapes", [](const Job& job) { return hazards(job, true); })
       .def_property_readonly("applied_rules", applied_rules)
       .def_property_readonly("explanations", explanations);
 }
