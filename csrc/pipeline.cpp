@@ -80,11 +80,12 @@ std::vector<Hazard> run_passes(Session& session, const Options& options, std::ve
     verify(session.model, "inlining");
   }
   keep_names_in_unknown_bodies(session.editor);
-  if (edits_graph) drop_dead_code(session.editor);
+  // Dropping dead code counts as an edit, since a runtime then orders the nodes and shares their buffers differently.
+  const bool had_dead_code = edits_graph && drop_dead_code(session.editor);
   const bool raised = options.opset && raise_opset(session.editor, session.analysis, *options.opset);
   verify(session.model, "raising the opset");
   if (raised && edits_graph) drop_dead_code(session.editor);
-  bool edited = interface.changes_anything() || inlines || raised;
+  bool edited = interface.changes_anything() || inlines || had_dead_code || raised;
   for (int round = 0; round < kMostRounds; ++round) {
     const bool has_loops = has_scan_outputs(session.model);
     if (round == 0 && (!edits_graph || has_loops || !hidden.empty())) session.analysis.walk_model();

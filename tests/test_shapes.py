@@ -131,6 +131,11 @@ def test_a_name_that_inference_gave_to_all_items_of_a_sequence_goes(rows, option
     assert dims(annotation(folded, "a")) == dims(annotation(folded, "b")) == [None]
 
 
+def test_dropping_dead_code_alone_corrects_the_declarations():
+    text = "(float[N] x) => (float[?] y) <float[N] c> { unread = Sin(x) c = Concat<axis=0>(x,x) y = Neg(c) }"
+    assert dims(annotation(check(text, passes=["fold_if"]), "c")) == [None]
+
+
 def test_a_slice_of_opset_10_is_named_even_if_its_annotation_has_no_shape():
     text = "(float[N] x) => (float[?] y) <float[] s> { i = Identity(x) s = Slice(i,one,two) y = Neg(s) }"
     assert dims(annotation(check(model(text, 10, one=[1], two=[2]), passes=["simplify"]), "s")) == ["s_size_0"]

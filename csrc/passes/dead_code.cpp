@@ -9,28 +9,34 @@ namespace {
 using Functions = std::unordered_set<const Function*>;
 
 // Backwards, so that a node's readers, in subgraphs too, are gone before it is looked at.
-void sweep(Editor& editor, const Graph& graph, Functions& called) {
+bool sweep(Editor& editor, const Graph& graph, Functions& called) {
+  bool erased = false;
   for (const Node* node : std::views::reverse(graph.nodes)) {
-    if (node->graph && !node->is_needed()) editor.erase(*node);
+    if (node->graph && !node->is_needed()) {
+      editor.erase(*node);
+      erased = true;
+    }
     if (!node->graph) continue;
-    node->for_each_subgraph([&](const Graph& body) { sweep(editor, body, called); });
+    node->for_each_subgraph([&](const Graph& body) { erased |= sweep(editor, body, called); });
     if (node->callee) called.insert(node->callee);
   }
   editor.close_gaps(graph);
   editor.erase_unused_entries(graph);
+  return erased;
 }
 
 }  // namespace
 
-void drop_dead_code(Editor& editor) {
+bool drop_dead_code(Editor& editor) {
   Functions called;
-  sweep(editor, *editor.model().graph, called);
+  bool erased = sweep(editor, *editor.model().graph, called);
   for (const Function* function : editor.model().callers_first) {
     if (!called.contains(function)) continue;
-    sweep(editor, *function->body, called);
+    erased |= sweep(editor, *function->body, called);
     for (const Node* node : function->nodes_in_defaults) called.insert(node->callee);
   }
   editor.keep_functions([&](const Function& function) { return called.contains(&function); });
+  return erased;
 }
 
 }  // namespace ofn

@@ -5,6 +5,7 @@
 namespace ofn {
 
 // Drops the nodes, initializers, annotations and functions that no output needs.
-void drop_dead_code(Editor& editor);
+// Answers whether a node went.
+bool drop_dead_code(Editor& editor);
 
 }  // namespace ofn
