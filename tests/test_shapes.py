@@ -120,15 +120,16 @@ ROWS = """rows = Loop(trips,"") <body = g (int64 n, bool go) => (bool on, float[
 
 
 @pytest.mark.parametrize("rows", ["rows = Unsqueeze(x,front)", ROWS])
-@pytest.mark.parametrize("options", [{}, {"passes": ["simplify"]}])
+@pytest.mark.parametrize("options", [{}, {"passes": ["simplify"]}, {"passes": ["fold_if"]}])
 def test_a_name_that_inference_gave_to_all_items_of_a_sequence_goes(rows, options):
     text = """(float[N] x, int64[2] parts, int64 trips) => (float[?] y, float[?,?] rows)
-        <int64 zero = {0}, int64 one = {1}, int64[1] front = {0}> { i = Identity(x)
+        <int64 zero = {0}, int64 one = {1}, int64[1] front = {0}> { i = Identity(x) unread = Sin(x)
         s = SplitToSequence(i,parts) a = SequenceAt(s,zero) b = SequenceAt(s,one) y = Concat<axis=0>(b,a) ROWS }"""
     original = onnx.shape_inference.infer_shapes(model(text.replace("ROWS", rows)))
     assert dims(annotation(original, "a")) == dims(annotation(original, "b")) == ["unk__0"]
     folded = check(original, None, [{"x": normal(5), "parts": [2, 3], "trips": 2}], **options)
     assert dims(annotation(folded, "a")) == dims(annotation(folded, "b")) == [None]
+    assert "unk__" not in str(folded.graph.value_info)
 
 
 def test_dropping_dead_code_alone_corrects_the_declarations():

@@ -76,6 +76,13 @@ DeclaredType with_dims(DeclaredType type, Change change) {
   return type;
 }
 
+// The same, also for the tensors in a sequence or an optional.
+template <class Change>
+DeclaredType with_nested_dims(DeclaredType type, Change change) {
+  for (DeclaredType& element : type.element) element = with_nested_dims(std::move(element), change);
+  return with_dims(std::move(type), change);
+}
+
 std::optional<std::vector<int64_t>> static_shape(const Shape& shape);
 
 }  // namespace ofn

@@ -12,7 +12,7 @@ void unname_placeholder_dims(Editor& editor) {
   }
   if (among_inputs < 2) return;
   for_each_declaration(*editor.model().graph, [&](const Declaration& declaration) {
-    editor.retype(declaration, with_dims(declaration.type, [&](DeclaredDim& dim) {
+    editor.retype(declaration, with_nested_dims(declaration.type, [&](DeclaredDim& dim) {
                     if (is_placeholder(dim)) dim.name = {};
                   }));
   });
@@ -24,7 +24,7 @@ void unname_invented_dims(Editor& editor) {
   for_each_declaration(main, [&](const Declaration& declaration) {
     const Value* value = declaration.value;
     if (value && value->graph == &main && (value->is_input || value->is_output)) return;
-    editor.retype(declaration, with_dims(declaration.type, [&](DeclaredDim& dim) {
+    editor.retype(declaration, with_nested_dims(declaration.type, [&](DeclaredDim& dim) {
                     if (dim.name.starts_with("unk__") && !among_inputs.contains(dim.name)) dim.name = {};
                   }));
   });

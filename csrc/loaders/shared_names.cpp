@@ -36,7 +36,8 @@ class Separator {
     }
     const std::unordered_set<const Value*> is_renamed(renamed.begin(), renamed.end());
     for_each_declaration(main, [&](const Declaration& entry) {
-      if (!is_renamed.contains(entry.value)) with_dims(entry.type, [&](DeclaredDim& dim) { taken_.insert(dim.name); });
+      if (!is_renamed.contains(entry.value))
+        with_nested_dims(entry.type, [&](DeclaredDim& dim) { taken_.insert(dim.name); });
     });
     for (const Value* value : renamed) rename(*value);
   }
