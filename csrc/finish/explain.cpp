@@ -46,7 +46,8 @@ class Explainer {
 
   Causes causes_of(const Node& node, bool in_function) {
     const int64_t own_opset = default_opset(session_.model.opsets);
-    if (session_.model.was_raised && node.domain.empty() && has_lost_its_kernel(node.op_type, own_opset))
+    if (session_.model.was_raised && node.domain.empty() &&
+        (has_lost_its_kernel(node.op_type, own_opset) || unloadable_in_sequence_map(node, own_opset)))
       return {{"no_kernel", in_digits(own_opset)}};
     Causes causes = why_not_folded(node, in_function);
     if (const int64_t opset = session_.needed_opset.at(node); opset && causes.empty())

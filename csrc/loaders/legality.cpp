@@ -104,6 +104,22 @@ bool has_lost_its_kernel(std::string_view op_type, int64_t opset) {
                              [&](const auto& lost) { return opset >= lost.first && lists(lost.second, op_type); });
 }
 
+bool is_run_as_a_function(const Node& node, int64_t opset) {
+  constexpr std::string_view kWithoutKernel =
+      "Bernoulli CausalConvWithState CenterCropPad GeGLU GroupNormalization GroupedMatMul HardSwish LinearAttention "
+      "LogCumSumExp Mish NegativeLogLikelihoodLoss Pack SequenceMap SoftmaxCrossEntropyLoss SwiGLU Swish Unpack";
+  return (node.domain.empty() && lists(kWithoutKernel, node.op_type)) || (node.is("Attention") && opset >= 25);
+}
+
+const Node* unloadable_in_sequence_map(const Node& node, int64_t opset) {
+  const Attribute* body = node.is("SequenceMap") ? node.find("body") : nullptr;
+  if (!body || body->graphs.empty()) return nullptr;
+  for (const Node* inner : body->graphs[0]->nodes) {
+    if (is_run_as_a_function(*inner, opset)) return inner;
+  }
+  return nullptr;
+}
+
 bool ends_function_in_cast(const Value& output, const Value& replacement) {
   const auto is_cast = [](const Node* node) { return node && (node->is("Cast") || node->is("CastLike")); };
   return output.graph->role == Graph::Role::kFunction && is_cast(replacement.producer) && !is_cast(output.producer);

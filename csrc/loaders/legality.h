@@ -22,6 +22,12 @@ const Value* kernel_operand(const Node& node);
 // Whether ONNX Runtime 1.32 has the operator only at older opsets.
 bool has_lost_its_kernel(std::string_view op_type, int64_t opset);
 
+// Whether ONNX Runtime 1.32 puts ONNX's definition in the node's place, for want of a kernel.
+bool is_run_as_a_function(const Node& node, int64_t opset);
+// It cannot load such a node directly in the body of a SequenceMap, though it can within a call or a further body.
+// Answers with the first, if `node` is a SequenceMap.
+const Node* unloadable_in_sequence_map(const Node& node, int64_t opset);
+
 // Whether a function would newly end in a Cast. ONNX Runtime inlines the calls and drops a Cast that follows another,
 // even if a subgraph reads it.
 bool ends_function_in_cast(const Value& output, const Value& replacement);

@@ -4,16 +4,10 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "loaders/legality.h"
+
 namespace ofn {
 namespace {
-
-// The values inside are then ONNX Runtime's own, and we cannot declare them.
-bool is_run_as_a_function(const Node& node) {
-  constexpr std::string_view kWithoutKernel =
-      "Bernoulli CausalConvWithState CenterCropPad GeGLU GroupNormalization GroupedMatMul HardSwish LinearAttention "
-      "LogCumSumExp Mish NegativeLogLikelihoodLoss Pack SequenceMap SoftmaxCrossEntropyLoss SwiGLU Swish Unpack";
-  return node.callee || (node.domain.empty() && lists(kWithoutKernel, node.op_type));
-}
 
 class Separator {
  public:
@@ -53,7 +47,8 @@ class Separator {
     std::vector<const Value*> renamed;
     for_each_node(main, [&](const Node& node) {
       if (std::ranges::none_of(node.inputs, [&](const Value* input) { return spreads(input); })) return;
-      has_escaped_ |= is_run_as_a_function(node);
+      // The values inside a function are ONNX Runtime's own, and we cannot declare them.
+      has_escaped_ |= node.callee || is_run_as_a_function(node, default_opset(editor_.model().opsets));
       for (const Value* output : node.outputs) {
         if (!output || static_count(analysis_.facts(*output).type)) continue;
         if (!protection.hides(node) && can_be_renamed(*output, main)) {

@@ -245,6 +245,17 @@ void Rewriter::check_keeps_order() const {
   }
 }
 
+void Rewriter::check_sequence_map_loads() const {
+  if (!scope_.sequence_map_bodies.contains(node_.graph)) return;
+  const auto breaks_it = [&](const Node* node) {
+    // Attention and Gelu have kernels for some types only, and a branch has no types yet.
+    return node->graph && (is_run_as_a_function(*node, opset()) || node->is("Attention") || node->is("Gelu"));
+  };
+  const bool branch_breaks_it = proposal_.inlined && std::ranges::any_of(proposal_.inlined->nodes, breaks_it);
+  decline_unless(!branch_breaks_it && std::ranges::none_of(proposal_.drafts, breaks_it),
+                 "ONNX Runtime could not load it in the body of a SequenceMap");
+}
+
 std::optional<Proposal> Rewriter::approve(const Value* result) {
   if (node_.output() && result != kAlreadyReplaced) {
     replace(node_.output(), result);
@@ -264,6 +275,7 @@ std::optional<Proposal> Rewriter::approve(const Value* result) {
   drop_unused_drafts();
   check_keeps_order();
   check_brings_in_nothing_forbidden();
+  check_sequence_map_loads();
   if (!rule_.has(kLowers) && !costs_no_more(session_, proposal_)) return std::nullopt;
   return std::move(proposal_);
 }

@@ -8,6 +8,8 @@
 // Whatever a rule cannot work with throws Declined, which leaves the node as it is.
 #pragma once
 
+#include <set>
+
 #include "ir/copier.h"
 #include "rewrite/duplicates.h"
 #include "rewrite/session.h"
@@ -41,6 +43,7 @@ struct InScope {
   ShapeTable shapes;
   Duplicates duplicates;
   SideTable<Node, bool> passed = {};
+  std::set<const Graph*> sequence_map_bodies = {};
 };
 
 // The edits that one rule asks for.
@@ -142,6 +145,7 @@ class Rewriter {
   void drop_unused_drafts();
   void check_tells_nothing() const;
   void check_keeps_order() const;
+  void check_sequence_map_loads() const;
 
   Session& session_;
   InScope& scope_;

@@ -120,7 +120,7 @@ def try_lowering(model, options, cases, tally):
     try:
         try_options(model, options, cases, tally)
     except ofn.FoldError as error:
-        assert error.kind == "forbidden_ops" or "of opset" in error.cause
+        assert error.kind == "forbidden_ops" or re.search("of opset|body of the SequenceMap", error.cause)
 
 
 def lowerings(model, draw):
@@ -137,12 +137,12 @@ def lowerings(model, draw):
 def try_converting(model, options, cases, tally):
     try:
         _, report = fold_with_report(model, **options)
-        only_raised = ofn.fold(model, passes=[], opset=options["opset"])
+        only_raised, raising = fold_with_report(model, passes=[], opset=options["opset"])
     except ofn.FoldError as error:
         assert error.kind == "opset"
         tally.refusals[error.cause.rpartition(": ")[2]] += 1
         return
-    if not cases or any(one.cause == "no_kernel" for one in report.explanations):
+    if not cases or any(one.cause == "no_kernel" for one in [*report.explanations, *raising.explanations]):
         return
     try:
         session(only_raised)

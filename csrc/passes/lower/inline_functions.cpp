@@ -5,6 +5,7 @@
 
 #include "ir/copier.h"
 #include "ir/limits.h"
+#include "loaders/legality.h"
 #include "ops/schemas.h"
 
 namespace ofn {
@@ -43,7 +44,12 @@ class Inliner {
   void place(const Node& node) {
     if (!node.graph) return;
     if (!node.callee) {
+      const bool loaded = !unloadable_in_sequence_map(node, default_opset(opsets_));
       node.for_each_subgraph([&](const Graph& body) { inline_in(body); });
+      if (const Node* inner = unloadable_in_sequence_map(node, default_opset(opsets_)); inner && loaded) {
+        throw Error("invalid_model", text("cannot inline the functions: ONNX Runtime could not load their ",
+                                          inner->op_type, " in the body of the SequenceMap '", node.label(), "'"));
+      }
       return editor_.append(node);
     }
     std::vector<const Node*> copies;
