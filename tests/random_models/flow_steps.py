@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import onnx
 
-from random_models import converter_steps, data_steps, layer_steps, shape_steps
+from random_models import converter_steps, data_steps, idiom_steps, layer_steps, shape_steps
 from random_models.builder import INEXACT, Builder, declare, each, fixed, is_fixed, need, product
 from random_models.data_steps import with_axis
 from random_models.operator_step import call_operator
@@ -28,6 +28,8 @@ def grow(b, count):
 def body_result(b, test):
     """A value that the body itself computes."""
     grow(b, b.draw.int(0, 3))
+    if b.draw.chance(0.25):
+        b.attempt(idiom_steps.STEPS)
     value = b.pick(test)
     is_own = any(value.name in node.output for node in b.nodes)
     return value if is_own and b.draw.chance(0.7) else replace(value, name=b.add("Identity", value))
