@@ -157,11 +157,18 @@ def test_a_pin_under_which_a_branch_gets_the_wrong_room_is_refused():
     assert run(ofn.fold(original, dims={"N": 5}), {"x": x, "c": True})[0].tolist() == [[[0, -2, -4]]]
 
 
-def test_a_pin_that_shows_a_loader_an_illegal_branch_is_refused():
-    inner = choice("a = Squeeze(v,axis)", "b = Identity(v)", result="r")
-    text = f"""(float[N,M] x) => (float y) {{ y = local.F(x) }}
+@pytest.mark.parametrize(
+    ("before", "loader"),
+    [
+        ("i = Abs(x)", "ONNX Runtime"),
+        ("s = SequenceConstruct(x) i = ConcatFromSequence<axis=0>(s)", "ONNX"),
+    ],
+)
+def test_a_pin_that_shows_a_loader_an_illegal_branch_is_refused(before, loader):
+    inner = choice("second = Constant<value=int64[1]{1}>() a = Squeeze(v,second)", "b = Identity(v)", result="r")
+    text = f"""(float[N,M] x) => (float y) {{ {before} y = local.F(i) }}
         <domain: "local", opset_import: ["": 18]> F (v) => (o) {{ axis = Constant<value_ints=[1]>()
         d = Shape<start=1>(v) c = Equal(d,axis) {inner} o = ReduceSum<keepdims=0>(r) }}"""
-    with pytest.raises(ofn.OptionError, match=r"would not load\. At F 'y', it squeezes"):
+    with pytest.raises(ofn.OptionError, match=rf"would not load\. At F 'y', it squeezes.*\. {loader} says"):
         ofn.fold(model(text), dims={"M": 3})
     assert run(ofn.fold(model(text), dims={"M": 1}), {"x": np.ones((4, 1), np.float32)}) == [4]
