@@ -11,6 +11,7 @@ from support import (
     check_unchanged,
     choice,
     dims,
+    fold_with_report,
     model,
     normal,
     run,
@@ -216,6 +217,14 @@ def test_a_shared_name_does_not_spread_through_an_output():
     text = """(float[N,N] x) => (float[?,?] same, float[?,?] y, int64[2] s) {
         same = Tile(x,ones) a = Neg(same) y = Sin(a) t = Transpose(same) p = MatMul(same,t) q = Abs(p) s = Shape(q) }"""
     check(model(text, ones=[1, 1]), feeds=[{"x": normal(1, 2)}], skip=["fold_shapes"])
+
+
+def test_a_concat_whose_axis_fits_only_an_input_that_may_be_empty_would_fail():
+    original = model("(float[N,N,1] x, float[1] z) => (float[] y) { y = Concat<axis=-1>(x,z) s = Shape(y) }")
+    original.graph.output.add(name="s")
+    folded, report = fold_with_report(original)
+    assert [node.op_type for node in folded.graph.node] == ["Concat", "Shape"]
+    assert "its inputs differ in rank" in str(report.explanations[0])
 
 
 def test_a_size_that_a_loader_takes_from_an_empty_input_of_concat_stays_hidden():

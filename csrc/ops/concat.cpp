@@ -80,11 +80,11 @@ std::optional<Shape> concatenated_shape(Op& op, const std::vector<const Shape*>&
   const auto full = std::ranges::find_if(shapes, is_never_empty);
   if (full == shapes.end() && std::ranges::count(shapes, nullptr) > 0) return std::nullopt;
   Shape result = full != shapes.end() ? **full : *shapes[0], strictly = result;
+  for (const Shape* shape : shapes) require(!shape || shape->size() == result.size(), "its inputs differ in rank");
   result[axis] = 0;
   for (const Shape* shape : shapes) {
     result[axis] = shape ? result[axis] : Dim();
     if (!shape) continue;
-    require(shape->size() == result.size(), "its inputs differ in rank");
     const bool is_checked = full != shapes.end() && is_never_empty(shape);
     for (size_t other = 0; other < shape->size(); ++other) {
       const Dim size = (*shape)[other];
