@@ -50,8 +50,7 @@ bool fold_to_the_end(Session& session) {
 
 void finish(Session& session, bool edited, bool interface_changed) {
   if (edited) {
-    unname_placeholder_dims(session.editor);
-    unname_invented_dims(session.editor);
+    unname_misleading_dims(session.editor);
     make_names_unique(session);
     declare_initializers_as_inputs(session.editor);
   }
@@ -75,7 +74,7 @@ std::vector<Hazard> run_passes(Session& session, const Options& options, std::ve
   const bool inlines =
       session.selects(Pass::kLower) && session.lowering.inlines_functions && !session.model.functions.empty();
   if (inlines) {
-    inline_functions(session.editor);
+    inline_functions(session.editor, session.analysis);
     session.was_lowered = true;
     verify(session.model, "inlining");
   }

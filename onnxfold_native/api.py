@@ -48,11 +48,11 @@ def fold(model: onnx.ModelProto | StrPath | bytes, **options: Unpack[Options]) -
 def _fold(job: Job, destination: _core.Target | None) -> _core.Job:
     core = job.fold(destination)
     # ONNX Runtime makes room for a branch's result by the shape that it inferred, so a wrong one shows only in a run.
-    if job.settings.has_pins and core.disputed_shapes and "If" in core.ops_after:
+    if job.settings.has_pins and "If" in core.ops_after and (disputed := core.disputed_shapes):
         from onnxfold_native.verify import failure_at_run_time
 
         if failure := failure_at_run_time(job, core):
-            op_type, node, why = core.disputed_shapes[0]
+            op_type, node, why = disputed[0]
             raise bad_option(f"with these pins the model would not run. At {op_type} '{node}', {why}: {failure}")
     return core
 

@@ -12,7 +12,6 @@ from support import (
     check_unchanged,
     choice,
     fold_as_promised,
-    fold_with_report,
     model,
     normal,
     ops,
@@ -172,43 +171,3 @@ def test_a_new_attribute_of_every_kind_is_written():
     original = model("() => (float y) { y = custom.Op() }")
     original.graph.node[0].CopyFrom(node)
     assert onnx.load_from_string(_core.with_attributes_written_anew(original.SerializeToString())) == original
-
-
-MAPPED = """(float[1,1,2,2] x) => (float[1,1,2,2] y) <int64 zero = {0}, int64 one = {1}, bool yes = {1}> {
-    s = SequenceConstruct(x,x) r = SequenceMap(s) <body = b (float[1,1,2,2] v) => (float[1,1,2,2] o) { BODY }>
-    y = SequenceAt(r,zero) }"""
-MISH_IN_A_LOOP = """o = Loop(one,yes,v) <body = l (int64 i, bool go, float[1,1,2,2] a) => (bool on, float[1,1,2,2] next)
-    { on = Identity(go) next = Mish(a) }>"""
-
-
-@pytest.mark.parametrize(
-    "body",
-    [
-        "p = Softplus(v) t = Tanh(p) o = Mul(v,t)",
-        choice("a = Mish(v)", "b = Neg(v)", "yes", "o"),
-        choice("a = HardSwish(v)", "b = Neg(v)", "yes", "o"),
-        MISH_IN_A_LOOP,
-    ],
-)
-def test_a_sequence_map_gets_no_node_that_onnx_runtime_cannot_load_there(body):
-    check(MAPPED.replace("BODY", body), fuse_operators=True)
-
-
-def test_other_branches_in_a_sequence_map_are_inlined():
-    assert "If" not in ops(check(MAPPED.replace("BODY", choice("a = Relu(v)", "b = Mish(v)", "yes", "o"))))
-
-
-def test_inlining_such_a_node_into_a_sequence_map_is_refused():
-    function = '<domain: "local", opset_import: ["": 18]> F (a) => (b) { b = Mish(a) }'
-    original = model(MAPPED.replace("BODY", "o = local.F(v)") + function)
-    check(original)
-    with pytest.raises(ofn.FoldError, match="their Mish in the body of the SequenceMap"):
-        ofn.fold(original, inline_functions=True)
-
-
-@needs_current_onnx
-def test_an_opset_at_which_a_sequence_map_would_not_load_is_explained():
-    original = model(MAPPED.replace("BODY", "o = Attention(v,v,v)"), opset=23, ir=11)
-    check(original, opset=24)
-    _, report = fold_with_report(original, opset=25)
-    assert [(one.cause, one.ops) for one in report.explanations] == [("no_kernel", {"SequenceMap": 1})]

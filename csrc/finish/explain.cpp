@@ -46,9 +46,7 @@ class Explainer {
 
   Causes causes_of(const Node& node, bool in_function) {
     const int64_t own_opset = default_opset(session_.model.opsets);
-    if (session_.model.was_raised && node.domain.empty() &&
-        (has_lost_its_kernel(node.op_type, own_opset) || unloadable_in_sequence_map(node, own_opset)))
-      return {{"no_kernel", in_digits(own_opset)}};
+    if (session_.model.was_raised && lacks_kernel(node, own_opset)) return {{"no_kernel", in_digits(own_opset)}};
     Causes causes = why_not_folded(node, in_function);
     if (const int64_t opset = session_.needed_opset.at(node); opset && causes.empty())
       causes = {{"needs_opset", in_digits(opset)}};
@@ -61,6 +59,14 @@ class Explainer {
   }
 
  private:
+  bool lacks_kernel(const Node& node, int64_t opset) const {
+    if (!node.is("SequenceMap")) return node.domain.empty() && has_lost_its_kernel(node.op_type, opset);
+    const auto breaks_it = [&](const Node* inner) { return may_not_load_in_sequence_map(analysis_, *inner); };
+    bool is_broken = false;
+    node.for_each_subgraph([&](const Graph& body) { is_broken |= std::ranges::any_of(body.nodes, breaks_it); });
+    return is_broken;
+  }
+
   const Blame& blame() { return blame_ ? *blame_ : blame_.emplace(analysis_); }
 
   Causes why_not_folded(const Node& node, bool in_function) {

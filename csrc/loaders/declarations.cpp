@@ -4,28 +4,20 @@
 
 namespace ofn {
 
-void unname_placeholder_dims(Editor& editor) {
-  const auto is_placeholder = [](const DeclaredDim& dim) { return !dim.name.empty() && !dim.has_real_name(); };
-  int64_t among_inputs = 0;
-  for (const Declaration* input : editor.model().graph->inputs) {
-    if (input->type.shape) among_inputs += std::ranges::count_if(*input->type.shape, is_placeholder);
-  }
-  if (among_inputs < 2) return;
-  for_each_declaration(*editor.model().graph, [&](const Declaration& declaration) {
-    editor.retype(declaration, with_nested_dims(declaration.type, [&](DeclaredDim& dim) {
-                    if (is_placeholder(dim)) dim.name = {};
-                  }));
-  });
-}
-
-void unname_invented_dims(Editor& editor) {
+void unname_misleading_dims(Editor& editor) {
   const Graph& main = *editor.model().graph;
+  const auto is_placeholder = [](const DeclaredDim& dim) { return !dim.name.empty() && !dim.has_real_name(); };
+  int64_t placeholders = 0;
+  for (const Declaration* input : main.inputs) {
+    if (input->type.shape) placeholders += std::ranges::count_if(*input->type.shape, is_placeholder);
+  }
   const InputNames among_inputs = names_among_inputs(editor.model());
   for_each_declaration(main, [&](const Declaration& declaration) {
     const Value* value = declaration.value;
-    if (value && value->graph == &main && (value->is_input || value->is_output)) return;
+    const bool is_interface = value && value->graph == &main && (value->is_input || value->is_output);
     editor.retype(declaration, with_nested_dims(declaration.type, [&](DeclaredDim& dim) {
-                    if (dim.name.starts_with("unk__") && !among_inputs.contains(dim.name)) dim.name = {};
+                    const bool is_invented = dim.name.starts_with("unk__") && !among_inputs.contains(dim.name);
+                    if ((is_invented && !is_interface) || (placeholders > 1 && is_placeholder(dim))) dim.name = {};
                   }));
   });
 }

@@ -8,12 +8,10 @@
 
 namespace ofn {
 
-// Exporters name unrelated dimensions "?". ONNX Runtime takes those as equal when it shares buffers, which an edited
-// graph may not survive as the original did.
-void unname_placeholder_dims(Editor& editor);
-// ONNX's inference makes up names such as "unk__0", and gives one to sizes that may differ, such as a sequence's items
-// have. A loader learns nothing else from them, so they stay only on the model's inputs and outputs.
-void unname_invented_dims(Editor& editor);
+// ONNX Runtime takes dimensions of one name as equal when it shares buffers, which an edited graph may not survive as
+// the original did. Exporters name unrelated dimensions "?", and ONNX's inference gives names such as "unk__0" to sizes
+// that may differ, as those of a sequence's items do. The latter stay on the model's inputs and outputs.
+void unname_misleading_dims(Editor& editor);
 
 // Whether `declared` has the name of an input's dimension, and `dim` may be another size. That has the same danger.
 using InputNames = std::unordered_set<std::string_view>;

@@ -111,13 +111,14 @@ bool is_run_as_a_function(const Node& node, int64_t opset) {
   return (node.domain.empty() && lists(kWithoutKernel, node.op_type)) || (node.is("Attention") && opset >= 25);
 }
 
-const Node* unloadable_in_sequence_map(const Node& node, int64_t opset) {
-  const Attribute* body = node.is("SequenceMap") ? node.find("body") : nullptr;
-  if (!body || body->graphs.empty()) return nullptr;
-  for (const Node* inner : body->graphs[0]->nodes) {
-    if (is_run_as_a_function(*inner, opset)) return inner;
-  }
-  return nullptr;
+bool may_not_load_in_sequence_map(const Analysis& analysis, const Node& node) {
+  constexpr std::string_view kWithKernelsForFewTypes =
+      "Attention Celu Elu Gelu HardSigmoid LeakyRelu LogSoftmax PRelu ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp "
+      "ReduceSumSquare Relu Selu Softmax Softplus Softsign ThresholdedRelu";
+  if (is_run_as_a_function(node, default_opset(analysis.model.opsets))) return true;
+  if (!node.domain.empty() || !lists(kWithKernelsForFewTypes, node.op_type) || !node.input(0)) return false;
+  const ElemType type = analysis.facts(*node.input(0)).type.elem;
+  return type == ElemType::kFloat16 || !has_common_kernel(node.op_type, type);
 }
 
 bool ends_function_in_cast(const Value& output, const Value& replacement) {

@@ -25,8 +25,8 @@ bool has_lost_its_kernel(std::string_view op_type, int64_t opset);
 // Whether ONNX Runtime 1.32 puts ONNX's definition in the node's place, for want of a kernel.
 bool is_run_as_a_function(const Node& node, int64_t opset);
 // It cannot load such a node directly in the body of a SequenceMap, though it can within a call or a further body.
-// Answers with the first, if `node` is a SequenceMap.
-const Node* unloadable_in_sequence_map(const Node& node, int64_t opset);
+// This also counts a node whose type, if known at all, may lack a kernel.
+bool may_not_load_in_sequence_map(const Analysis& analysis, const Node& node);
 
 // Whether a function would newly end in a Cast. ONNX Runtime inlines the calls and drops a Cast that follows another,
 // even if a subgraph reads it.

@@ -248,8 +248,7 @@ void Rewriter::check_keeps_order() const {
 void Rewriter::check_sequence_map_loads() const {
   if (!scope_.sequence_map_bodies.contains(node_.graph)) return;
   const auto breaks_it = [&](const Node* node) {
-    // Attention and Gelu have kernels for some types only, and a branch has no types yet.
-    return node->graph && (is_run_as_a_function(*node, opset()) || node->is("Attention") || node->is("Gelu"));
+    return node->graph && may_not_load_in_sequence_map(session_.analysis, *node);
   };
   const bool branch_breaks_it = proposal_.inlined && std::ranges::any_of(proposal_.inlined->nodes, breaks_it);
   decline_unless(!branch_breaks_it && std::ranges::none_of(proposal_.drafts, breaks_it),

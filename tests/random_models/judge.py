@@ -120,7 +120,7 @@ def try_lowering(model, options, cases, tally):
     try:
         try_options(model, options, cases, tally)
     except ofn.FoldError as error:
-        assert error.kind == "forbidden_ops" or re.search("of opset|body of the SequenceMap", error.cause)
+        assert error.kind == "forbidden_ops" or re.search("of opset|body of a SequenceMap", error.cause)
 
 
 def lowerings(model, draw):

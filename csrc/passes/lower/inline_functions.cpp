@@ -35,21 +35,19 @@ class Inliner {
  public:
   explicit Inliner(Editor& editor) : editor_(editor), opsets_(editor.model().opsets) {}
 
-  void inline_in(const Graph& graph) {
-    for (const Node* node : editor_.take_nodes(graph)) place(*node);
+  void inline_in(const Graph& graph, bool is_mapped) {
+    for (const Node* node : editor_.take_nodes(graph)) place(*node, is_mapped);
     editor_.close_gaps(graph);
   }
 
+  // The copies that stand directly in the body of a SequenceMap.
+  const std::vector<const Node*>& mapped_copies() const { return mapped_copies_; }
+
  private:
-  void place(const Node& node) {
+  void place(const Node& node, bool is_mapped) {
     if (!node.graph) return;
     if (!node.callee) {
-      const bool loaded = !unloadable_in_sequence_map(node, default_opset(opsets_));
-      node.for_each_subgraph([&](const Graph& body) { inline_in(body); });
-      if (const Node* inner = unloadable_in_sequence_map(node, default_opset(opsets_)); inner && loaded) {
-        throw Error("invalid_model", text("cannot inline the functions: ONNX Runtime could not load their ",
-                                          inner->op_type, " in the body of the SequenceMap '", node.label(), "'"));
-      }
+      node.for_each_subgraph([&](const Graph& body) { inline_in(body, node.is("SequenceMap")); });
       return editor_.append(node);
     }
     std::vector<const Node*> copies;
@@ -58,7 +56,10 @@ class Inliner {
     } catch (const Declined& declined) {
       throw cannot_inline(*node.callee, declined.why);
     }
-    for (const Node* copy : copies) place(*copy);
+    for (const Node* copy : copies) {
+      if (is_mapped && !copy->callee) mapped_copies_.push_back(copy);
+      place(*copy, is_mapped);
+    }
   }
 
   void import_opsets(const Function& function) {
@@ -107,13 +108,26 @@ class Inliner {
 
   Editor& editor_;
   const Opsets& opsets_;
+  std::vector<const Node*> mapped_copies_;
 };
+
+void check_sequence_maps_load(const std::vector<const Node*>& copies, Analysis& analysis) {
+  if (copies.empty()) return;
+  analysis.walk_model();
+  for (const Node* copy : copies) {
+    if (!may_not_load_in_sequence_map(analysis, *copy)) continue;
+    throw Error("invalid_model", text("cannot inline the functions: ONNX Runtime may not load their ", copy->op_type,
+                                      " in the body of a SequenceMap"));
+  }
+}
 
 }  // namespace
 
-void inline_functions(Editor& editor) {
+void inline_functions(Editor& editor, Analysis& analysis) {
   check_size(editor.model());
-  Inliner(editor).inline_in(*editor.model().graph);
+  Inliner inliner(editor);
+  inliner.inline_in(*editor.model().graph, false);
+  check_sequence_maps_load(inliner.mapped_copies(), analysis);
 }
 
 }  // namespace ofn
