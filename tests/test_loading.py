@@ -1,6 +1,7 @@
 """A result loads and runs wherever its original did, whatever a loader infers."""
 
 import numpy as np
+import onnx
 import pytest
 from support import (
     INDICES,
@@ -172,6 +173,18 @@ def test_a_loader_does_not_learn_the_size_of_an_einsum_that_broadcasts():
     text = """(float[1] x, float[N] z) => (float[?] y) { e = Einsum<equation="i,i->i">(x,z) s = Shape(z)
         r = Reshape(e,s) y, i = TopK(r,i2) }"""
     check(model(text, **INDICES), feeds=[{"x": [2.0], "z": normal(4)}])
+
+
+def test_an_empty_input_of_reshape_proves_nothing_of_a_size_that_only_a_loader_knows():
+    text = """(int8[3,1] q) => (float[?,?,?] y) { w = DequantizeLinear(q,half) never = Sub(one,one)
+        steps = Loop(never,"") <body = b (int64 i, bool go) => (bool on, float[?,?] step)
+            { on = Identity(go) step = Neg(w) }>
+        y = Reshape(steps,target) }"""
+    original = model(text, 14, half=np.float32(0.5), one=1, target=[15, 0, 2])
+    session(original)
+    folded, _ = fold_with_report(original)
+    onnx.checker.check_model(folded, full_check=True)
+    assert dims(folded.graph.output[0])[1] != 0
 
 
 def test_a_loader_does_not_learn_the_shape_of_an_old_comparison():

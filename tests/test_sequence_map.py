@@ -1,4 +1,4 @@
-"""ONNX Runtime cannot load a node that it runs by ONNX's definition directly in the body of a SequenceMap."""
+"""ONNX Runtime cannot load a node that it runs by ONNX's definition within a SequenceMap."""
 
 import numpy as np
 import onnx
@@ -18,12 +18,12 @@ def mapped(body, element="float", called=None, opset=18):
         s = SequenceConstruct(x,x) r = SequenceMap(s) <body = b (T[1,1,2,2] v) => (T[1,1,2,2] o) {{ {body} }}>
         y = SequenceAt(r,zero) }}"""
     if called:
-        text += f'<domain: "local", opset_import: ["": {opset}]> F (a) => (b) {{ b = {called}(a) }}'
+        text += f'<domain: "local", opset_import: ["": {opset}]> F (a) => (b) {{ {called} }}'
     return model(text.replace("T[", f"{element}["), opset=opset, ir=11 if opset > 22 else 8)
 
 
-def in_a_branch(call):
-    return f"""o = If(yes) <then_branch = t () => (T[1,1,2,2] a) {{ a = {call} }},
+def in_a_branch(call, result="a"):
+    return f"""o = If(yes) <then_branch = t () => (T[1,1,2,2] {result}) {{ a = {call} }},
         else_branch = e () => (T[1,1,2,2] b) {{ b = Identity(v) }}>"""
 
 
@@ -38,6 +38,18 @@ def runs(original):
 
 def test_nothing_is_fused_into_such_a_node():
     check(mapped("p = Softplus(v) t = Tanh(p) o = Mul(v,t)"), fuse_operators=True)
+
+
+def test_nor_in_a_branch_beside_a_cast_like():
+    branch = in_a_branch("Neg(w) p = Softplus(a) q = Tanh(p) m = Mul(a,q)", "m")
+    check(mapped(f"w = CastLike(v,v) {branch}"), fuse_operators=True, passes=[])
+
+
+def test_a_call_is_not_moved_beside_a_branch_that_holds_one():
+    undecided = in_a_branch("Neg(w) m = Mish(a)", "m").replace("If(yes)", "If(open)")
+    calling = choice("a = local.F(v)", "b = Neg(v)", "yes", "w")
+    body = f"{calling} top = ReduceMax<keepdims=0>(v) open = Cast<to=9>(top) {undecided}"
+    check(mapped(body, called="b = Neg(a)"))
 
 
 def test_a_loop_that_holds_one_is_not_unrolled():
@@ -66,7 +78,7 @@ def test_other_branches_are_inlined():
 
 @pytest.mark.parametrize(("op_type", "element"), [("Mish", "float"), ("Softmax", "float16"), ("Elu", "double")])
 def test_inlining_a_function_that_holds_one_is_refused(op_type, element):
-    original = mapped("o = local.F(v)", element, op_type)
+    original = mapped("o = local.F(v)", element, f"b = {op_type}(a)")
     check(original)
     with pytest.raises(ofn.FoldError, match=f"their {op_type} in the body of a SequenceMap"):
         ofn.fold(original, inline_functions=True)
@@ -74,7 +86,7 @@ def test_inlining_a_function_that_holds_one_is_refused(op_type, element):
 
 @pytest.mark.parametrize("element", ["float", "double"])
 def test_a_function_whose_types_have_kernels_is_inlined(element):
-    assert not check(mapped("o = local.F(v)", element, "Softmax"), inline_functions=True).functions
+    assert not check(mapped("o = local.F(v)", element, "b = Softmax(a)"), inline_functions=True).functions
 
 
 @needs_current_onnx

@@ -61,9 +61,8 @@ class Explainer {
  private:
   bool lacks_kernel(const Node& node, int64_t opset) const {
     if (!node.is("SequenceMap")) return node.domain.empty() && has_lost_its_kernel(node.op_type, opset);
-    const auto breaks_it = [&](const Node* inner) { return may_not_load_in_sequence_map(analysis_, *inner); };
     bool is_broken = false;
-    node.for_each_subgraph([&](const Graph& body) { is_broken |= std::ranges::any_of(body.nodes, breaks_it); });
+    node.for_each_subgraph([&](const Graph& body) { is_broken |= may_not_load(analysis_, body); });
     return is_broken;
   }
 

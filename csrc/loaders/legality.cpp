@@ -111,7 +111,7 @@ bool is_run_as_a_function(const Node& node, int64_t opset) {
   return (node.domain.empty() && lists(kWithoutKernel, node.op_type)) || (node.is("Attention") && opset >= 25);
 }
 
-bool may_not_load_in_sequence_map(const Analysis& analysis, const Node& node) {
+bool may_lack_a_kernel(const Analysis& analysis, const Node& node) {
   constexpr std::string_view kWithKernelsForFewTypes =
       "Attention Celu Elu Gelu HardSigmoid LeakyRelu LogSoftmax PRelu ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp "
       "ReduceSumSquare Relu Selu Softmax Softplus Softsign ThresholdedRelu";
@@ -119,6 +119,17 @@ bool may_not_load_in_sequence_map(const Analysis& analysis, const Node& node) {
   if (!node.domain.empty() || !lists(kWithKernelsForFewTypes, node.op_type) || !node.input(0)) return false;
   const ElemType type = analysis.facts(*node.input(0)).type.elem;
   return type == ElemType::kFloat16 || !has_common_kernel(node.op_type, type);
+}
+
+bool is_expanded_on_loading(const Analysis& analysis, const Node& node) {
+  return node.callee || node.is("CastLike") || may_lack_a_kernel(analysis, node);
+}
+
+bool may_not_load(const Analysis& analysis, const Graph& sequence_map_body) {
+  bool lacks_a_kernel = false;
+  for_each_node(sequence_map_body, [&](const Node& node) { lacks_a_kernel |= may_lack_a_kernel(analysis, node); });
+  const auto is_expanded = [&](const Node* node) { return is_expanded_on_loading(analysis, *node); };
+  return lacks_a_kernel && std::ranges::any_of(sequence_map_body.nodes, is_expanded);
 }
 
 bool ends_function_in_cast(const Value& output, const Value& replacement) {

@@ -24,9 +24,12 @@ bool has_lost_its_kernel(std::string_view op_type, int64_t opset);
 
 // Whether ONNX Runtime 1.32 puts ONNX's definition in the node's place, for want of a kernel.
 bool is_run_as_a_function(const Node& node, int64_t opset);
-// It cannot load such a node directly in the body of a SequenceMap, though it can within a call or a further body.
-// This also counts a node whose type, if known at all, may lack a kernel.
-bool may_not_load_in_sequence_map(const Analysis& analysis, const Node& node);
+// The same, or it may do so for the node's type.
+bool may_lack_a_kernel(const Analysis& analysis, const Node& node);
+// The same, or the node is a call or a CastLike, which it also expands.
+bool is_expanded_on_loading(const Analysis& analysis, const Node& node);
+// Its expansions go wrong within a SequenceMap: directly in the body, or further in if the body has one too.
+bool may_not_load(const Analysis& analysis, const Graph& sequence_map_body);
 
 // Whether a function would newly end in a Cast. ONNX Runtime inlines the calls and drops a Cast that follows another,
 // even if a subgraph reads it.

@@ -60,7 +60,8 @@ void infer_reshape(Op& op) {
     require(rest ? !given.is(0) && total.value() % given.value() == 0 : total == given,
             "its target has another size than its input");
   }
-  if (!rest && input) op.demand_equal(total, given);
+  // An empty input would prove a copied size to be 0, and a loader that knows it to be another would refuse that.
+  if (!rest && input && !total.is(0)) op.demand_equal(total, given);
   if (rest) {
     for (const Dim size : shape) {
       if (!allow_zero) op.demand_at_least(size, 1);

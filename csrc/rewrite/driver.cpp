@@ -55,8 +55,8 @@ void Driver::visit(const Node& node) {
   if (!node.graph) return;
   if (++visits_ % 1024 == 0) session_.runtime.poll();
   if (node.has_subgraphs && try_rules(node, false)) return;
-  if (node.has_subgraphs && node.is("SequenceMap"))
-    node.for_each_subgraph([&](const Graph& body) { scope_->sequence_map_bodies.insert(&body); });
+  if (node.has_subgraphs && (node.is("SequenceMap") || scope_->mapped_graphs.contains(node.graph)))
+    node.for_each_subgraph([&](const Graph& body) { scope_->mapped_graphs.insert(&body); });
 
   Analysis& analysis = session_.analysis;
   Analysis::Step step(analysis, node);

@@ -246,13 +246,13 @@ void Rewriter::check_keeps_order() const {
 }
 
 void Rewriter::check_sequence_map_loads() const {
-  if (!scope_.sequence_map_bodies.contains(node_.graph)) return;
+  if (!scope_.mapped_graphs.contains(node_.graph)) return;
   const auto breaks_it = [&](const Node* node) {
-    return node->graph && may_not_load_in_sequence_map(session_.analysis, *node);
+    return node->graph && is_expanded_on_loading(session_.analysis, *node);
   };
   const bool branch_breaks_it = proposal_.inlined && std::ranges::any_of(proposal_.inlined->nodes, breaks_it);
   decline_unless(!branch_breaks_it && std::ranges::none_of(proposal_.drafts, breaks_it),
-                 "ONNX Runtime could not load it in the body of a SequenceMap");
+                 "ONNX Runtime may not load it within a SequenceMap");
 }
 
 std::optional<Proposal> Rewriter::approve(const Value* result) {

@@ -43,7 +43,7 @@ struct InScope {
   ShapeTable shapes;
   Duplicates duplicates;
   SideTable<Node, bool> passed = {};
-  std::set<const Graph*> sequence_map_bodies = {};
+  std::set<const Graph*> mapped_graphs = {};  // those within a SequenceMap, at any depth
 };
 
 // The edits that one rule asks for.

@@ -115,7 +115,7 @@ void check_sequence_maps_load(const std::vector<const Node*>& copies, Analysis& 
   if (copies.empty()) return;
   analysis.walk_model();
   for (const Node* copy : copies) {
-    if (!may_not_load_in_sequence_map(analysis, *copy)) continue;
+    if (!may_lack_a_kernel(analysis, *copy)) continue;
     throw Error("invalid_model", text("cannot inline the functions: ONNX Runtime may not load their ", copy->op_type,
                                       " in the body of a SequenceMap"));
   }
