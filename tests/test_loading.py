@@ -187,6 +187,11 @@ def test_an_empty_input_of_reshape_proves_nothing_of_a_size_that_only_a_loader_k
     assert dims(folded.graph.output[0])[1] != 0
 
 
+def test_a_target_with_a_zero_and_a_rest_stays_hidden_whatever_the_input():
+    text = "(float[N,3] x) => (float[?,?] y) { target = Neg(negated) y = Reshape<allowzero=1>(x,target) }"
+    check(model(text, negated=[0, 1]), feeds=[{"x": normal(0, 3)}])
+
+
 def test_a_loader_does_not_learn_the_shape_of_an_old_comparison():
     text = f"""(float[3] x, bool c) => (float[] y) {{ t = LessOrEqual(x,x) f = Cast<to=1>(t)
         {choice("a = Squeeze(f,zero)", "b = Neg(f)")} }}"""

@@ -56,9 +56,9 @@ void infer_reshape(Op& op) {
     if (own[axis].expr() && own[axis] == others[axis]) own[axis] = others[axis] = 1;
   }
   const Dim total = product(own), given = product(others);
+  require(!rest || !given.is(0), "its target has -1 beside a size of 0");
   if (total.is_constant() && given.is_constant()) {
-    require(rest ? !given.is(0) && total.value() % given.value() == 0 : total == given,
-            "its target has another size than its input");
+    require(rest ? total.value() % given.value() == 0 : total == given, "its target has another size than its input");
   }
   // An empty input would prove a copied size to be 0, and a loader that knows it to be another would refuse that.
   if (!rest && input && !total.is(0)) op.demand_equal(total, given);
