@@ -131,6 +131,7 @@ void widen(ElemType type, const std::byte* from, int64_t count, Wide* to) {
 
 template <class Wide>
 void narrow(ElemType type, const Wide* from, int64_t count, std::byte* to, bool saturate) {
+  decline_unless(count == 0 || is_real(type), "its type is not known to hold real numbers");
   const auto wrap = [](Wide value) {
     if (std::is_floating_point_v<Wide> && !(double(value) >= -0x1p63 && double(value) < 0x1p64)) return uint64_t{0};
     return value < Wide{1} ? uint64_t(int64_t(value)) : uint64_t(value);

@@ -69,14 +69,15 @@ const Node& Passage::emit(Rewriter& rewriter, std::vector<const Value*> inputs, 
   Ints moved = *axes(rewriter, order.size());
   for (int64_t& axis : moved) axis = order[axis];
   Attributes attributes = node_->attributes;
-  // All the lists of a Slice have one type.
   const auto set_list = [&](std::string_view attribute, size_t input, const Ints& numbers) {
     if (!node_->input(1)) {
       attributes = with(std::move(attributes), Attribute::of_ints(attribute, numbers));
       return;
     }
+    // A Slice without axes gets them in the type of its starts.
+    const ElemType type = rewriter.elem(node_->input(node_->input(input) ? input : 1));
     inputs.resize(std::max(inputs.size(), input + 1));
-    inputs[input] = rewriter.emit_constant(Tensor::of(rewriter.elem(node_->input(1)), {std::ssize(numbers)}, numbers));
+    inputs[input] = rewriter.emit_constant(Tensor::of(type, {std::ssize(numbers)}, numbers));
   };
   if (kind_ == Kind::kOneAxis) {
     attributes = with(std::move(attributes), Attribute::of_int("axis", moved[0]));
