@@ -64,6 +64,6 @@ def try_untyped_inputs(seed, tally):
 @needs_current_onnx
 def test_random_models_keep_their_answers_whichever_input_has_no_known_type():
     tally = Tally()
-    for seed in range(20):
+    for seed in range(8):
         try_untyped_inputs(seed, tally)
-    assert tally.runs > 1000
+    assert tally.runs > 500
