@@ -1,5 +1,6 @@
 """Builds the C++ core. The rest of the package is described in pyproject.toml."""
 
+import os
 import sys
 import tempfile
 from pathlib import Path
@@ -13,7 +14,7 @@ IS_WINDOWS = sys.platform == "win32"
 NEEDS = """onnxfold-native is built from source here, which needs a C++20 compiler and Python's headers. Install them:
   Debian, Ubuntu   sudo apt install g++ python3-dev   (GCC 11 or newer)
   Fedora, RHEL     sudo dnf install gcc-c++ python3-devel
-  macOS            xcode-select --install
+  macOS 14+        xcode-select --install
   Windows          Visual Studio Build Tools 2022, with "Desktop development with C++"
 Or install a wheel, which needs no compiler."""
 TRIAL = "#include <Python.h>\n#include <bit>\n#include <ranges>\nint one = std::bit_cast<int>(1u);\n"
@@ -30,6 +31,8 @@ class BuildCore(build_ext):
         super().build_extensions()
 
 
+# The C++ library of older systems lacks std::pmr, and pybind11 would aim at 10.14.
+os.environ.setdefault("MACOSX_DEPLOYMENT_TARGET", "14.0")
 ParallelCompile("ONNXFOLD_BUILD_JOBS").install()
 left_out = {"fuzz", "cross", "posix" if IS_WINDOWS else "windows"}
 core = Pybind11Extension(

@@ -23,7 +23,7 @@ from corpus import fetch, sample_feed
 
 import onnxfold_native as ofn
 from onnxfold_native.feeds import Feed
-from onnxfold_native.sessions import open_session
+from onnxfold_native.sessions import Session
 
 SECONDS = 90
 
@@ -46,7 +46,7 @@ def _opencv(path: str, feed: Feed) -> Any:
     network = cv2.dnn.readNetFromONNX(path)
     for name in feed:
         network.setInput(feed[name], name)
-    return network.forward([output.name for output in open_session(path).get_outputs()])
+    return network.forward([output.name for output in ofn.inspect(path).outputs])
 
 
 def _tract(path: str, feed: Feed) -> Any:
@@ -116,7 +116,8 @@ def takes(consumer: str, path: Path, feed: Feed, wanted: list[Any]) -> bool:
 
 def takers(path: Path) -> dict[str, list[str]]:
     feed = sample_feed(path)
-    wanted = open_session(str(path)).run(None, feed)
+    with Session(str(path)) as session:
+        wanted = list(session.run(feed).values())
     with tempfile.TemporaryDirectory() as folder:
         forms = {"original": path, "folded": Path(folder, "folded.onnx"), "pinned": Path(folder, "pinned.onnx")}
         ofn.fold_file(path, forms["folded"])

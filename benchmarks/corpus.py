@@ -15,8 +15,9 @@ from typing import Any
 
 import numpy as np
 
-from onnxfold_native.feeds import Feed, dtype_of, given_feed
-from onnxfold_native.sessions import open_session
+from onnxfold_native.feeds import Feed, dtype_of
+from onnxfold_native.given_feeds import given_feed
+from onnxfold_native.sessions import Session
 
 ON_THE_HUB = {
     "minilm": ("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"),
@@ -48,9 +49,10 @@ FEEDS: dict[str, dict[str, Any]] = {
 
 def sample_feed(path: Path) -> Feed:
     """One batch, of 64 tokens where the length is open."""
-    inputs = open_session(str(path)).get_inputs()
+    with Session(str(path)) as session:
+        inputs = session.inputs
     if path.stem in FEEDS:
-        given = given_feed(FEEDS[path.stem], inputs)
+        given = given_feed(FEEDS[path.stem], inputs, inputs)
         return {argument.name: given[argument.name] for argument in inputs}
     feed, random = {}, np.random.default_rng(0)
     for argument in inputs:

@@ -20,7 +20,8 @@ from numpy.typing import NDArray
 
 from onnxfold_native import _core
 from onnxfold_native.bench.measure import run_once
-from onnxfold_native.options import KERNEL_THRESHOLD, Settings, usable_cores
+from onnxfold_native.cores import usable_cores
+from onnxfold_native.options import KERNEL_THRESHOLD, Settings
 
 Array = NDArray[Any]
 COLUMNS, THREADS = 1024, usable_cores()

@@ -22,7 +22,7 @@ Saved Job::save(Target& target) {
   for (const auto& [location, bytes] : layout.left_in_place) kept.emplace_back(location);
   Saved saved = target.save(model_reading, layout.data, task_.source.get(), task_.runtime, kept);
   saved.bytes += layout.bytes_left_in_place();
-  if (saved.data_file.empty() && !kept.empty()) saved.data_file = kept[0];
+  saved.kept_files = std::move(kept);
   return saved;
 }
 

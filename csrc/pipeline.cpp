@@ -69,6 +69,8 @@ std::vector<Hazard> run_passes(Session& session, const Options& options, std::ve
   const InterfaceOptions& interface = options.interface;
   change_interface(session, interface);
   verify(session.model, "changing the interface");
+  if (session.model.graph->outputs.empty() && session.passes.any())
+    throw Error("invalid_model", "the model has no outputs, so a fold would leave nothing; name some with --outputs");
   if (session.passes.none() && !interface.changes_anything() && !options.opset) return {};
   const bool edits_graph = Passes(session.passes).reset(size_t(Pass::kInferTypes)).any();
   const bool inlines =

@@ -30,6 +30,7 @@ class Neighbours:
 class Saved:
     bytes: int
     data_file: str
+    kept_files: list[str]
 
 class Target:
     def __init__(
@@ -45,6 +46,7 @@ class PendingFile:
 
 class StopFlag:
     def set(self) -> None: ...
+    def is_set(self) -> bool: ...
 
 class Buffer:
     def __buffer__(self, flags: int, /) -> memoryview: ...
@@ -125,6 +127,10 @@ class Forecast:
     def failure(self) -> str | None: ...
     @property
     def peak_bytes(self) -> int: ...
+    @property
+    def model_bytes(self) -> int: ...
+    @property
+    def has_loops(self) -> bool: ...
     @property
     def empty_tensors(self) -> int: ...
     @property

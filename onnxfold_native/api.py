@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, overload
 from onnxfold_native import _core, files, forbidding, text_formats
 from onnxfold_native.errors import FoldError, bad_option, failures_of
 from onnxfold_native.explain import explanations_of
-from onnxfold_native.job import Job, with_source
+from onnxfold_native.job import Job, serialized, with_source
 from onnxfold_native.options import Options, Settings, StrPath
 from onnxfold_native.report import Report
 
@@ -41,7 +41,7 @@ def fold(model: onnx.ModelProto | StrPath | bytes, **options: Unpack[Options]) -
         if isinstance(model, bytes | bytearray | memoryview):
             return bytes(_fold_in_memory(Job(bytes(model), None, settings)))
         # The input's bytes are gone by the time that the result is parsed.
-        result = _fold_in_memory(Job(_serialized(model), None, settings))
+        result = _fold_in_memory(Job(serialized(model), None, settings))
     return type(model).FromString(result)
 
 
@@ -80,7 +80,7 @@ def fold_with(
         if not os.path.basename(target) or not source or "\0" in source + target:
             raise FoldError("io", f"cannot fold {source!r} into {target!r}: both must be names of files")
         feed = settings.verify_inputs
-        if isinstance(feed, str | os.PathLike) and files.is_same_file(os.fspath(feed), target):
+        if isinstance(feed, str | os.PathLike) and files.is_part_of_feed(target, os.fspath(feed)):
             raise bad_option(f"the result would overwrite {target}, which is the file of --verify-inputs")
         destination = files.open_target(target, batch, stop)
         try:
@@ -106,7 +106,8 @@ def _fold_and_save(job: Job, target: str, destination: _core.Target) -> Report:
         saved = destination.save_bytes(text_formats.render(bytes(core.serialize()), target), job.source)
     else:
         saved = core.save(destination)
-    report.bytes_after, report.data_file = saved.bytes, saved.data_file or None
+    report.bytes_after, report.kept_files = saved.bytes, saved.kept_files
+    report.data_file = saved.data_file or next(iter(saved.kept_files), None)
     report.numba_nodes = list(dict.fromkeys(core.kernel_nodes))  # most run as the result is written
     report.numba_error = core.why_no_kernel or None
     return report
@@ -133,19 +134,6 @@ def _check(job: Job, core: _core.Job, report: Report) -> None:
     except FoldError as error:
         error.report = report
         raise
-
-
-def _serialized(model: onnx.ModelProto) -> bytes:
-    if getattr(getattr(model, "DESCRIPTOR", None), "name", None) != "ModelProto":
-        raise TypeError(f"fold takes a ModelProto, bytes or a path, not {type(model).__name__}")
-    from google.protobuf.message import EncodeError
-
-    try:
-        return model.SerializeToString()
-    except (EncodeError, ValueError):
-        raise FoldError(
-            "limit", "the model is past protobuf's 2 GiB; save it with external data and use fold_file"
-        ) from None
 
 
 def _report(job: Job, core: _core.Job, target: str | None) -> Report:

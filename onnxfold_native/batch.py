@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING
 
 from onnxfold_native import _core
 from onnxfold_native.api import check_earlier_result, fold_with
+from onnxfold_native.cores import usable_cores
 from onnxfold_native.errors import FoldError, bad_option
 from onnxfold_native.files import is_up_to_date, spelling
-from onnxfold_native.options import Options, Settings, StrPath, integer, usable_cores
+from onnxfold_native.options import Options, Settings, StrPath, integer
 from onnxfold_native.report import Report
 
 if TYPE_CHECKING:
@@ -82,8 +83,7 @@ def _fold_one(
     try:
         return fold_with(source, target, settings, stop, batch)
     except FoldError as error:
-        error.__context__ = None
-        return error.with_traceback(None)  # a traceback would keep the model mapped
+        return error
 
 
 def _in_threads(

@@ -8,15 +8,18 @@ import numpy as np
 
 from onnxfold_native.differences import difference
 from onnxfold_native.errors import FoldError
-from onnxfold_native.feeds import Feed, dtype_of, generated_feeds, given_feed
+from onnxfold_native.feeds import Feed, dtype_of, generated_feeds
+from onnxfold_native.given_feeds import given_feed
 from onnxfold_native.job import Job
-from onnxfold_native.sessions import arguments_of, failing_as, open_session, run
+from onnxfold_native.runtime_process import RuntimeFailure, TimeIsUp
+from onnxfold_native.sessions import MOST_SECONDS, Port, Session, failing_as
 from onnxfold_native.sizes import Plan, Shapes, SizeChooser
-from onnxfold_native.text import in_one_line, size
+from onnxfold_native.text import size
 
 MOST_BYTES = 2**30  # of the tensors in a run whose sizes we choose
 MOST_BYTES_IF_FIXED = 2**33
 _RUNS = 3
+_LOOP_SECONDS, _BYTES_A_SECOND = 15, 10**6
 # The later ones are for models that take only certain sizes, in a way that the analysis cannot see.
 _PLANS = (
     Plan(2, (3, 5, 7, 9, 11), shuns_empty_tensors=True),
@@ -33,37 +36,51 @@ _ADVICE = "give sizes with --verify-shape, or real inputs with --verify-inputs"
 class Case(NamedTuple):
     feed: Feed
     answers: dict[str, Any]
+    seconds: float  # that the original took
 
 
 def cases_for(original: str | bytes, job: Job) -> list[Case]:
-    settings = job.settings
     with failing_as("unverifiable", "cannot verify: ONNX Runtime does not load the original"):
-        session = open_session(original, settings.custom_op_libraries)
+        session = Session(original, job.settings.custom_op_libraries, job.stop)
+    with session:
+        return _cases_in(session, job)
+
+
+def _cases_in(session: Session, job: Job) -> list[Case]:
+    settings = job.settings
     pinned = {}
-    for argument in arguments_of(session):
-        if argument.name in settings.input_values:
-            shape, elements = settings.input_values[argument.name]
-            pinned[argument.name] = np.array(elements, dtype_of(argument)).reshape(shape or [1] * len(argument.shape))
-    inputs = [argument for argument in session.get_inputs() if argument.name not in pinned]
+    for port in [*session.inputs, *session.defaults]:
+        if port.name in settings.input_values:
+            shape, elements = settings.input_values[port.name]
+            pinned[port.name] = np.array(elements, dtype_of(port)).reshape(shape or [1] * len(port.shape))
+    inputs = [port for port in session.inputs if port.name not in pinned]
     if settings.verify_inputs is None:
         return _Search(session, inputs, pinned, job).cases()
-    feed = given_feed(settings.verify_inputs, inputs) | pinned
+    feed = given_feed(settings.verify_inputs, session.inputs, inputs) | pinned
     with failing_as("unverifiable", "cannot verify: the original cannot run on the given inputs"):
-        return [_repeatable(session, Case(feed, run(session, feed)))]
+        return [_repeatable(session, Case(feed, session.run(feed), session.last_seconds))]
 
 
-def _repeatable(session: Any, case: Case) -> Case:
-    for name, again in run(session, case.feed).items():
+def _repeatable(session: Session, case: Case) -> Case:
+    for name, again in session.run(case.feed).items():
         if not difference(name, again, case.answers[name]).agrees:
             message = f"cannot verify: the original is random, and '{name}' changes from run to run"
             raise FoldError("unverifiable", message)
     return case
 
 
+def _patience(job: Job) -> float:
+    """In seconds. A Loop may wait for what generated inputs never bring about."""
+    forecast = job.forecast({})
+    return _LOOP_SECONDS + forecast.model_bytes / _BYTES_A_SECOND if forecast.has_loops else MOST_SECONDS
+
+
 class _Search:
-    def __init__(self, session: Any, inputs: list[Any], pinned: Feed, job: Job) -> None:
+    def __init__(self, session: Session, inputs: list[Port], pinned: Feed, job: Job) -> None:
         self._session, self._inputs, self._pinned = session, inputs, pinned
         self._chooser = SizeChooser(job, job.settings.verify_shapes)
+        self._patience = _patience(job)
+        self._is_given_up = False
         self._cases: list[Case] = []
         self._tried: list[Shapes] = []
         self._taken: list[Shapes] = []
@@ -84,7 +101,7 @@ class _Search:
 
     def _follow(self, plan: Plan) -> None:
         shapes, forecast = self._chooser.choose(plan)
-        if shapes in self._tried:
+        if shapes in self._tried or self._is_given_up:
             return
         self._tried.append(shapes)
         most = MOST_BYTES if self._chooser.open_axes else MOST_BYTES_IF_FIXED
@@ -97,11 +114,14 @@ class _Search:
 
     def _try(self, shapes: Shapes, seed: int) -> None:
         for values in generated_feeds(self._inputs, shapes, self._chooser.selectors, seed):
+            if self._is_given_up:
+                return
             feed = values | self._pinned
             try:
-                case = Case(feed, run(self._session, feed))
-            except Exception as error:  # ONNX Runtime's errors share no base class
-                self._failures.append(in_one_line(error))
+                case = Case(feed, self._session.run(feed, self._patience), self._session.last_seconds)
+            except RuntimeFailure as error:
+                self._is_given_up = isinstance(error, TimeIsUp)
+                self._failures.insert(0 if self._is_given_up else len(self._failures), str(error))
                 continue
             with failing_as("unverifiable", "cannot verify: the original is random, and fails on some runs"):
                 self._cases.append(_repeatable(self._session, case))

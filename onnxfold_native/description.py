@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import os
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from onnxfold_native import _core
 from onnxfold_native.errors import failures_of
-from onnxfold_native.job import with_source
+from onnxfold_native.job import serialized, with_source
 from onnxfold_native.options import Settings, StrPath
 from onnxfold_native.text import printable, shape_in_words, size
+
+if TYPE_CHECKING:
+    import onnx
 
 _MOST_DEFAULTS = 5
 
@@ -32,7 +35,7 @@ class Weights(NamedTuple):
 class Description:
     """Operators and weights include those of subgraphs and functions."""
 
-    path: str
+    path: str | None
     ir_version: int
     opsets: dict[str, int]
     inputs: list[Argument]
@@ -53,7 +56,8 @@ class Description:
             return [(one.name, f"{one.type} {shape_in_words(one.shape)}") for one in entries]
 
         def presence(location: str) -> str:
-            return "" if os.path.isfile(os.path.join(os.path.dirname(self.path), location)) else ", but it is missing"
+            is_missing = self.path and not os.path.isfile(os.path.join(os.path.dirname(self.path), location))
+            return ", but it is missing" if is_missing else ""
 
         ops = sorted(self.ops.items(), key=lambda entry: -entry[1])
         sections = {
@@ -67,18 +71,23 @@ class Description:
         }
         opsets = ", ".join(f"{domain} {version}".strip() for domain, version in self.opsets.items())
         functions = f"; local functions: {self.functions}" if self.functions else ""
-        lines = [f"{self.path}: IR {self.ir_version}; opset {opsets}{functions}"]
+        lines = [f"{self.path or 'The model'}: IR {self.ir_version}; opset {opsets}{functions}"]
         for title, rows in sections.items():
             width = min(max((len(name) for name, _ in rows), default=0), 60)
             lines += [title, *(f"  {name:{width}}  {rest}".rstrip() for name, rest in rows)] if rows else []
         return "\n".join(map(printable, lines))
 
 
-def inspect(path: StrPath) -> Description:
-    """Describes the model at `path`. It reads no weight, and opens no data file."""
-    path = os.fsdecode(path)
+def inspect(model: onnx.ModelProto | StrPath | bytes) -> Description:
+    """Describes a model, given as a path, as bytes or as a ModelProto. It reads no weight, and opens no data file."""
+    path = os.fsdecode(model) if isinstance(model, str | os.PathLike) else None
     with failures_of(path, None):
-        found = with_source(path, Settings({}), lambda job: _core.describe(job.data, job.source))
+        if path is not None:
+            found = with_source(path, Settings({}), lambda job: _core.describe(job.data, job.source))
+        else:
+            in_memory: Any = model
+            is_bytes = isinstance(model, bytes | bytearray | memoryview)
+            found = _core.describe(bytes(in_memory) if is_bytes else serialized(in_memory), None)
     for side in ("inputs", "defaults", "outputs"):
         found[side] = [Argument(*entry) for entry in found[side]]
     found["weights"] = {kind: Weights(*entry) for kind, entry in found["weights"].items()}

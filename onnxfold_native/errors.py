@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 from onnxfold_native import _core
 from onnxfold_native.report import Report
-from onnxfold_native.text import printable
+from onnxfold_native.text import printable, shortened
 
 
 class FoldError(Exception):
     """A model could not be folded, and nothing was written. docs/library.md lists the kinds."""
 
     def __init__(self, kind: str, cause: str) -> None:
+        cause = shortened(cause)
         super().__init__(kind, cause)
         self.kind = kind
         self.cause = cause
@@ -24,8 +26,9 @@ class FoldError(Exception):
         """The fold that a check refused."""
 
     def __str__(self) -> str:
-        named = self.source is None or self.source in self.cause
-        return printable(self.cause if named else f"{self.source}: {self.cause}")
+        if self.source is None or self.source in self.cause:
+            return printable(self.cause)
+        return printable(f"{shortened(self.source)}: {self.cause}")
 
     def to_dict(self) -> dict[str, Any]:
         """One entry of `--report-json`."""
@@ -44,16 +47,28 @@ def bad_option(cause: str) -> OptionError:
 @contextmanager
 def failures_of(source: str | None, target: str | None) -> Iterator[None]:
     """Turns whatever stops a fold into a FoldError that knows its files."""
+    being_handled = sys.exc_info()[1]
     try:
         yield
-        return
-    except _core.CoreError as error:
-        failure = (OptionError if error.args[0] == "option" else FoldError)(*error.args)
-    except OSError as error:
-        failure = FoldError("io", f"{error.filename or target}: {error.strerror}")
-    except MemoryError:
-        failure = FoldError("memory", "out of memory")
-    except FoldError as error:
-        failure = error
-    failure.source, failure.target = source, target
-    raise failure from None
+    except (_core.CoreError, OSError, MemoryError, FoldError) as error:
+        _clear_frames(error, being_handled)
+        failure = _as_fold_error(error, target)
+        failure.source, failure.target = source, target
+        raise failure from None
+
+
+def _as_fold_error(error: Exception, target: str | None) -> FoldError:
+    if isinstance(error, _core.CoreError):
+        return (OptionError if error.args[0] == "option" else FoldError)(*error.args)
+    if isinstance(error, OSError):
+        return FoldError("io", f"{error.filename or target}: {error.strerror}")
+    return error if isinstance(error, FoldError) else FoldError("memory", "out of memory")
+
+
+def _clear_frames(error: BaseException | None, callers_own: BaseException | None) -> None:
+    """The caller may keep the error, and its frames would keep the model with its open files."""
+    import traceback
+
+    while error is not None and error is not callers_own:
+        traceback.clear_frames(error.__traceback__)
+        error = error.__context__

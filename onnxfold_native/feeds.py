@@ -1,17 +1,15 @@
-"""Inputs on which to compare two models."""
+"""Generated inputs on which to compare two models."""
 
 from __future__ import annotations
 
 import math
-import os
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from onnxfold_native.errors import FoldError, bad_option
-from onnxfold_native.options import StrPath
+from onnxfold_native.errors import FoldError
 
 Feed = dict[str, NDArray[Any]]
 
@@ -26,19 +24,6 @@ def dtype_of(argument: Any) -> np.dtype[Any]:
         return np.dtype({"float": "float32", "double": "float64", "string": "object"}.get(name, name))
     except TypeError:
         raise FoldError("unverifiable", f"cannot verify: input '{argument.name}' is a {argument.type}") from None
-
-
-def given_feed(given: Mapping[str, Any] | StrPath, inputs: Sequence[Any]) -> Feed:
-    if isinstance(given, str | os.PathLike):
-        try:
-            with np.load(given) as arrays:
-                given = dict(arrays)
-        except Exception as error:  # NumPy has one for each way of not being an archive of arrays
-            raise bad_option(f"cannot read the inputs in {given} as an .npz file: {error}") from None
-    if missing := [argument.name for argument in inputs if argument.name not in given]:
-        raise bad_option(f"the inputs to verify on lack {', '.join(missing)}; they hold {', '.join(given) or 'none'}")
-    feed = {name: np.asarray(value) for name, value in given.items()}
-    return feed | {argument.name: feed[argument.name].astype(dtype_of(argument)) for argument in inputs}
 
 
 def generated_feeds(

@@ -60,6 +60,12 @@ def is_same_file(one: str, other: str) -> bool:
         return False
 
 
+def is_part_of_feed(path: str, feed: str) -> bool:
+    """`feed` is the file or the folder of --verify-inputs."""
+    is_within = path.endswith((".pb", ".npy")) and os.path.isfile(path) and is_same_file(os.path.dirname(path), feed)
+    return is_within or is_same_file(path, feed)
+
+
 def is_up_to_date(source: str, target: str) -> bool:
     """Whether `target` is no older than any file of `source`. In place, times cannot tell."""
     try:

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from onnxfold_native import _core, text_formats
 from onnxfold_native.errors import FoldError, bad_option
 from onnxfold_native.options import PASSES, Settings
+
+if TYPE_CHECKING:
+    import onnx
 
 T = TypeVar("T")
 _MOST_TRIES = 20
@@ -110,3 +113,16 @@ def with_source(
                 raise
             if (tries := tries + 1) == _MOST_TRIES:
                 raise FoldError("io", error.args[1]) from None
+
+
+def serialized(model: onnx.ModelProto) -> bytes:
+    if getattr(getattr(model, "DESCRIPTOR", None), "name", None) != "ModelProto":
+        raise TypeError(f"a model is a ModelProto, bytes or a path, not {type(model).__name__}")
+    from google.protobuf.message import EncodeError
+
+    try:
+        return model.SerializeToString()
+    except (EncodeError, ValueError):
+        raise FoldError(
+            "limit", "the model is past protobuf's 2 GiB; save it with external data and use fold_file"
+        ) from None

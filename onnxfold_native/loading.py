@@ -27,9 +27,9 @@ def _complaints(job: _core.Job, libraries: Sequence[str]) -> dict[str, str]:
     """By loader. Each sees sizes that the other does not."""
     loaders: dict[str, Callable[[str, Sequence[str]], object]] = {}
     if importlib.util.find_spec("onnxruntime"):
-        from onnxfold_native.sessions import open_session
+        from onnxfold_native.sessions import Session
 
-        loaders["ONNX Runtime"] = open_session
+        loaders["ONNX Runtime"] = lambda path, libraries: Session(path, libraries).close()
     loaders["ONNX"] = _infer_shapes
     complaints = {}
     with tempfile.TemporaryDirectory(prefix="onnxfold-", ignore_cleanup_errors=True) as folder:

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal, TypedDict
 
 from onnxfold_native import _core, spellings
+from onnxfold_native.cores import usable_cores
 from onnxfold_native.errors import bad_option
 
 ALL_PASSES: tuple[str, ...] = _core.PASSES
@@ -49,10 +50,6 @@ class Options(TypedDict, total=False):
     explain: bool
     rtol: float | None
     atol: float | None
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def integer(what: str, value: Any, least: int) -> int:

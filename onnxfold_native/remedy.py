@@ -19,7 +19,7 @@ from onnxfold_native.sizes import Plan, SizeChooser, is_formula
 from onnxfold_native.text import quoted
 
 _ROUNDS = 3  # a remedy may uncover a further cause
-_MOST_DROPS = 32
+_MOST_CAUSES, _MOST_DROPS = 32, 96
 _SWITCHES = {"overridable": "freeze_initializers", "in_function": "inline_functions"}
 
 
@@ -55,6 +55,7 @@ class _Search:
         self._shapes, _ = self._chooser.choose(Plan(1, (64,)))
         self.levers: list[_Lever] = []
         self.best = start
+        self._trials_left = _MOST_DROPS
 
     def changes(self, levers: Iterable[_Lever], base: Settings) -> dict[str, Any]:
         changes: dict[str, Any] = {
@@ -78,15 +79,16 @@ class _Search:
                 changes[_SWITCHES[cause]] = True
         return changes
 
-    def _take_if_no_worse(self, levers: list[_Lever], may_be_worse: bool = False) -> None:
+    def _take_if_no_worse(self, levers: list[_Lever], may_be_worse: bool = False) -> bool:
         trial = self._job.with_settings(**self.changes(levers, self._job.settings))
         try:
             with failures_of(None, None):
                 outcome = _outcome(trial.fold(None), trial.settings)
         except FoldError:  # an example does not fit the model
-            return
-        if may_be_worse or outcome.left <= self.best.left:
+            return False
+        if is_taken := may_be_worse or outcome.left <= self.best.left:
             self.levers, self.best = levers, outcome
+        return is_taken
 
     def _sizes(self) -> list[_Lever]:
         levers: dict[tuple[Cause, int], _Lever] = {}
@@ -114,20 +116,29 @@ class _Search:
         return _Lever(cause) if kind in _SWITCHES else None
 
     def run(self) -> None:
-        blamed = _causes(self.best.explanations)
+        blamed = set(_causes(self.best.explanations))
         # A pin may first leave more, such as a filled tensor that the budget then has to hold.
         if sizes := self._sizes():
             self._take_if_no_worse(sizes, may_be_worse=True)
         tried = set()
         for _ in range(_ROUNDS):
-            for cause in _causes(self.best.explanations)[:_MOST_DROPS]:
+            for cause in _causes(self.best.explanations)[:_MOST_CAUSES]:
                 if cause not in tried and (lever := self._lever_for(cause)):
                     tried.add(cause)
                     self._take_if_no_worse([*self.levers, lever], may_be_worse=lever.cause[0] == "in_function")
         # Formulas go first, since their parts pin them, and then what nobody blamed.
-        formulas = [one for one in sizes if is_formula(one.cause[1])]
-        for lever in sorted(self.levers, key=lambda one: (one not in formulas, one.cause in blamed))[:_MOST_DROPS]:
-            self._take_if_no_worse([one for one in self.levers if one is not lever])
+        formulas = {one.cause for one in sizes if is_formula(one.cause[1])}
+        self._drop(sorted(self.levers, key=lambda one: (one.cause not in formulas, one.cause in blamed)))
+
+    def _drop(self, levers: list[_Lever]) -> None:
+        """Those of `levers` that do nothing. Most of a long list usually go at once."""
+        if not levers or self._trials_left <= 0:
+            return
+        self._trials_left -= 1
+        dropped = set(map(id, levers))
+        if not self._take_if_no_worse([one for one in self.levers if id(one) not in dropped]) and len(levers) > 1:
+            self._drop(levers[: len(levers) // 2])
+            self._drop(levers[len(levers) // 2 :])
 
 
 def add_remedy(job: Job, core: _core.Job, report: Report) -> None:

@@ -8,6 +8,8 @@ from typing import Any, Literal
 
 from onnxfold_native.explain import Explanation, Remedy
 
+_RAN_OUT = "The fold met its limit on growth or on work, and left something; fold again, or raise --max-growth"
+
 
 @dataclass(frozen=True)
 class Difference:
@@ -44,6 +46,7 @@ class Report:
     first_difference: str | None = None
     cured_by_skipping: str | None = None
     remedy: Remedy | None = None
+    kept_files: list[str] = field(default_factory=list)  # data files of the source that the result reads
 
     @property
     def nodes_before(self) -> int:
@@ -56,7 +59,10 @@ class Report:
 
     def explain(self) -> str:
         """One line for each cause that left nodes in the model, and then the remedy, if `explain` found one."""
-        return "\n".join(map(str, [*self.explanations, *filter(None, [self.remedy])]))
+        lines = [str(explanation) for explanation in self.explanations]
+        if self.budget_ran_out and not any(one.cause in ("too_large", "past_limit") for one in self.explanations):
+            lines.append(_RAN_OUT)
+        return "\n".join([*lines, *map(str, filter(None, [self.remedy]))])
 
     def to_dict(self) -> dict[str, Any]:
         """One entry of `--report-json`."""

@@ -2,47 +2,77 @@
 
 from __future__ import annotations
 
+import importlib.util
+import os
+import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from typing import Any
+from contextlib import contextmanager, suppress
+from typing import Any, NamedTuple
 
-from onnxfold_native.errors import FoldError, bad_option
-from onnxfold_native.feeds import Feed
-from onnxfold_native.text import in_one_line
+from onnxfold_native import _core, runtime_process
+from onnxfold_native.errors import FoldError
+from onnxfold_native.runtime_process import RuntimeFailure, RuntimeProcess
+
+MOST_SECONDS = 1800  # for loading a model, and for one run
 
 
-def open_session(model: str | bytes, libraries: Sequence[str] = ()) -> Any:
-    try:
-        import onnxruntime
-    except ImportError:
-        raise FoldError("unverifiable", "verifying needs ONNX Runtime; install the extra [verify]") from None
-    options = onnxruntime.SessionOptions()
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    options.log_severity_level = 4
-    options.enable_cpu_mem_arena = False  # so that a run holds no more than its tensors
-    for library in libraries:
+class Port(NamedTuple):
+    """An input or an output, as ONNX Runtime describes it."""
+
+    name: str
+    type: str
+    shape: list[int | str | None]
+
+
+class Session:
+    """A context manager. After a crash or a timeout, the next run loads the model again."""
+
+    def __init__(self, model: str | bytes, libraries: Sequence[str] = (), stop: _core.StopFlag | None = None) -> None:
+        if not importlib.util.find_spec("onnxruntime"):
+            raise FoldError("unverifiable", "verifying needs ONNX Runtime; install the extra [verify]")
+        self._model = os.path.abspath(model) if isinstance(model, str) else model
+        self._libraries, self._stop = list(libraries), stop
+        self._process: RuntimeProcess | None = None
+        self.last_seconds = 0.0
         try:
-            options.register_custom_ops_library(library)
-        except Exception as error:
-            raise bad_option(f"ONNX Runtime cannot load {library}: {in_one_line(error)}") from None
-    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"], enable_fallback=False)
+            self.inputs, self.defaults, self.outputs = ([Port(*one) for one in side] for side in self._open())
+        except BaseException:
+            self.close()
+            raise
 
+    def _open(self) -> Any:
+        self._process = runtime_process.take()
+        return self._process.ask("open", (self._model, self._libraries), MOST_SECONDS, self._stop)
 
-def arguments_of(session: Any) -> list[Any]:
-    return [*session.get_inputs(), *session.get_overridable_initializers()]
+    def run(self, feed: dict[str, Any], seconds: float = MOST_SECONDS) -> dict[str, Any]:
+        if not (self._process and self._process.is_alive):
+            self._open()
+        assert self._process
+        accepted = {port.name for port in [*self.inputs, *self.defaults]}
+        start = time.monotonic()
+        answers = self._process.ask(
+            "run", ({name: feed[name] for name in feed.keys() & accepted},), seconds, self._stop
+        )
+        self.last_seconds = time.monotonic() - start
+        return dict(zip((port.name for port in self.outputs), answers, strict=True))
 
+    def close(self) -> None:
+        process, self._process = self._process, None
+        if process and process.is_alive:
+            with suppress(RuntimeFailure):
+                process.ask("close", (), MOST_SECONDS, self._stop)
+                runtime_process.give_back(process)
 
-def run(session: Any, feed: Feed) -> dict[str, Any]:
-    accepted = {argument.name for argument in arguments_of(session)}
-    answers = session.run(None, {name: value for name, value in feed.items() if name in accepted})
-    return dict(zip((output.name for output in session.get_outputs()), answers, strict=True))
+    def __enter__(self) -> Session:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
 
 
 @contextmanager
 def failing_as(kind: str, what: str) -> Iterator[None]:
     try:
         yield
-    except FoldError:
-        raise
-    except Exception as error:  # ONNX Runtime's errors share no base class
-        raise FoldError(kind, f"{what}: {in_one_line(error)}") from None
+    except RuntimeFailure as error:
+        raise FoldError(kind, f"{what}: {error}") from None

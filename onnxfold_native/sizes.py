@@ -6,6 +6,7 @@ settled one by one within what the graph then demands of them.
 
 from __future__ import annotations
 
+import bisect
 import itertools
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -20,8 +21,9 @@ from onnxfold_native.text import shape_in_words, some_of
 Axis = tuple[str, int]
 Shapes = dict[str, list[int]]
 
-_MOST_QUESTIONS = 100  # for one plan
+_MOST_QUESTIONS = 200  # for one plan
 _LARGEST_GUESS = 2**16
+_FEW_LAYERS = 3
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,12 @@ class Plan:
 
 def is_formula(name: str) -> bool:
     return any(sign in name for sign in "+-*/")
+
+
+def _as_formula(name: str) -> str:
+    """onnxruntime-genai calls a mask's length total_sequence_length, and its runtime trusts that it is the sum."""
+    rest = name.removeprefix("total_")
+    return name if rest == name else f"past_{rest} + {rest}"
 
 
 class SizeChooser:
@@ -55,9 +63,9 @@ class SizeChooser:
         # A formula comes after its parts, and a mask after what it covers.
         self.open_axes = sorted(
             (axis for axis in axes if not isinstance(self.declared(axis), int) and axis not in self._given),
-            key=lambda axis: (is_formula(str(self.declared(axis))), "mask" in axis[0].lower()),
+            key=lambda axis: (is_formula(_as_formula(str(self.declared(axis)))), "mask" in axis[0].lower()),
         )
-        self._namesakes = {axis: self._namesake(axis) for axis in axes}
+        self._namesakes = self._find_namesakes(axes)
         batches = {self._namesakes[axis] for axis in axes if self._is_batch(axis)}
         others = dict.fromkeys(self._namesakes[axis] for axis in self.open_axes if self._namesakes[axis] not in batches)
         self._places = {namesake: place for place, namesake in enumerate(others)}
@@ -82,10 +90,20 @@ class SizeChooser:
     def declared(self, axis: Axis) -> int | str | None:
         return (self.inputs[axis[0]].shape or ())[axis[1]]
 
-    def _namesake(self, axis: Axis) -> object:
-        """Axes without a name are probably alike if they have the same place."""
-        declared = self.declared(axis)
-        return declared if isinstance(declared, str) else (self._rank(axis[0]), axis[1], declared)
+    def _find_namesakes(self, axes: Sequence[Axis]) -> dict[Axis, object]:
+        """Axes without a name are probably alike if they have the same place. So are those of many layers' caches."""
+        layers: dict[Axis, set[object]] = {}
+        in_any_layer = {axis: (re.sub(r"\d+", "", axis[0]), axis[1]) for axis in axes}
+        for axis in axes:
+            layers.setdefault(in_any_layer[axis], set()).add(self.declared(axis))
+        namesakes: dict[Axis, object] = {}
+        for axis in axes:
+            declared = self.declared(axis)
+            if not isinstance(declared, str):
+                namesakes[axis] = self._rank(axis[0]), axis[1], declared
+            else:
+                namesakes[axis] = in_any_layer[axis] if len(layers[in_any_layer[axis]]) > _FEW_LAYERS else declared
+        return namesakes
 
     def _is_batch(self, axis: Axis) -> bool:
         return "batch" in str(self.declared(axis)).lower() or (axis[1] == 0 and self._rank(axis[0]) > 1)
@@ -110,7 +128,10 @@ class SizeChooser:
             namesake, is_apart = self._namesakes[axis], axis[0] in plan.apart
             place = self._places.get(namesake)
             wish = plan.batch if place is None else plan.sizes[min(place, len(plan.sizes) - 1)]
-            if isinstance(namesake, str) and (derived := _core.size_by_formula(namesake, named)) is not None:
+            if (
+                isinstance(namesake, str)
+                and (derived := _core.size_by_formula(_as_formula(namesake), named)) is not None
+            ):
                 wish = derived
             if place is not None and axis[0] in plan.empty:
                 sizes[axis] = 0
@@ -138,7 +159,7 @@ class SizeChooser:
             return [low]
         namesakes = [size for other, size in chosen.items() if self._namesakes[other] == self._namesakes[axis]]
         others = sorted(set(chosen.values()))[-4:]
-        sums = map(sum, itertools.combinations(others, 2))
+        sums = map(sum, itertools.combinations_with_replacement(others, 2))
         guesses = [
             wish,
             *namesakes,
@@ -160,16 +181,36 @@ class SizeChooser:
         guesses = self._guesses(axis, wish, chosen, forecast)
         return next((size for size in guesses if self._suits(self._ask({**chosen, axis: size}), plan)), None)
 
+    def _suiting_count(
+        self, waiting: Sequence[Axis], wishes: Mapping[Axis, int], chosen: Mapping[Axis, int], plan: Plan
+    ) -> int:
+        """How many of the waiting axes, from the first on, can have their wishes. A deep model has hundreds."""
+
+        def fails(last: int) -> bool:
+            return not self._suits(self._ask({**chosen, **{axis: wishes[axis] for axis in waiting[: last + 1]}}), plan)
+
+        return bisect.bisect_left(range(len(waiting)), True, key=fails)
+
+    def _demanded(self, forecast: _core.Forecast) -> dict[Axis, int]:
+        """The open axes to which the graph leaves one size."""
+        ranges = {(entry[0], index): one for entry, all_, _, _ in forecast.inputs for index, one in enumerate(all_)}
+        return {axis: ranges[axis][0] for axis in self.open_axes if axis in ranges and len(set(ranges[axis])) == 1}
+
     def _candidates(self, plan: Plan) -> Iterator[dict[Axis, int]]:
         chosen = dict(self._given)
         wished = whole = self._completed(plan, chosen)
         yield wished
-        for axis in self.open_axes:
+        while waiting := [axis for axis in self.open_axes if axis not in chosen]:
+            suiting = self._suiting_count(waiting, whole, chosen, plan)
+            if suiting == len(waiting):
+                break
+            chosen |= {axis: whole[axis] for axis in waiting[:suiting]}
+            axis = waiting[suiting]
             if (size := self._settled(axis, whole[axis], chosen, plan)) is None:
                 break
             chosen[axis] = size
-            if size != whole[axis]:
-                yield (whole := self._completed(plan, chosen))
+            chosen = self._demanded(self._ask(chosen)) | chosen
+            yield (whole := self._completed(plan, chosen))
         # One axis may follow from all the others.
         for axis in self.open_axes:
             others = {other: size for other, size in wished.items() if other != axis}

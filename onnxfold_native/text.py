@@ -6,10 +6,17 @@ import re
 import sys
 from collections.abc import Sequence
 
+_HALF_A_MESSAGE = 2000
+
 
 def printable(text: str) -> str:
     """`text` with its control characters escaped, so that a name in a model cannot drive a terminal."""
     return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
+
+
+def shortened(text: str) -> str:
+    """A message may quote a name or an argument of any length."""
+    return text if len(text) <= 2 * _HALF_A_MESSAGE else f"{text[:_HALF_A_MESSAGE]} ... {text[-_HALF_A_MESSAGE:]}"
 
 
 def in_one_line(error: Exception) -> str:

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import os
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from onnxfold_native import _core
 from onnxfold_native.errors import FoldError
 
 if TYPE_CHECKING:
+    import onnx
     from google.protobuf.message import Message
     from onnx.serialization import ProtoSerializer
 
@@ -17,6 +18,7 @@ EXTENSIONS = {
     **dict.fromkeys([".json", ".onnxjson"], "json"),
     **dict.fromkeys([".onnxtxt", ".onnxtext"], "onnxtxt"),
 }
+_REMARKS = ("doc_string", "metadata_props", "name", "value_info", "quantization_annotation")
 
 
 def _extension(path: str) -> str:
@@ -58,7 +60,36 @@ def render(model: bytes, path: str) -> bytes:
     proto = onnx.ModelProto.FromString(model)
     if not _is_all_text(proto):
         raise FoldError("io", f"cannot write {path}: a name in the model is not UTF-8, which a text format needs")
-    return bytes(_serializer(path).serialize_proto(proto))
+    text = bytes(_serializer(path).serialize_proto(proto))
+    if EXTENSIONS[_extension(path)] == "onnxtxt" and not _reads_back(text, path, proto):
+        raise FoldError("io", f"cannot write {path}: onnx would not read this model back from it; use .textproto")
+    return text
+
+
+def _reads_back(text: bytes, path: str, model: onnx.ModelProto) -> bool:
+    """ONNX's own syntax has no spelling for some names, types and numbers, and its printer does not say so."""
+    import onnx
+
+    try:
+        return bool(_meaning(onnx.ModelProto.FromString(parse(text, path))) == _meaning(model))
+    except FoldError:
+        return False
+
+
+def _meaning(part: Any) -> Any:
+    """What decides the answers, however it is stored."""
+    import onnx
+
+    if isinstance(part, onnx.TensorProto) and part.data_location != onnx.TensorProto.EXTERNAL:
+        array = onnx.numpy_helper.to_array(part)
+        return part.data_type, array.shape, array.tolist() if array.dtype.kind in "OU" else array.tobytes()
+    if isinstance(part, onnx.ValueInfoProto):
+        return part.name
+    if isinstance(part, str | bytes | int | float):
+        return repr(part)
+    if not hasattr(part, "ListFields"):
+        return [_meaning(item) for item in part]
+    return {field.name: _meaning(value) for field, value in part.ListFields() if value and field.name not in _REMARKS}
 
 
 def _is_all_text(message: Message) -> bool:

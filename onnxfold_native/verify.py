@@ -17,7 +17,9 @@ from onnxfold_native.files import open_target
 from onnxfold_native.job import Job, with_source
 from onnxfold_native.options import Settings
 from onnxfold_native.report import Difference, Report
-from onnxfold_native.sessions import failing_as, open_session, run
+from onnxfold_native.sessions import Session, failing_as
+
+_SPARE_SECONDS, _MOST_SLOWDOWN = 30, 20  # after which a result counts as one that never ends
 
 
 def verify(job: Job, folded: _core.Job, report: Report) -> None:
@@ -28,12 +30,14 @@ def verify(job: Job, folded: _core.Job, report: Report) -> None:
         ]
         result = check.saved(folded, "folded")
         try:
-            report.differences = _compare(result, check.cases, job.settings)
+            report.differences = _compare(result, check.cases, job)
             wrong = [f"'{one.output}' by {one.max_absolute:.3g}" for one in report.differences if not one.agrees]
             if not wrong:
                 return
             causes = [f"the result's answers differ from the original's: {', '.join(wrong)}"]
         except FoldError as error:
+            if error.kind != "mismatch":
+                raise
             causes = [error.cause]
         with suppress(FoldError):  # the mismatch is the news, whatever becomes of the search
             report.first_difference = check.first_difference(result) if report.differences else None
@@ -50,7 +54,7 @@ def failure_at_run_time(job: Job, folded: _core.Job) -> str | None:
     with tempfile.TemporaryDirectory(prefix="onnxfold-", ignore_cleanup_errors=True) as folder:
         try:
             check = _Check(job, folder)
-            _compare(check.saved(folded, "folded"), check.cases, job.settings)
+            _compare(check.saved(folded, "folded"), check.cases, job)
         except FoldError as error:
             return error.cause if error.kind == "mismatch" else None
     return None
@@ -59,20 +63,21 @@ def failure_at_run_time(job: Job, folded: _core.Job) -> str | None:
 def compare_models(original: str, folded: str, settings: Settings) -> list[Difference]:
     """The worst difference of each output."""
     with failures_of(original, folded):
-        return _compare(folded, with_source(original, settings, lambda job: cases_for(original, job)), settings)
+        return with_source(original, settings, lambda job: _compare(folded, cases_for(original, job), job))
 
 
-def _compare(folded: str, cases: Sequence[Case], settings: Settings) -> list[Difference]:
+def _compare(folded: str, cases: Sequence[Case], job: Job) -> list[Difference]:
+    settings = job.settings
     with failing_as("mismatch", "ONNX Runtime loads the original but not the result"):
-        session = open_session(folded, settings.custom_op_libraries)
+        session = Session(folded, settings.custom_op_libraries, job.stop)
     found: dict[str, list[Difference]] = {}
-    for feed, wanted in cases:
-        with failing_as("mismatch", "the result fails where the original runs"):
-            got = run(session, feed)
-        for name in wanted:
-            found.setdefault(name, []).append(
-                difference(name, got.get(name), wanted[name], settings.rtol, settings.atol)
-            )
+    with session, failing_as("mismatch", "the result fails where the original runs"):
+        for feed, wanted, seconds in cases:
+            got = session.run(feed, _SPARE_SECONDS + _MOST_SLOWDOWN * seconds)
+            for name in wanted:
+                found.setdefault(name, []).append(
+                    difference(name, got.get(name), wanted[name], settings.rtol, settings.atol)
+                )
     return [
         replace(worst(name, column), proves_nothing=why_it_proves_nothing([case.answers[name] for case in cases]))
         for name, column in found.items()
@@ -100,7 +105,7 @@ class _Check:
         return self.saved(job.unfolded(), "original")
 
     def _agrees(self, result: str, cases: Sequence[Case]) -> bool:
-        return all(one.agrees for one in _compare(result, cases, self._job.settings))
+        return all(one.agrees for one in _compare(result, cases, self._job))
 
     def curing_pass(self) -> str | None:
         """The later passes are tried first, since each also builds on the earlier ones."""
@@ -142,4 +147,5 @@ class _Check:
 
     def _values(self, model: str, names: list[str], feed: Feed) -> Feed:
         cut = with_source(model, Settings({"outputs": names}), lambda job: self.saved(job.unfolded(), "cut"))
-        return run(open_session(cut, self._job.settings.custom_op_libraries), feed)
+        with Session(cut, self._job.settings.custom_op_libraries, self._job.stop) as session:
+            return session.run(feed)

@@ -135,9 +135,10 @@ def annotation(proto, name):
     return next(info for info in [*proto.graph.output, *proto.graph.value_info] if info.name == name)
 
 
-def session(proto):
+def session(proto, optimizes=False):
     options = ort.SessionOptions()
-    options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
+    if not optimizes:
+        options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.log_severity_level = 4
     options.intra_op_num_threads = 1
     source = proto.SerializeToString() if isinstance(proto, onnx.ModelProto) else str(proto)

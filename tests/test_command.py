@@ -6,6 +6,7 @@ import sys
 import numpy as np
 import onnx
 import pytest
+from saved_models import save
 from support import dims, model, ops, stored
 from systems import needs_pipes, not_on_windows
 
@@ -153,3 +154,25 @@ def test_a_progress_bar_shows_on_a_terminal_only():
     assert b"1/1" in os.read(reader, 2**16)
     os.close(reader)
     os.close(terminal)
+
+
+@pytest.mark.parametrize(
+    "flag", ["--input-shape", "--overwrite-input-shape", "--input-shapes", "--override-input-shapes"]
+)
+def test_a_peers_flag_for_shapes_works(flag):
+    onnx.save(model("(float[N] a, float[M,2] b) => (float[N] y, float[M,2] z) { y = Neg(a) z = Neg(b) }"), "two.onnx")
+    assert onnxfold(flag, "a:2", "b:[3,2]", "two.onnx", "out.onnx") == 0
+    assert [dims(output) for output in onnx.load("out.onnx").graph.output] == [[2], [3, 2]]
+
+
+def test_another_flag_of_a_peer_names_ours(capsys):
+    assert onnxfold("in.onnx", "out.onnx", "--skip-fuse-bn") == 2
+    assert "--skip fuse_weights" in capsys.readouterr().err
+
+
+def test_it_tells_the_files_that_it_wrote_from_those_that_must_stay(tmp_path, capsys):
+    save(tmp_path / "m.onnx")
+    assert onnxfold("m.onnx", "v.onnx", "--external-data", "share") == 0
+    said = capsys.readouterr().out.splitlines()[-1]
+    assert said.startswith("Wrote v.onnx and v.onnx.data in")
+    assert said.endswith("It reads weights from m.onnx.data, which must stay.")

@@ -48,3 +48,17 @@ def test_weights_merge_only_when_every_bit_is_equal():
     folded, _ = fold_with_report(model(text, a=weight, b=late, c=weight, d=late))
     assert [node.input[1] for node in nodes(folded.graph)] == ["a", "b", "a", "b"]
     np.testing.assert_array_equal(stored(folded, "b"), late)
+
+
+@pytest.mark.parametrize("side", [2, 16])
+@pytest.mark.parametrize(
+    "clones",
+    ["a = Identity(w) b = Identity(v)", "a = Transpose(w) b = Transpose(v)", "a = Identity(w) b = Identity(w)"],
+)
+def test_each_quantizer_keeps_a_weight_of_its_own(clones, side):
+    text = f"""(float[N,{side}] x) => (float[N,{side}] y) {{ {clones}
+        qa = QuantizeLinear(a,s,z) da = DequantizeLinear(qa,s,z)
+        qb = QuantizeLinear(b,s,z) db = DequantizeLinear(qb,s,z) p = MatMul(x,da) y = MatMul(p,db) }}"""
+    folded = check(model(text, w=normal(side, side), v=normal(side, side), s=0.02, z=np.int8(0)))
+    quantizers = [node.input for node in folded.graph.node if node.op_type == "QuantizeLinear"]
+    assert len({inputs[0] for inputs in quantizers} & {one.name for one in folded.graph.initializer}) == 2

@@ -112,3 +112,31 @@ def test_the_command_never_pins_the_only_copy():
 def test_a_forbidden_node_that_cannot_be_lowered_says_why():
     report = explained('(float[N,N] x) => (float[N] y) { y = Einsum<equation="ii->i">(x) }', forbid_ops=["Einsum"])
     assert report.explain() == "1 Einsum node is forbidden, but it takes a diagonal (see 'y')"
+
+
+@pytest.mark.parametrize(
+    ("inputs", "first"),
+    [
+        ("int64[1,1] ids", "i = Identity(ids)"),
+        ("int64[1] ids, float[1,99] state", "i = Unsqueeze(ids,i0)"),
+        ("float[2] x", "f = Abs(x) i = Cast<to=7>(f)"),
+    ],
+)
+def test_the_models_data_is_never_to_become_a_constant(inputs, first):
+    text = f"({inputs}) => (float[] y) <float[3,2] e = {{1,2,3,4,5,6}}> {{ {first} h = Gather(e,i) y = Softmax(h) }}"
+    report = explained(text, forbid_ops=["Gather"])
+    assert ([one.cause for one in report.explanations], report.remedy) == (["data"], None)
+
+
+@pytest.mark.parametrize("axes", ["batch,?", "batch,d{}"])
+def test_one_name_is_found_among_many_inputs(axes):
+    inputs = "".join(f", float[{axes.format(index)}] k{index}" for index in range(150))
+    report = explained(f"(float[batch,4] x{inputs}) => (int64[2] y) {{ y = Shape(x) }}")
+    assert report.remedy.flags == ["--dim batch=1"]
+
+
+def test_a_limit_that_was_met_is_explained():
+    onnx.save(model("(float[N,9] x) => (float[N,9] y) { a = Sin(x) b = Tan(a) y = Cos(b) }"), "case.onnx")
+    report = ofn.fold_file("case.onnx", "out.onnx", max_growth=0)
+    assert report.budget_ran_out
+    assert "met its limit" in report.explain()

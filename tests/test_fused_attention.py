@@ -142,7 +142,7 @@ def test_heads_that_are_tiled_are_not_taken_for_groups():
 
 def test_a_softmax_in_float32_stays_so():
     body = f"{SCORES} f = Cast<to=1>(s) n = Softmax(f) w = Cast<to=10>(n) y = MatMul(w,v)"
-    original = spelled(QKV.replace("float", "float16"), body, "float16[?,?,?,?] y", scale=np.float16(0.125))
+    original = spelled(QKV.replace("float", "float16"), body, "float16[?,?,?,?] y", 25, scale=np.float16(0.125))
     assert attributes(fused(original, left="Attention", rtol=3e-2, atol=3e-2))["softmax_precision"] == 1
 
 
@@ -194,3 +194,27 @@ def test_rotary_embedding(x, angles):
 )
 def test_a_near_miss_of_rotary_embedding_stays(old, new):
     check_unchanged(spelled("float[2,2,3,4] x, float[2,3,2] angles", ROTARY.replace(old, new)), fuse_operators=True)
+
+
+@pytest.mark.parametrize("opset", [23, 24, 25])
+def test_scores_past_the_range_of_float16_give_no_nan(opset):
+    body = f"t = Transpose<perm=[0,1,3,2]>(k) u = MatMul(q,t) {WEIGHED}"
+    original = spelled(QKV.replace("float", "float16"), body, "float16[?,?,?,?] y", opset)
+    large = np.full((2, 2, 3, 4), 200, np.float16)
+    fused(original, [{"q": large, "k": large, "v": FEED["v"].astype(np.float16)}], rtol=1e-2, atol=1e-2)
+
+
+@pytest.mark.parametrize("unused", [np.nan, np.inf, 3e38])
+@pytest.mark.parametrize("low", [-np.inf, LOWEST])
+def test_a_key_that_is_filled_over_may_hold_anything(low, unused):
+    original = spelled(f"{QKV}, bool[1,3] seen", f"{SCORES} u = Where(seen,s,low) {WEIGHED}", low=low)
+    keys = FEED["k"].copy()
+    keys[:, :, 2] = unused
+    fused(original, [FEED | {"k": keys, "seen": [[True, True, False]]}])
+
+
+def test_keys_from_the_same_tensor_as_the_values_need_no_guard():
+    body = f"q = MatMul(x,a) k = MatMul(x,b) v = MatMul(x,c) {SCORES} u = Where(seen,s,low) {WEIGHED}"
+    weights = {name: normal(4, 4, seed=seed) for seed, name in enumerate("abc")}
+    original = spelled("float[2,2,3,4] x", body, low=-np.inf, seen=np.tri(3, dtype=bool), **weights)
+    fused(original, left="MatMul MatMul MatMul Attention", rtol=1e-3, atol=1e-3)

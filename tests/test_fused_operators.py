@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support import check, check_unchanged, fold_with_report, model, normal, ops
+from support import assert_same, check, check_unchanged, fold_with_report, model, normal, ops, run
 from systems import needs_current_onnx
 
 import onnxfold_native as ofn
@@ -227,3 +227,11 @@ def test_a_forbidden_operator_is_not_fused_into_and_its_definition_is_known_agai
     assert op_type not in ops(check(original, forbid_ops=[op_type], fuse_operators=True, **tolerance))
     again = ops(check(ofn.fold(original, forbid_ops=[op_type]), fuse_operators=True, **tolerance))
     assert again == {op_type: 1} | ({"Where": 1} if ",m)" in call else {})
+
+
+def test_a_flat_group_gives_no_nan():
+    text = """(float[N,2,999] x) => (float[N,2,999] y) {
+        g = Reshape(x,groups) n = InstanceNormalization(g,one,zero) s = Shape(x) y = Reshape(n,s) }"""
+    folded = check(model(text, 21, groups=[0, 1, -1], one=[1.0], zero=[0.0]), "GroupNormalization", fuse_operators=True)
+    flat = np.linspace(20, 900, 50, dtype=np.float32).reshape(-1, 1, 1) * np.ones((2, 999), np.float32)
+    assert_same(run(folded, {"x": flat}), [np.zeros_like(flat)], atol=1e-3)

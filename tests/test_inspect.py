@@ -1,3 +1,5 @@
+import dataclasses
+
 import numpy as np
 import onnx
 import pytest
@@ -34,3 +36,16 @@ def test_what_is_no_model_is_refused(tmp_path):
     (tmp_path / "m.onnx").write_text("hello")
     with pytest.raises(ofn.FoldError, match=r"m\.onnx"):
         ofn.inspect(tmp_path / "m.onnx")
+
+
+def test_a_model_in_memory_is_described_as_its_file_is(tmp_path):
+    original = model(TEXT, w=normal(20, 20), half=np.zeros(3, np.float16), bias=normal(2))
+    onnx.save(original, tmp_path / "m.onnx")
+    wanted = dataclasses.replace(ofn.inspect(tmp_path / "m.onnx"), path=None)
+    assert ofn.inspect(original) == ofn.inspect(original.SerializeToString()) == wanted
+
+
+def test_a_model_in_the_place_of_a_path_gets_a_short_message(tmp_path):
+    with pytest.raises(ofn.FoldError) as caught:
+        ofn.fold_file(model(TEXT, w=normal(300, 300)).SerializeToString(), tmp_path / "out.onnx")
+    assert len(str(caught.value)) < 40_000

@@ -8,6 +8,8 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
 
 import numpy as np
 import onnx
@@ -121,3 +123,32 @@ def test_a_bus_error_of_someone_elses_still_ends_the_process(tmp_path, flags):
         mapped[0]"""
     command = [sys.executable, *flags, "-c", script, save(tmp_path / "m.onnx", side=512)]
     assert subprocess.run(command, cwd=tmp_path, capture_output=True, timeout=60).returncode == -signal.SIGBUS
+
+
+@not_on_windows("lets nobody replace an open file")
+def test_a_result_never_shares_data_that_was_replaced_during_its_fold(tmp_path, before_saving):
+    source, newer = save(tmp_path / "m.onnx"), [save(tmp_path / "newer" / "m.onnx", side=128)]
+    before_saving(lambda: newer and ofn.fold_file(newer.pop(), source))
+    ofn.fold_file(source, tmp_path / "v.onnx", external_data="share")
+    assert_whole(tmp_path / "v.onnx", 128)
+
+
+def test_two_results_that_share_each_others_data_do_not_wait_for_ever(tmp_path):
+    one, other = save(tmp_path / "one.onnx"), save(tmp_path / "other.onnx")
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(partial(ofn.fold_file, external_data="share"), [one, other] * 20, [other, one] * 20))
+    assert_whole(one)
+    assert_whole(other)
+
+
+def test_no_data_file_ever_has_two_names(tmp_path):
+    source = save(tmp_path / "m.onnx", "m.onnx_data", side=1024)
+    links = set()
+    with ThreadPoolExecutor(1) as pool:
+        folding = pool.submit(ofn.fold_file, source, source)
+        while not folding.done():
+            for path in tmp_path.glob("m.onnx*data"):
+                with suppress(FileNotFoundError):
+                    links.add(path.stat().st_nlink)
+    assert (folding.result().data_file, max(links)) == ("m.onnx_data", 1)
+    assert listing(tmp_path) == ["m.onnx", "m.onnx_data"]

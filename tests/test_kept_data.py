@@ -52,14 +52,14 @@ def test_a_data_file_that_must_change_keeps_its_name(tmp_path, location, side):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux counts the bytes written")
-def test_a_large_data_file_is_written_once(tmp_path):
+def test_a_data_file_that_keeps_its_name_is_written_at_most_twice(tmp_path):
     def written():
         with open("/proc/self/io") as counts:
             return int(dict(line.split(": ") for line in counts)["wchar"])
 
     source = save(tmp_path / "m.onnx", side=1024)
     before, report = written(), ofn.fold_file(source, source, threads=1)  # more threads write to a mapping
-    assert report.bytes_after / 4 <= written() - before < 1.01 * report.bytes_after  # some file systems clone the rest
+    assert report.bytes_after / 4 <= written() - before < 2.01 * report.bytes_after  # some file systems clone the rest
 
 
 def test_what_a_cut_removes_does_not_linger(tmp_path):

@@ -135,9 +135,9 @@ def fold_apart(tmp_path):
     """Folds in a new process, and says how the sum was done."""
     onnx.save(constant_call("ReduceSum", [[1.0, 2.0]]), tmp_path / "in.onnx")
 
-    def fold_and_tell(**environment):
+    def fold_and_tell(first="", **environment):
         places = {"NUMBA_CACHE_DIR": str(tmp_path), "LOCALAPPDATA": str(tmp_path)}
-        command = [sys.executable, "-c", SCRIPT]
+        command = [sys.executable, "-c", first + SCRIPT]
         said = subprocess.check_output(command, cwd=tmp_path, env=os.environ | places | environment, text=True)
         assert constant_outputs(onnx.load(tmp_path / "out.onnx"))[0].tolist() == [3]
         return said.strip().removesuffix("\nNone")
@@ -188,3 +188,13 @@ def test_kernels_work_without_a_writable_cache(tmp_path, fold_apart):
 
 def test_where_numba_cannot_start_the_plain_loops_work_and_the_report_says_so(fold_apart):
     assert fold_apart(NUMBA_DISABLE_JIT="1") == "plain\nRuntimeError: NUMBA_DISABLE_JIT is set"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it needs prctl")
+def test_where_new_code_may_not_run_the_plain_loops_work(fold_apart):
+    assert fold_apart() == "compiled"
+    deny = "import ctypes, sys; ctypes.CDLL(None).prctl(65, 1, 0, 0, 0) and sys.exit(print('too old'))\n"
+    said = fold_apart(deny)
+    if said == "too old":
+        pytest.skip("this Linux cannot deny executable memory")
+    assert said.startswith("plain\nPermissionError")

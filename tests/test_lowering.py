@@ -1,9 +1,11 @@
 """`forbid_ops` removes what it can, and `inline_functions` inlines."""
 
+import re
+
 import numpy as np
 import onnx
 import pytest
-from support import INDICES, NUMBERS, check, choice, model, normal, ops
+from support import INDICES, NUMBERS, check, choice, model, normal, ops, run
 
 import onnxfold_native as ofn
 
@@ -145,3 +147,73 @@ def test_names_stay_apart_when_a_function_is_inlined_into_the_body_of_an_unknown
     body = ofn.fold(model(text), inline_functions=True).graph.node[0].attribute[0].g
     names = ["v", *(node.output[0] for node in body.node)]
     assert (len(set(names)), [node.input[0] for node in body.node], body.output[0].name) == (5, names[:-1], names[-1])
+
+
+FLAT_ROWS = np.repeat(np.linspace(20, 90, 16, dtype=np.float32).reshape(2, 4, 2, 1), 64, 3)
+
+
+@pytest.mark.parametrize(
+    ("call", "opset"),
+    [
+        ("LayerNormalization(x,row,row)", 17),
+        ("LayerNormalization<axis=3>(x,row)", 18),
+        ("GroupNormalization<num_groups=2>(x,four,four)", 21),
+        ("MeanVarianceNormalization<axes=[3]>(x)", 13),
+    ],
+)
+def test_a_norm_of_flat_rows_has_no_nan(call, opset):
+    text = f"(float[N,4,2,64] x) => (float[N,4,2,64] y) {{ y = {call} }}"
+    folded = lowered(text, re.match(r"\w+", call)[0], opset, row=normal(64), four=normal(4))
+    for x in (FLAT_ROWS, np.repeat(FLAT_ROWS.reshape(16, 1, 1, 64), 8, 1).reshape(16, 4, 2, 64)):
+        assert np.isfinite(run(folded, {"x": x})[0]).all()
+
+
+@pytest.mark.parametrize("shape", ["[B,2,3]", "[]"])
+@pytest.mark.parametrize("axis", [-1, 1])
+def test_a_layer_norm_with_a_scale_for_each_sample(axis, shape):
+    text = f"(float{shape} x, float[B,1,3] s) => (float[] y) {{ y = LayerNormalization<axis={axis}>(x,s,s) }}"
+    lowered(text, "LayerNormalization", feeds=[{"x": normal(2, 2, 3), "s": normal(2, 1, 3)}])
+
+
+def test_a_layer_norm_keeps_its_statistics_and_takes_an_empty_batch():
+    text = "(float16[B,S,4] x) => (float16[] y, float[] m, float[] i) { y, m, i = LayerNormalization(x,k) }"
+    feeds = [{"x": 300 * normal(*shape, dtype=np.float16)} for shape in ((2, 3, 4), (2, 0, 4), (0, 3, 4))]
+    lowered(text, "LayerNormalization", feeds=feeds, k=np.ones(4, np.float16))
+
+
+@pytest.mark.parametrize("opset", [12, 13, 18])
+@pytest.mark.parametrize(
+    "call", ["Softplus", "Celu<alpha=2.0>", "Celu<alpha=-2.0>", "ReduceLogSumExp", "ReduceLogSumExp<keepdims=0>"]
+)
+def test_a_lowering_is_as_steady_as_the_kernel(call, opset):
+    proto = model(f"(float[N] x) => (float[] y) {{ y = {call}(x) }}", opset)
+    feeds = [{"x": np.float32(x)} for x in ([-30, -17, -1, 0, 3], [100, 1000, 999], [-1e4, -1e4])]
+    check(proto, feeds=feeds, atol=0, forbid_ops=[call.split("<")[0]])
+
+
+def test_the_length_of_doubles_keeps_its_digits():
+    proto = model("(double[N,3] x) => (double[N,1] y) { y = ReduceL2<axes=[1]>(x) }", 13)
+    check(proto, "Mul ReduceSum Sqrt", rtol=1e-14, atol=0, forbid_ops=["ReduceL2"])
+
+
+NOISE = "RandomUniformLike<seed=1.0>(x)"
+
+
+@pytest.mark.parametrize(
+    "draw",
+    [
+        f"u = {NOISE}",
+        "u = Dropout<seed=1>(x,half,yes)",
+        choice(f"a = {NOISE}", "b = Neg(x)", "c", "u", "float[64]"),
+        "u = local.F(x)",
+    ],
+)
+def test_each_unrolled_turn_draws_other_numbers(draw):
+    text = f"""(float[64] x, bool c) => (float[3,64] y) {{ y = Loop(three,yes) <body = b (int64 i, bool go) =>
+        (bool on, float[64] u) {{ on = Identity(go) {draw} }}> }} {function("F", "(x) => (r)", f"r = {NOISE}")}"""
+    proto = model(text, **NUMBERS)
+    if "local" in draw:
+        assert "seeded node" in refusal(proto, forbid_ops=["Loop"]).report.explain()
+    folded = ofn.fold(proto, forbid_ops=["Loop"], inline_functions=True)
+    (turns,) = run(folded, {"x": np.ones(64, np.float32), "c": True})
+    assert len({turn.tobytes() for turn in turns}) == 3

@@ -4,7 +4,19 @@ import numpy as np
 import onnx
 import pytest
 from draw import Draw
-from support import assert_same, check, fold_as_promised, fold_with_report, model, normal, ops, parse, run, session
+from support import (
+    assert_same,
+    check,
+    fold_as_promised,
+    fold_with_report,
+    model,
+    normal,
+    ops,
+    parse,
+    run,
+    session,
+    stored,
+)
 from systems import add_note, needs_current_onnx
 from test_specification_cases import is_deterministic, with_constant_inputs
 
@@ -122,7 +134,6 @@ def test_external_weights_are_not_read(tmp_path):
 @pytest.mark.parametrize(
     ("opset", "body", "why"),
     [
-        (7, "[it] y = BatchNormalization<spatial=0>(x,k,k,k,k)", "whole channels"),
         (9, "[it] y, m, v, a, b = BatchNormalization(x,k,k,k,k)", "it trains"),
         (9, "[it] d, y = Dropout(x)", "its mask"),
         (9, "i = Cast<to=6>(x) [it] e = Erf(i) y = Cast<to=1>(e)", "its type"),
@@ -189,3 +200,31 @@ def test_the_specifications_cases_keep_their_answers(specification_cases):
                 raise
             compared += 1
     assert compared > 1500
+
+
+def test_a_quantizer_of_float16_goes_on_dividing_in_float32():
+    proto = model("(float16[N] x) => (uint8[N] y) { y = QuantizeLinear(x,s) }", 19, s=np.float16(0.0137))
+    check(proto, "QuantizeLinear", [{"x": np.linspace(0, 3, 500, dtype=np.float16)}], opset=23)
+
+
+def test_a_hamming_window_keeps_its_coefficients():
+    proto = model("() => (float[8] y) { y = HammingWindow(n) }", 17, n=8)
+    assert_same(stored(ofn.fold(proto, opset=29), "y"), run(proto)[0])
+
+
+@pytest.mark.parametrize("limits", ["", "<min=0.0>", "<max=1.0>"])
+def test_a_clip_of_float16_goes_on_passing_infinity(limits):
+    proto = model(f"(float16[N] x) => (float16[N] y) {{ y = Clip{limits}(x) }}", 10)
+    check(proto, None, [{"x": np.float16([np.inf, -np.inf, 0.5])}], opset=13)
+
+
+@pytest.mark.parametrize("is_static", [True, False])
+def test_tensorflows_nearest_resize_picks_the_same_elements(is_static):
+    call = 'Resize<mode="nearest",nearest_mode="floor",coordinate_transformation_mode="tf_half_pixel_for_nn">'
+    kept = []
+    for old, new in [(320, 96), (100, 150), (7, 21), (640, 320), *Draw(0).random.integers(1, 400, (40, 2)).tolist()]:
+        text = f"(float[1,1,{old if is_static else 'H'},1] x) => (float[1,1,?,1] y) {{ y = {call}(x,none,none,to) }}"
+        feed = {"x": np.arange(old, dtype=np.float32).reshape(1, 1, old, 1)}
+        folded = check(model(text, 11, none=np.float32([]), to=[1, 1, new, 1]), None, [feed], opset=13)
+        kept.append("Resize" in ops(folded))
+    assert kept[:4] == [False, is_static, is_static, is_static]

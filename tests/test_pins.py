@@ -1,8 +1,9 @@
 """Pins in the peers' spellings, pins that follow from others, and options that cannot be right."""
 
+import numpy as np
 import onnx
 import pytest
-from support import check, dims, model, normal
+from support import assert_same, check, dims, model, normal, session
 
 import onnxfold_native as ofn
 
@@ -92,3 +93,18 @@ def test_a_path_gives_a_model_with_its_external_data_inside(tmp_path):
     wanted = ofn.fold(original)
     onnx.save(original, tmp_path / "m.onnx", save_as_external_data=True)
     assert ofn.fold(tmp_path / "m.onnx") == ofn.fold(str(tmp_path / "m.onnx")) == wanted
+
+
+@pytest.mark.parametrize("pins", [{"dims": {"batch": 4}}, {"input_shapes": {"x": [4, 2]}}])
+def test_a_pin_sizes_an_output_only_where_that_is_proved(pins):
+    text = """(float[batch,2] x) => (float[batch,2] kept, float[batch,2] all) {
+        s = ReduceMax<keepdims=0>(x,axis) c = Greater(s,least) kept = Compress<axis=0>(x,c) all = Neg(x) }"""
+    folded = ofn.fold(model(text, axis=[1], least=4.0), **pins)
+    assert [dims(output) for output in folded.graph.output] == [["batch", 2], [4, 2]]
+    x = np.arange(8, dtype=np.float32).reshape(4, 2)
+    assert_same(session(folded, optimizes=True).run(None, {"x": x}), [x[2:], -x])
+
+
+def test_a_name_on_an_output_gives_way_to_its_number():
+    folded = check("(float[N,4] x) => (float[rows,Reluy_dim_1] y) { y = Relu(x) }")
+    assert dims(folded.graph.output[0]) == ["rows", 4]

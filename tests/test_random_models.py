@@ -9,7 +9,7 @@ pytestmark = needs_current_onnx
 MODELS = 4500
 NO_OPS = (
     "Identity Cast CastLike Dropout Reshape Flatten Expand Tile Slice Pad Transpose Concat Split Add Sub Mul "
-    "Div Where SequenceAt OptionalGetElement"
+    "Div Where Resize SequenceAt OptionalGetElement"
 )
 # ONNX Runtime cannot run these, so test_specification_cases.py alone holds them to the promise.
 NO_ORACLE = "DequantizePacked Expm1 GeGLU GroupedMatMul ImageDecoder Log1p LogCumSumExp Pack SwiGLU Unpack"

@@ -2,16 +2,18 @@
 
 import os
 import shutil
+import struct
 import subprocess
 import sys
 from contextlib import nullcontext
+from pathlib import Path
 
 import numpy as np
 import onnx
 import pytest
 from saved_models import assert_whole, contents, listing, relocate, save, weighty
-from support import model
-from systems import needs_limits, needs_modes, needs_pipes
+from support import choice, model, run
+from systems import HAS_CURRENT_ONNX, needs_limits, needs_modes, needs_pipes
 
 import onnxfold_native as ofn
 
@@ -252,3 +254,71 @@ def test_a_file_that_cannot_be_mapped_is_read(tmp_path):
     command = [sys.executable, "-m", "onnxfold_native", source, source]
     assert b"refused" in subprocess.run(command, env=environment, capture_output=True, check=True).stderr
     assert_whole(source, 512)
+
+
+@pytest.mark.filterwarnings("ignore:The onnxtxt format")
+@pytest.mark.parametrize("other", ["copy.textproto", "copy.json", "../above.json", "quoted.pbtxt"])
+def test_a_text_model_keeps_its_weights_wherever_it_names_them(tmp_path, other):
+    source = save(tmp_path / "models" / "in.onnx")
+    reader, proto = source.parent / other, onnx.load(source, load_external_data=False)
+    proto.doc_string = "a" * (17 << 20)
+    onnx.save(proto, reader)
+    text = reader.read_text().replace("in.onnx.data", "models/in.onnx.data" if ".." in other else "in.onnx.data")
+    reader.write_text(text.replace('"', "'") if "quoted" in other else text)
+    assert ofn.fold_file(source, source).data_file == "in.onnx.1.data"
+    assert "in.onnx.data" in listing(source.parent)
+
+
+ACCESS_LIST, DEFAULT_LIST = "system.posix_acl_access", "system.posix_acl_default"
+# The owner may write, the user 1234 may read, and the group may not. The mode shows that as 0640.
+ENTRIES = [(1, 6, -1), (2, 4, 1234), (4, 0, -1), (16, 4, -1), (32, 0, -1)]
+ONE_READER = struct.pack("<I", 2) + b"".join(struct.pack("<HHi", *entry) for entry in ENTRIES)
+
+
+def give_list(path, kind=ACCESS_LIST):
+    try:
+        os.setxattr(path, kind, ONE_READER)
+    except (AttributeError, OSError):
+        pytest.skip("this system has no access lists")
+
+
+def test_an_access_list_passes_to_every_file_that_holds_the_weights(tmp_path):
+    source = save(tmp_path / "in.onnx")
+    for path in tmp_path.iterdir():
+        give_list(path)
+    for target in ("out.onnx", "out.onnx", "in.onnx"):
+        ofn.fold_file(source, tmp_path / target)
+    assert [os.getxattr(path, ACCESS_LIST) for path in tmp_path.iterdir()] == [ONE_READER] * 4
+
+
+def test_a_folders_default_list_opens_no_private_model(tmp_path):
+    source = save(tmp_path / "in.onnx")
+    for path in tmp_path.iterdir():
+        path.chmod(0o640)
+    give_list(tmp_path, DEFAULT_LIST)
+    for target in ("out.onnx", "in.onnx"):
+        ofn.fold_file(source, tmp_path / target)
+    assert [ACCESS_LIST in os.listxattr(path) for path in tmp_path.iterdir()] == [False] * 4
+
+
+def test_a_result_that_onnx_would_not_read_back_is_refused(tmp_path):
+    proto = model(f"(float[2] x, bool c) => (float[2] y) {{ {choice('a = Mul(x,k)', 'b = Cos(x)')} }}", k=1 / 3)
+    onnx.save(proto, tmp_path / "in.onnx")
+    if HAS_CURRENT_ONNX:
+        ofn.fold_file(tmp_path / "in.onnx", tmp_path / "good.onnxtxt")
+        assert run(ofn.fold(tmp_path / "good.onnxtxt"), {"x": [1.0, 1.0], "c": True})[0][0] == np.float32(1 / 3)
+    proto.graph.node[0].attribute[0].g.name = "8k/branch"
+    onnx.save(proto, tmp_path / "in.onnx")
+    with pytest.raises(ofn.FoldError, match="would not read this model back"):
+        ofn.fold_file(tmp_path / "in.onnx", tmp_path / "bad.onnxtxt")
+    assert "bad.onnxtxt" not in listing(tmp_path)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
+@pytest.mark.parametrize("options", [{"forbid_ops": ["MatMul"]}, {"dims": {"nothing": 1}}])
+def test_an_error_that_the_caller_keeps_holds_no_file(tmp_path, options):
+    source = save(tmp_path / "in.onnx", side=512)
+    with pytest.raises(ofn.FoldError) as kept:
+        ofn.fold_file(source, tmp_path / "out.onnx", **options)
+    held = [os.path.realpath(path) for path in Path("/proc/self/fd").iterdir()]
+    assert str(tmp_path) not in " ".join([*held, Path("/proc/self/maps").read_text()]), kept

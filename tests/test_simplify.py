@@ -210,3 +210,29 @@ def test_a_pass_makes_its_own_edits_and_no_other_pass_does(name):
     assert ops(check(original, passes=[name])).total() < ops(original).total()
     assert getattr(ofn.passes, name)(original) == ofn.fold(original, passes=[name])
     check_unchanged(original, skip=[name])
+
+
+@pytest.mark.parametrize("opset", [18, 19])
+@pytest.mark.parametrize(
+    ("sizes", "left"), [("H,W", "Pad AveragePool"), ("3,2", "Pad AveragePool"), ("3,3", "AveragePool")]
+)
+def test_a_pad_stays_before_a_pool_whose_window_may_overhang(sizes, left, opset):
+    text = f"""(float[1,1,{sizes}] x) => (float[1,1,?,?] y) {{
+        a = Pad(x,p) y = AveragePool<kernel_shape=[3,3],strides=[2,2]>(a) }}"""
+    feed = {"x": normal(1, 1, 3, 3 if sizes == "3,3" else 2)}
+    check(model(text, opset, p=[0, 0, 1, 0, 0, 0, 1, 0]), left, [feed])
+
+
+@pytest.mark.parametrize(
+    ("resize", "left"),
+    [
+        ('s = Shape(x) u = Resize<mode="linear">(r,,,s)', ""),
+        ('u = Resize<mode="cubic">(r,,ones)', ""),
+        ('u = Resize<mode="linear">(r,,more)', "Resize"),
+        ('s = Shape(x) u = Resize<coordinate_transformation_mode="tf_crop_and_resize">(r,part,,s)', "Shape Resize"),
+    ],
+)
+def test_a_resize_to_the_same_size_goes_unless_it_moves_elements(resize, left):
+    text = f"(float[B,3,H,4] x) => (float[B,3,H,4] y) {{ r = Relu(x) {resize} y = Add(u,x) }}"
+    numbers = {"ones": [1.0] * 4, "more": [1.0, 1, 1, 1.1], "part": [0.0, 0, 0, 0, 1, 1, 1, 0.5]}
+    check(model(text, **numbers), f"Relu Add {left}")

@@ -1,14 +1,18 @@
+import threading
+
 import numpy as np
 import onnx
 import pytest
 from random_models.generate import generate
-from support import choice, fold_with_report, model, normal
+from support import choice, fold_with_report, model, normal, tensor
 from systems import needs_current_onnx
 
 import onnxfold_native as ofn
-from onnxfold_native import reference
+from onnxfold_native import _core, cases, reference
 from onnxfold_native.differences import difference
 from onnxfold_native.options import Settings
+from onnxfold_native.runtime_process import RuntimeFailure
+from onnxfold_native.sessions import Session
 from onnxfold_native.verify import compare_models
 
 ROUNDS = model("(float[N,30] x) => (float[N,30] y) { p = MatMul(x,w) y = Div(p,k) }", w=normal(30, 30), k=3.3)
@@ -145,9 +149,9 @@ def take_one_branch(graph):
 
 
 @pytest.mark.parametrize(
-    ("fault", "tensor"), [(swap_sides, "side"), (nudge_a_weight, "scaled"), (drop_a_relu, "r"), (take_one_branch, "y")]
+    ("fault", "name"), [(swap_sides, "side"), (nudge_a_weight, "scaled"), (drop_a_relu, "r"), (take_one_branch, "y")]
 )
-def test_a_planted_fault_is_traced_to_its_tensor_and_its_pass(fault, tensor, monkeypatch):
+def test_a_planted_fault_is_traced_to_its_tensor_and_its_pass(fault, name, monkeypatch):
     def faulty_fold(proto, passes, max_growth):
         if "fold_if" in passes:
             fault(proto.graph)
@@ -157,7 +161,7 @@ def test_a_planted_fault_is_traced_to_its_tensor_and_its_pass(fault, tensor, mon
     text = f"""(float[1,1,H,W] x, int64 rate) => (float[1,1,H,W] y, float[1,1,H,W] scaled) {{
         s = Shape(x) side = Gather(s,axis) f = Cast<to=1>(side) r = Relu(x) d = Div(r,f) scaled = Mul(d,k)
         c = Equal(rate,fast) {choice("a = Sin(d)", "b = Cos(d)")} }}"""
-    with pytest.raises(ofn.FoldError, match=f"first tensor that differs is '{tensor}'; with --skip fold_if") as caught:
+    with pytest.raises(ofn.FoldError, match=f"first tensor that differs is '{name}'; with --skip fold_if") as caught:
         ofn.fold(model(text, axis=[2], k=1e5, fast=16000), verify=True, backend="reference")
     assert (caught.value.kind, caught.value.report.cured_by_skipping) == ("mismatch", "fold_if")
 
@@ -183,3 +187,77 @@ def test_random_models_raise_no_false_alarm():
         except ofn.FoldError as error:
             kinds.append(error.kind)
     assert (set(kinds), kinds.count("verified") > 90) == ({"verified", "unverifiable"}, True)
+
+
+@pytest.mark.parametrize("name", ["?", "own"])
+def test_sizes_are_found_for_a_deep_model_whose_axes_say_nothing(name):
+    def axes(label):
+        return ",".join("?" if name == "?" else f"{label}_{axis}" for axis in range(3))
+
+    caches = "".join(f"float[{axes(f'k{i}')}] k{i}, " for i in range(100))
+    body = " ".join(
+        f"a{i} = Concat<axis=1>(k{i},x{i}) t{i} = Transpose<perm=[0,2,1]>(a{i}) s{i} = MatMul(x{i},t{i}) "
+        f"m{i} = Add(s{i},mask) p{i} = Softmax(m{i}) x{i + 1} = MatMul(p{i},a{i})"
+        for i in range(100)
+    )
+    used = shapes_used(f"(float[?,?,4] x0, {caches} float[?,1,?] mask) => (float[?,?,4] x100) {{ {body} }}")
+    assert any(mask[2] == x[1] + cache[1] > 2 for x, cache, *_, mask in used)
+
+
+@needs_current_onnx
+def test_sizes_are_found_for_onnx_runtimes_grouped_attention():
+    cache = "float[batch_size,1,past_sequence_length,kv_cache_dim]"
+    text = f"""(float[batch_size,sequence_length,32] x, int64[batch_size,total_sequence_length] attention_mask,
+        {cache} past_k, {cache} past_v) => (float[?,?,?] y) <int64[1] axis = {{1}}, int64 one = {{1}}> {{
+        n = ReduceSum<keepdims=0>(attention_mask,axis) m = Sub(n,one) last = Cast<to=6>(m)
+        s = Shape(attention_mask) t = Gather(s,one) total = Cast<to=6>(t)
+        y, k, v = com.microsoft.GroupQueryAttention<num_heads=2,kv_num_heads=1>(x,,,past_k,past_v,last,total) }}"""
+    assert all(mask[1] == x[1] + past[2] and past[3] == 8 for x, mask, past, _ in shapes_used(text))
+
+
+def test_inputs_are_taken_as_people_save_them(tmp_path):
+    a, b = normal(3), normal(5)
+    np.save(tmp_path / "any.npy", a)
+    np.savez(tmp_path / "unnamed.npz", a, b)
+    for folder, names in {"named": "ab", "numbered": ["", ""]}.items():
+        (tmp_path / folder).mkdir()
+        for place, (value, name) in enumerate(zip((a, b), names, strict=True)):
+            onnx.save_tensor(tensor(value, name), tmp_path / folder / f"input_{place}.pb")
+    for feed in ("any.npy", "named/input_0.pb"):
+        assert shapes_used("(float[N] x) => (float[N] y) { y = Neg(x) }", verify_inputs=tmp_path / feed) == [[[3]]]
+    for feed in ("unnamed.npz", "named", "numbered"):
+        text = "(float[N] a, float[M] b) => (float[?] y) { y = Concat<axis=0>(a,b) }"
+        assert shapes_used(text, verify_inputs=tmp_path / feed) == [[[3], [5]]]
+
+
+ENDLESS = model(
+    """(float x) => (float y) { y = Loop(,yes,x) <body = b (int64 i, bool c, float v) => (bool d, float u) {
+        u = Sub(v,one) e = Equal(u,zero) d = Not(e) }> }""",
+    yes=True,
+    one=1.0,
+    zero=0.0,
+)
+
+
+def test_a_run_that_never_ends_is_given_up(monkeypatch):
+    monkeypatch.setattr(cases, "_LOOP_SECONDS", 0.3)
+    with pytest.raises(ofn.FoldError, match="did not end within") as caught:
+        ofn.fold(ENDLESS, verify=True)
+    assert caught.value.kind == "unverifiable"
+    assert fold_with_report(ENDLESS, verify_inputs={"x": 3.0})[1].differences[0].agrees
+
+
+def test_a_run_is_stopped_with_its_batch():
+    stop = _core.StopFlag()
+    with Session(ENDLESS.SerializeToString(), stop=stop) as session:
+        stop.set()
+        with pytest.raises(ofn.FoldError, match="stopped"):
+            session.run({"x": np.full((), 0.5, np.float32)})
+
+
+def test_a_crash_of_the_runtime_costs_one_run():
+    with Session(ENDLESS.SerializeToString()) as session:
+        threading.Timer(0.2, session._process._child.terminate).start()
+        with pytest.raises(RuntimeFailure, match="crashed"):
+            session.run({"x": np.full((), 0.5, np.float32)})
+        assert session.run({"x": np.full((), 2, np.float32)}) == {"y": 0}

@@ -31,12 +31,14 @@ class Updater {
 };
 
 DeclaredDim Updater::refined(const DeclaredDim& old, Dim dim, Keep keep) const {
-  // Tools read the names on an output. Who pins the inputs wants numbers there.
-  if (keep == Keep::kInterface && old.has_real_name() && !(is_pinned_ && dim.is_constant())) return old;
+  // Tools read the names on an output, but a number tells them more. An input's name shows which sizes go together.
+  const bool is_tied_to_an_input = !is_pinned_ && names_.contains(old.name);
+  if (keep == Keep::kInterface && old.has_real_name() && (is_tied_to_an_input || !dim.is_constant())) return old;
   if (const DeclaredDim known = declare(dim); known.value || !known.name.empty())
     return {known.value, known.name, old.denotation};
   const bool stays = follows_from_inputs(dim) ? keep == Keep::kInterface && !old.is_fixed() : keep != Keep::kNothing;
-  return stays ? old : DeclaredDim{std::nullopt, {}, old.denotation};
+  // Exporters write 0 or -1 for a size that they do not know, and loaders take those at their word.
+  return stays && old.value.value_or(1) > 0 ? old : DeclaredDim{std::nullopt, {}, old.denotation};
 }
 
 DeclaredType Updater::refined(const DeclaredType& old, const Type& type, Keep keep) const {

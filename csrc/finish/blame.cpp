@@ -31,13 +31,46 @@ Shared both(const Shared& a, const Shared& b) {
 
 Causes copied(const Shared& causes) { return causes ? *causes : Causes{}; }
 
+// Whether the value soon meets the model's weights, as a token meets its embedding.
+bool enters_a_layer(const Analysis& analysis, const Value& value, int& nodes_left) {
+  return !value.all_uses([&](const Use& use) {
+    const Node* node = use.node;
+    if (!node || !node->rule || !node->output() || --nodes_left < 0) return true;
+    if (lists("Conv GRU Gemm LSTM MatMul OneHot RNN", node->op_type)) return use.input() > 1;
+    if (node->is("Gather") && use.input() == 1) return !node->input(0) || !analysis.facts(*node->input(0)).constant;
+    const bool passes_it_on = node->rule->has(kElementwise | kMovesAll) || (node->rule->has(kView) && use.input() == 0);
+    return !passes_it_on || !enters_a_layer(analysis, *node->output(), nodes_left);
+  });
+}
+
+// The inputs that are a few numbers which steer the model, such as a sample rate or a size. The others are its data.
+std::set<const Value*> settings_of(const Analysis& analysis) {
+  std::vector<const Value*> fed, small;
+  for (const Declaration* input : analysis.model.graph->inputs) {
+    const Value& value = *input->value;
+    if (value.initializer || !is_read(&value)) continue;
+    const Type& type = analysis.facts(value).type;
+    const bool is_small = static_count(type).value_or(INT64_MAX) <= kLargestPinnedValue && type.shape->size() <= 1;
+    int nodes_left = kMostReaders;
+    fed.push_back(&value);
+    if (is_small && !enters_a_layer(analysis, value, nodes_left)) small.push_back(&value);
+  }
+  // Some input is the data: the first of floats, or else the first.
+  if (!small.empty() && small.size() == fed.size()) {
+    const auto floats =
+        std::ranges::find_if(small, [&](const Value* one) { return is_float(analysis.facts(*one).type.elem); });
+    small.erase(floats == small.end() ? small.begin() : floats);
+  }
+  return {small.begin(), small.end()};
+}
+
 }  // namespace
 
 bool can_be_pinned(const Causes& causes) {
   return !causes.empty() && lists("input_value named_dimension overridable unnamed_dimension", causes.begin()->first);
 }
 
-Blame::Blame(const Analysis& analysis) : analysis_(analysis) {
+Blame::Blame(const Analysis& analysis) : analysis_(analysis), settings_(settings_of(analysis)) {
   // A body comes after the whole of its graph, which has all that it reads.
   for_each_graph(*analysis.model.graph, [&](const Graph& graph) {
     if (!analysis.was_walked(graph)) return;
@@ -61,10 +94,9 @@ void Blame::note_symbols(const std::optional<Shape>& dims, const std::function<S
 void Blame::note_input(const Value& input, bool is_main) {
   const Facts& facts = analysis_.facts(input);
   if (facts.constant) return;
-  const bool is_small = is_main && static_count(facts.type).value_or(INT64_MAX) <= kLargestPinnedValue;
-  values_[input] = input.initializer ? only("overridable")
-                   : is_small        ? only("input_value", input.name)
-                                     : run_time_data();
+  values_[input] = input.initializer            ? only("overridable")
+                   : settings_.contains(&input) ? only("input_value", input.name)
+                                                : run_time_data();
   if (!facts.type.shape) ranks_[input] = is_main ? only("unnamed_dimension", input.name) : only("unknown_rank");
   note_symbols(facts.type.shape, [] { return only("computed_dimension", "Loop"); });
   note_symbols(facts.elements, [&] { return values_.at(input); });

@@ -37,6 +37,7 @@ class Blame {
   Shared read_part(const Value& sizes, int depth) const;
 
   const Analysis& analysis_;
+  const std::set<const Value*> settings_;
   SideTable<Value, Shared> values_, ranks_;
   std::unordered_map<const Expr*, Shared> symbols_;
 };

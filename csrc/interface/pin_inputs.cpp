@@ -36,19 +36,17 @@ const Declaration& find_input(const Model& model, std::string_view name) {
   throw unknown_name("input", name, std::move(names));
 }
 
+// Only the inputs' names count. Exporters also call the rows after a filter `batch`, so the walk sizes the outputs.
 void pin_named_dims(Editor& editor, const NamedSizes& sizes) {
-  const Graph& graph = *editor.model().graph;
-  for (const auto* declarations : {&graph.inputs, &graph.outputs}) {
-    for (const Declaration* declaration : *declarations) {
-      editor.retype(*declaration, with_dims(declaration->type, [&](DeclaredDim& dim) {
-        const auto size = sizes.find(dim.name);
-        if (size != sizes.end() && size->second != kPinnedBothWays) dim = {size->second, {}, dim.denotation};
-      }));
-    }
+  for (const Declaration* input : editor.model().graph->inputs) {
+    editor.retype(*input, with_dims(input->type, [&](DeclaredDim& dim) {
+      const auto size = sizes.find(dim.name);
+      if (size != sizes.end() && size->second != kPinnedBothWays) dim = {size->second, {}, dim.denotation};
+    }));
   }
 }
 
-// A name such as "past + sequence" is pinned with its parts. On an output, the walk works out the size.
+// A name such as "past + sequence" is pinned with its parts.
 void pin_formulas(Editor& editor, const NamedSizes& sizes) {
   for (const Declaration* input : editor.model().graph->inputs) {
     editor.retype(*input, with_dims(input->type, [&](DeclaredDim& dim) {
@@ -85,7 +83,8 @@ void pin_shape(Editor& editor, const Declaration& input, const Ints& sizes, Name
     DeclaredDim& dim = shape[axis];
     if (sizes[axis] == -1) continue;
     if (sizes[axis] < 0) throw refusal(input, text("axis ", axis, " cannot be ", sizes[axis]));
-    if (dim.is_fixed() && dim.value != sizes[axis])
+    // Some exporters write 0 for any size.
+    if (dim.value > 0 && dim.value != sizes[axis])
       throw refusal(input, text("axis ", axis, " is ", *dim.value, ", got ", sizes[axis]));
     if (dim.has_real_name()) {
       int64_t& size = named.emplace(dim.name, sizes[axis]).first->second;

@@ -1,6 +1,7 @@
 #include "io/data_locations.h"
 
 #include <algorithm>
+#include <array>
 
 #include "io/schema.h"
 #include "io/wire.h"
@@ -9,7 +10,7 @@
 namespace ofn {
 namespace {
 
-constexpr size_t kLongestTextSearched = 16 << 20;
+constexpr size_t kOpeningOfText = 1 << 20;
 constexpr int kDeepestMessage = 1024;
 
 enum class Message { kModel, kTraining, kFunction, kGraph, kNode, kAttribute, kSparse, kTensor, kEntry };
@@ -64,18 +65,31 @@ bool looks_like_text(std::string_view bytes) {
   return std::ranges::none_of(bytes.substr(0, 256), [](char c) { return uint8_t(c) < '\t'; });
 }
 
-// Each text format has the name as the next quoted string after "location", but for JSON's "value".
+bool opens_like_a_model(std::string_view text) {
+  const std::string_view opening = text.substr(0, kOpeningOfText);
+  return std::ranges::any_of(std::array{"graph", "ir_version", "irVersion"},
+                             [&](const char* word) { return opening.find(word) != opening.npos; });
+}
+
+// Each text format has the name as the next quoted string after "location", but for JSON's "value". Protobuf's also
+// takes single quotes, and its fields in any order.
 void search_text(std::string_view rest, DataLocations& found) {
+  constexpr std::string_view kKey = "location", kQuotes = "\"'";
   const auto take_quoted = [&] {
-    rest.remove_prefix(std::min(rest.find('"'), rest.size() - 1) + 1);
-    const std::string_view quoted = rest.substr(0, rest.find('"'));
-    rest.remove_prefix(std::min(quoted.size() + 1, rest.size()));
+    const size_t start = std::min(rest.find_first_of(kQuotes), rest.size());
+    found.may_be_more |= start == rest.size() || rest.substr(0, start).find('}') != rest.npos;
+    const size_t end = start < rest.size() ? std::min(rest.find(rest[start], start + 1), rest.size()) : start;
+    const std::string_view quoted = start < end ? rest.substr(start + 1, end - start - 1) : "";
+    rest.remove_prefix(std::min(end + 1, rest.size()));
     return quoted;
   };
-  constexpr std::string_view kKey = "\"location\"";
-  if (rest.find("graph") == rest.npos && rest.find("ir_version") == rest.npos) return;
-  for (size_t at; (at = rest.find(kKey)) != rest.npos;) {
+  if (rest.find("external_data") == rest.npos && rest.find("externalData") == rest.npos && rest.find("=>") == rest.npos)
+    return;
+  for (size_t at; (at = rest.find(kKey, 1)) != rest.npos;) {
+    const char quote = rest[at - 1];
     rest.remove_prefix(at + kKey.size());
+    if (kQuotes.find(quote) == kQuotes.npos || !rest.starts_with(quote)) continue;
+    rest.remove_prefix(1);
     std::string_view name = take_quoted();
     if (name == "value" && rest.starts_with(':')) name = take_quoted();
     found.may_be_more |= name.find('\\') != name.npos;  // each format has escapes of its own
@@ -85,6 +99,14 @@ void search_text(std::string_view rest, DataLocations& found) {
 
 }  // namespace
 
+bool is_named_as_a_model(const fs::path& file) {
+  constexpr std::string_view kEndings[] = {".json", ".onnx",  ".onnxjson", ".onnxtext",  ".onnxtxt",
+                                           ".pb",   ".pbtxt", ".prototxt", ".textproto", ".txtpb"};
+  std::string ending = name_of(file.extension());
+  for (char& letter : ending) letter |= letter >= 'A' && letter <= 'Z' ? 0x20 : 0;
+  return std::ranges::count(kEndings, ending) > 0;
+}
+
 DataLocations data_locations(const fs::path& file) {
   DataLocations found;
   std::shared_ptr<const Blob> contents;
@@ -92,13 +114,15 @@ DataLocations data_locations(const fs::path& file) {
     contents = Blob::of(InputFile(file));
     search_message(contents->view(), kModel, 0, found);
   } catch (const Error&) {
-    found.may_be_more = name_of(file.filename()).find("onnx") != std::string::npos && file_info(file);
+    const bool may_be_a_model = is_named_as_a_model(file) || name_of(file.filename()).find("onnx") != std::string::npos;
+    found.may_be_more = may_be_a_model && file_info(file);
     return found;
   } catch (const Malformed&) {
     found.is_binary_model = false;
   }
-  if (!found.is_binary_model && looks_like_text(contents->view()))
-    search_text(contents->view().substr(0, kLongestTextSearched), found);
+  const std::string_view bytes = contents->view();
+  if (!found.is_binary_model && looks_like_text(bytes) && (is_named_as_a_model(file) || opens_like_a_model(bytes)))
+    search_text(bytes, found);
   std::erase_if(found.names, [](const std::string& name) { return name.empty() || name.find('\0') != name.npos; });
   return found;
 }

@@ -15,6 +15,9 @@ struct DataLocations {
   bool is_binary_model = false;
 };
 
+// Whether the name ends as those of models do, in the binary form or a text format.
+bool is_named_as_a_model(const fs::path& file);
+
 // Of a model in protobuf's binary form or in a text format. No weight is read.
 DataLocations data_locations(const fs::path& file);
 

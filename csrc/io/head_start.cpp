@@ -7,8 +7,12 @@ namespace ofn {
 std::unique_ptr<HeadStart> HeadStart::on(const fs::path& target, const NewAccess& access, int64_t likely_size) try {
   const int64_t size = likely_size - likely_size % Pages::kHugePage;
   if (size == 0 || !Pages::suit_files_in(folder_of(target))) return nullptr;
+  // The result may be far smaller, and the room that this takes must not be missed by another file.
+  constexpr uintmax_t kSpareRoom = 16;
+  if (fs::space(folder_of(target)).available / kSpareRoom < uintmax_t(size)) return nullptr;
   auto start = std::make_unique<HeadStart>();
-  start->file_ = std::make_unique<PendingFile>(target, access);
+  start->file_ = PendingFile::nameless(target, access);
+  if (!start->file_) return nullptr;
   start->helper_ = thread_on_another_core([&own = *start, size] { own.clear_pages(size); });
   return start;
 } catch (const Error&) {

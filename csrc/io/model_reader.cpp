@@ -12,16 +12,16 @@
 namespace ofn {
 namespace {
 
-void read_opset(std::string_view message, Opsets& opsets) {
+// Of two versions for one domain, ONNX Runtime takes the last. Answers with the default domain's other one, or 0.
+int64_t read_opset(std::string_view message, Opsets& opsets) {
   std::string_view domain;
   int64_t version = 0;
   for (const Field& item : Fields(message)) {
     if (item.number == schema::opset::kDomain) domain = schema::canonical_domain(item.bytes());
     if (item.number == schema::opset::kVersion) version = item.integer();
   }
-  // Runtimes disagree on which of two versions counts, so then we know none.
-  const auto [known, is_first] = opsets.emplace(domain, version);
-  if (!is_first && known->second != version) known->second = 0;
+  const int64_t earlier = std::exchange(opsets[domain], version);
+  return domain.empty() && earlier != version ? earlier : 0;
 }
 
 void check_attribute_count(size_t count, std::string_view owner) {
@@ -35,6 +35,18 @@ void read_operator(const Field& item, Node& node) {
   if (item.number == schema::node::kOpType) node.op_type = item.bytes();
   if (item.number == schema::node::kDomain) node.domain = schema::canonical_domain(item.bytes());
   if (item.number == schema::node::kOverload) node.overload = item.bytes();
+}
+
+Error defined_twice(std::string_view name) {
+  return {"invalid_model", text("the name '", name, "' is defined twice in one graph, and not as the same constant")};
+}
+
+// Tools that join models leave such repeats, and ONNX Runtime takes them. Data that is not loaded cannot be compared.
+bool are_one_constant(const TensorPtr& one, const TensorPtr& other) try {
+  if (!one || !other || one->type() != other->type() || one->shape() != other->shape()) return false;
+  return !one->has_value() || !other->has_value() || identical(*one, *other);
+} catch (const Declined&) {
+  return false;
 }
 
 class ModelReader {
@@ -55,7 +67,9 @@ class ModelReader {
     for (const Field& item : Fields(model_.input->view())) {
       switch (item.number) {
         case field::kIrVersion: model_.ir_version = item.integer(); break;
-        case field::kOpsetImport: read_opset(item.bytes(), model_.opsets); break;
+        case field::kOpsetImport:
+          if (const int64_t other = read_opset(item.bytes(), model_.opsets)) model_.overridden_opset = other;
+          break;
         case field::kFunction: functions.push_back(item.bytes()); break;
         case field::kGraph:
           if (graph) throw Error("invalid_model", "the model has two main graphs, as if two files were joined");
@@ -96,7 +110,7 @@ class ModelReader {
   Value* define(std::string_view name) {
     Scope& scope = scopes_.back();
     Value*& value = scope.values[name];
-    if (value) throw Error("invalid_model", text("the name '", name, "' is defined twice in one graph"));
+    if (value) throw defined_twice(name);
     return value = &model_.new_value(scope.graph, name);
   }
 
@@ -167,9 +181,30 @@ class ModelReader {
 
   void add_initializer(NamedTensor initializer) {
     Value* value = local(initializer.name);
-    if (!value || value->initializer) value = define(initializer.name);
+    if (!value) value = define(initializer.name);
+    if (!value->initializer) {
+      scopes_.back().graph.initializers.push_back(value);
+    } else if (!are_one_constant(value->initializer, initializer.tensor)) {
+      throw defined_twice(initializer.name);
+    }
     value->initializer = std::move(initializer.tensor);
-    scopes_.back().graph.initializers.push_back(value);
+  }
+
+  // Null unless the message is a Constant node.
+  TensorPtr constant_in(std::string_view message) {
+    Node node;
+    TensorPtr contents;
+    for (const Field& item : Fields(message)) read_operator(item, node);
+    if (node.op_type != "Constant" || !node.domain.empty()) return nullptr;
+    for (const Field& item : Fields(message)) {
+      if (item.number == schema::node::kAttribute) contents = read_attribute(item.bytes(), nullptr).as_constant();
+    }
+    return contents;
+  }
+
+  void check_repeats(const Value& value, std::string_view node) {
+    const TensorPtr earlier = value.producer ? constant_in(value.producer->source) : value.initializer;
+    if (!are_one_constant(earlier, constant_in(node))) throw defined_twice(value.name);
   }
 
   // Outputs are defined before any input is looked up, so that the nodes may come in any order.
@@ -177,7 +212,9 @@ class ModelReader {
     Scope& scope = scopes_.back();
     scope.values.reserve(scope.values.size() + messages.size());
     scope.graph.nodes.reserve(messages.size());
-    for (const std::string_view message : messages) scope.graph.nodes.push_back(&read_node_header(message));
+    for (const std::string_view message : messages) {
+      if (const Node& node = read_node_header(message); node.graph) scope.graph.nodes.push_back(&node);
+    }
     for (const Node* listed : scope.graph.nodes) {
       Node* node = scope.reading = &model_.all_nodes()[listed->id];
       bool names_its_values = false;
@@ -202,9 +239,17 @@ class ModelReader {
     }
   }
 
-  const Value* define_output(std::string_view name, const Node& producer) {
+  // A Constant that repeats another leaves its graph.
+  const Value* define_output(std::string_view name, Node& producer) {
     if (name.empty()) return nullptr;
-    Value* value = define(name);
+    Scope& scope = scopes_.back();
+    Value*& value = scope.values[name];
+    if (value) {
+      check_repeats(*value, producer.source);
+      producer.graph = nullptr;
+      return nullptr;
+    }
+    value = &model_.new_value(scope.graph, name);
     value->producer = &producer;
     value->place = uint32_t(producer.outputs.size());
     return value;

@@ -15,15 +15,13 @@ bool is_settled(const FileInfo& file) {
   return nanoseconds(file.modified) < system_clock::now().time_since_epoch() - 20ms;
 }
 
-bool is_named_onnx(const fs::path& path) { return path.extension() == ".onnx" || path.extension() == ".ONNX"; }
-
 }  // namespace
 
-const Neighbours::Listing& Neighbours::listing_of(const fs::path& folder, bool only_onnx, uint64_t batch) {
+const Neighbours::Listing& Neighbours::listing_of(const fs::path& folder, bool only_models, uint64_t batch) {
   const auto start = Clock::now();
   if (listings_.size() > kMostFolders)
     std::erase_if(listings_, [&](const auto& known) { return known.second.expires < start; });
-  Listing& listing = listings_[{folder, only_onnx}];
+  Listing& listing = listings_[{folder, only_models}];
   if (batch != 0 && batch == listing.batch && start < listing.expires) return listing;
 
   Listing old = std::exchange(listing, {});
@@ -31,7 +29,7 @@ const Neighbours::Listing& Neighbours::listing_of(const fs::path& folder, bool o
   for (fs::directory_iterator entry(folder, error), end; entry != end; entry.increment(error)) {
     const fs::path& path = entry->path();
     const std::string name = name_of(path.filename());
-    if (name.starts_with(kTemporaryPrefix) || (only_onnx && !is_named_onnx(path))) continue;
+    if (name.starts_with(kTemporaryPrefix) || (only_models && !is_named_as_a_model(path))) continue;
     const auto info = file_info(path);
     if (!info || !info->is_regular) continue;
     const auto known = old.files.find(name);
@@ -49,7 +47,7 @@ const Neighbours::Listing& Neighbours::listing_of(const fs::path& folder, bool o
       listing.files[name] = {*info, std::move(locations)};
     }
   }
-  if (error && !only_onnx) listing.unreadable.push_back(folder);
+  if (error && !only_models) listing.unreadable.push_back(folder);
   const auto end = Clock::now();
   listing.batch = batch;
   listing.expires = end + kListingLife * (end - start);
@@ -71,7 +69,7 @@ std::optional<Neighbours::Reader> Neighbours::find_reader(const fs::path& entry,
       if (is_another(reader->second)) return Reader{reader->second, true};
     }
     const auto unreadable = std::ranges::find_if(listing.unreadable, is_another);
-    if (!is_above && unreadable != listing.unreadable.end()) possible = {*unreadable, false};
+    if (unreadable != listing.unreadable.end()) possible = {*unreadable, false};
   }
   return possible;
 }

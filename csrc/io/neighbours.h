@@ -37,7 +37,7 @@ class Neighbours {
     Clock::time_point expires;
   };
 
-  const Listing& listing_of(const fs::path& folder, bool only_onnx, uint64_t batch);
+  const Listing& listing_of(const fs::path& folder, bool only_models, uint64_t batch);
 
   std::mutex mutex_;
   std::map<std::pair<fs::path, bool>, Listing> listings_;

@@ -29,7 +29,8 @@ bool is_lfs_pointer(std::string_view bytes) {
   return bytes.size() < 1024 && bytes.starts_with("version https://git-lfs");
 }
 
-Source::Source(fs::path model) : model_(std::move(model)), contents_(Blob::of(model_)) {}
+Source::Source(fs::path model)
+    : model_(std::move(model)), contents_(Blob::of(model_)), access_{whole_access(path(), model_.info())} {}
 
 std::shared_ptr<const Blob> Source::open(std::string_view location) {
   const auto refuse = [&](const char* why) {
@@ -50,6 +51,7 @@ std::shared_ptr<const Blob> Source::open(std::string_view location) {
   if (!by_real_path_.contains(real)) {
     const InputFile file(real);
     by_real_path_[real] = {file.info(), Blob::of(file)};
+    access_.push_back(whole_access(real, file.info()));
   }
   const auto& contents = by_real_path_[real].contents;
   if (is_lfs_pointer(contents->view())) {
@@ -123,12 +125,6 @@ bool Source::reads(const fs::path& entry) const {
   });
 }
 
-std::vector<Access> Source::access() const {
-  std::vector<Access> all{model_.info().access};
-  for (const auto& [real, file] : by_real_path_) all.push_back(file.info.access);
-  return all;
-}
-
 void Source::check_unchanged() const {
   const auto check = [](const fs::path& path, const FileInfo& then, std::optional<FileInfo> now, const Blob& contents) {
     if (now && now->is_same_file(then) && !now->is_same_version(then))
@@ -148,6 +144,13 @@ void Source::let_go() {
   contents_->unmap();
   for (const auto& [real, file] : by_real_path_) file.contents->unmap();
   by_real_path_.clear();
+}
+
+bool Source::data_is_replaced() const {
+  return std::ranges::any_of(by_real_path_, [](const auto& entry) {
+    const auto now = file_info(entry.first);
+    return !now || !now->is_same_version(entry.second.info);
+  });
 }
 
 bool Source::is_replaced() const {

@@ -29,11 +29,12 @@ class Source {
   Layout clone_into(const PendingFile& file, const Layout& contents) const;
   int64_t data_size() const;
   bool reads(const fs::path& entry) const;
-  std::vector<Access> access() const;
+  const std::vector<Access>& access() const { return access_; }
 
   // Throws if a file was written to since it was opened, as nothing that was read of it can then be trusted.
   void check_unchanged() const;
   bool is_replaced() const;
+  bool data_is_replaced() const;
   // Closes and unmaps the files, where they would else be in the way. Nothing of the model may be read afterwards.
   void let_go();
 
@@ -48,6 +49,7 @@ class Source {
 
   InputFile model_;  // stays open, so that no new file can be taken for it
   std::shared_ptr<const Blob> contents_;
+  std::vector<Access> access_;  // of each file
   std::map<std::string, std::shared_ptr<const Blob>, std::less<>> by_location_;
   std::map<fs::path, DataFile> by_real_path_;
   std::map<const Blob*, std::string> plain_locations_;

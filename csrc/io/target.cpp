@@ -8,7 +8,6 @@ namespace {
 
 constexpr size_t kLongestName = 255;
 constexpr int kNoData = -1;
-constexpr int64_t kLinkedFrom = 4 << 20;
 
 Error refusal(const fs::path& path, std::string_view why) {
   return {"io", text("cannot write ", name_of(path), ": ", why)};
@@ -63,7 +62,7 @@ class Target::Replacement {
         throw refusal(target_.path_, "another program replaced it during the fold");
       if (source_ && target_.in_place_) source_->let_go();
       publish(model);
-      if (later_model.file) move_data(first, later_model, data->size);
+      if (later_model.file) move_data(first, later_model);
     } catch (...) {
       remove_unread_data();
       throw;
@@ -108,31 +107,25 @@ class Target::Replacement {
   }
 
   // Gives the data the name that `model` reads it by. The target is whole already, so a failure costs only the name.
-  void move_data(int from, const Model& model, int64_t size) try {
+  // This takes a copy, since onnx refuses a data file while it has two names.
+  void move_data(int from, const Model& model) try {
     const int to = model.data_number;
     if (!is_disposable(to)) return;
     flush_names();
-    // onnx refuses a data file while it has two names, as it then does for a moment. So a small file is copied.
-    const fs::path link = turn_.temporary_name(Turn::kData);
-    if (size >= kLinkedFrom && !link.empty() && add_hard_link(data_path(from), link)) {
-      try {
-        turn_.note_data_file(to, file_info(link).value_or(FileInfo{}));
-        rename_over(link, data_path(to));
-      } catch (...) {
-        remove_file(link);
-        throw;
-      }
-    } else {
-      write_data(to, Layout::of(Span::of(Blob::of(InputFile(data_path(from))))))->replace_target();
-    }
-    publish(model);
+    const InputFile data(data_path(from));
+    PendingFile copy(data_path(to), data_access_, turn_.temporary_name(Turn::kData));
+    remove_file(data_path(to));  // which makes room
+    const bool is_cloned = copy.clone(0, data.info().size, data, 0);
+    if (!is_cloned) Layout::of(Span::of(Blob::of(data))).write_to(copy, runtime_);
+    turn_.note_data_file(to, copy.finish(target_.in_place_));
+    if (copy.create_target()) publish(model);
   } catch (const Error&) {
   } catch (const Cancelled&) {
   }
 
   void examine_old_target(const FileInfo& old) {
-    model_access_.predecessor = old.access;
-    data_access_.sources.push_back(old.access);
+    model_access_.predecessor = whole_access(target_.path_, old);
+    data_access_.sources.push_back(*model_access_.predecessor);
     const DataLocations read = data_locations(target_.path_);
     if (source_ && source_->reads(entry())) throw refusal(target_.path_, "it is a data file of the source");
     if (!read.is_binary_model) {
@@ -148,7 +141,8 @@ class Target::Replacement {
         if (!file || !(file->is_regular || file->is_link)) continue;
         turn_.note_data_file(number, *file);
         in_use_.insert(number);
-        if (const auto behind = file_info(data_path(number))) data_access_.predecessor = behind->access;
+        if (const auto behind = file_info(data_path(number)))
+          data_access_.predecessor = whole_access(data_path(number), *behind);
       }
     }
   }
@@ -213,8 +207,8 @@ void Target::expect_source(const fs::path& source) {
   take_turn();
   // Optimum's exports have this name, and the tools that read them expect it.
   const std::string exported = data_stem_ + "_data";
-  if (entry_info(path_.parent_path() / path_of(exported)) && data_locations(path_).names.contains(exported))
-    usual_ending_ = "_data";
+  const auto data = entry_info(path_.parent_path() / path_of(exported));
+  if (data && (data_locations(path_).names.contains(exported) || turn_->is_noted(0, *data))) usual_ending_ = "_data";
 }
 
 void Target::take_head_start(const Source& source) {
@@ -225,6 +219,7 @@ void Target::take_head_start(const Source& source) {
 void Target::close() {
   head_start_.reset();
   turn_.reset();
+  sources_turn_.reset();
 }
 
 bool Target::is_beside(const Source& source) const {
@@ -238,6 +233,17 @@ void Target::refuse_special_file() const {
 
 void Target::take_turn() {
   if (!turn_) turn_.emplace(path_, stop_if_asked_);
+}
+
+// Whoever replaces the source removes its data, unless they find a reader. So they must wait until the result is one.
+void Target::hold_data_of(const Source& source) {
+  // All writers take two turns in one order, so none waits for another that waits for it.
+  const auto order = Turn::order_of(source.path()) <=> Turn::order_of(path_);
+  if (order >= 0) take_turn();
+  if (order != 0) sources_turn_.emplace(source.path(), stop_if_asked_);
+  if (!source.data_is_replaced()) return;
+  close();
+  throw Error("replaced", text("the data of ", name_of(source.path()), " was replaced while it was read"));
 }
 
 std::string Target::data_name(int number) const {
@@ -255,22 +261,25 @@ int Target::first_free_number() const {
   return number;
 }
 
-// Nothing is replaced, so this needs no turn. It gives up if another writer takes one of the names first.
+// Nothing is replaced and a kill leaves no temporary file, so this needs no turn. It gives up where files need names
+// from the start, or if another writer takes one of the names first.
 std::optional<Saved> Target::create(const ModelReading& model_reading, const std::optional<Layout>& data,
                                     const Source* source, const Runtime& runtime) {
   const NewAccess access{std::nullopt, source ? source->access() : std::vector<Access>{}};
   const std::string name = data ? data_name(first_free_number()) : "";
   const fs::path data_path = path_.parent_path() / path_of(name);
   const Layout model = model_reading(name);
-  std::optional<PendingFile> data_file;
-  if (data) fill(data_file.emplace(data_path, access), *data, false, source, runtime);
-  auto model_file = head_start_ ? std::exchange(head_start_, nullptr)->take_file() : nullptr;
-  // That one was made before any data file was opened, which may be less readable than the model.
-  if (!model_file || access.sources.size() > 1) model_file = std::make_unique<PendingFile>(path_, access);
+  // The head start holds room for the whole source. It was also made before any data file was opened, which may be less
+  // readable than the model.
+  if (data || access.sources.size() > 1) head_start_.reset();
+  auto model_file =
+      head_start_ ? std::exchange(head_start_, nullptr)->take_file() : PendingFile::nameless(path_, access);
+  auto data_file = data ? PendingFile::nameless(data_path, access) : nullptr;
+  if (!model_file || (data && !data_file)) return std::nullopt;
+  if (data) fill(*data_file, *data, false, source, runtime);
   fill(*model_file, model, false, source, runtime);
 
   if (data && !data_file->create_target()) return std::nullopt;
-  data_file.reset();
   const auto take_back = [&] {
     if (data) remove_file(data_path);
   };
@@ -287,9 +296,8 @@ std::optional<Saved> Target::create(const ModelReading& model_reading, const std
 Saved Target::save(const ModelReading& model_reading, const std::optional<Layout>& data, Source* source,
                    const Runtime& runtime, const std::vector<std::string>& kept) {
   if (path_.has_parent_path()) fs::create_directories(path_.parent_path());
-  while (!entry_info(path_)) {
-    if (const auto saved = create(model_reading, data, source, runtime)) return *saved;
-  }
+  if (!kept.empty() && !in_place_) hold_data_of(*source);
+  if (const auto saved = entry_info(path_) ? std::nullopt : create(model_reading, data, source, runtime)) return *saved;
   head_start_.reset();
   take_turn();
   return Replacement(*this, source, runtime, kept).run(model_reading, data);

@@ -19,7 +19,8 @@ namespace ofn {
 
 struct Saved {
   int64_t bytes = 0;
-  std::string data_file;  // its name, if there is one
+  std::string data_file;                     // its name, if one was written
+  std::vector<std::string> kept_files = {};  // the source's data files that the result reads
 };
 
 // Whether the path leads to a pipe, a device, a folder or one of a process's open files.
@@ -55,6 +56,7 @@ class Target {
 
   void refuse_special_file() const;
   void take_turn();
+  void hold_data_of(const Source& source);
   int first_free_number() const;
   std::optional<Saved> create(const ModelReading& model_reading, const std::optional<Layout>& data,
                               const Source* source, const Runtime& runtime);
@@ -66,7 +68,7 @@ class Target {
   std::function<void()> stop_if_asked_;
   bool in_place_ = false;
   std::string_view usual_ending_ = ".data";
-  std::optional<Turn> turn_;
+  std::optional<Turn> turn_, sources_turn_;
   std::unique_ptr<HeadStart> head_start_;
 };
 

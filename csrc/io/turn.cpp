@@ -8,23 +8,23 @@
 namespace ofn {
 namespace {
 
-// A hash, since the target's own name may leave no room. Some file systems take names in either case for one,
-// so only the ASCII letters count, and in one case.
-fs::path stem_for(const fs::path& target) {
-  const std::string name = name_of(target.filename());
-  uint64_t hash = 0;
-  for (const char c : name) hash = uint8_t(c) < 0x80 ? mix(hash, uint8_t(c) | 0x20u) : hash;
-  return target.parent_path() / path_of(text(kTemporaryPrefix, hash));
-}
-
 std::string note_of(int number, const FileInfo& file) {
   return text(number, " ", file.number, " ", file.size, " ", file.modified);
 }
 
 }  // namespace
 
+// A hash, since the target's own name may leave no room. Some file systems take names in either case for one,
+// so only the ASCII letters count, and in one case.
+uint64_t Turn::order_of(const fs::path& target) {
+  uint64_t hash = 0;
+  for (const char c : name_of(target.filename())) hash = uint8_t(c) < 0x80 ? mix(hash, uint8_t(c) | 0x20u) : hash;
+  return hash;
+}
+
 Turn::Turn(const fs::path& target, const std::function<void()>& while_waiting)
-    : stem_(stem_for(target)), lock_(fs::path(stem_) += ".lock", target, while_waiting) {
+    : stem_(target.parent_path() / path_of(text(kTemporaryPrefix, order_of(target)))),
+      lock_(fs::path(stem_) += ".lock", target, while_waiting) {
   if (!lock_.is_held()) return;
   std::istringstream notes(lock_.notes());
   for (std::string line; std::getline(notes, line);) notes_.insert(line);

@@ -12,6 +12,8 @@ class Turn {
  public:
   // Waits for it. Removes the temporary files of a writer that was killed.
   Turn(const fs::path& target, const std::function<void()>& while_waiting);
+  // Targets of one folder that have the same number share their turns.
+  static uint64_t order_of(const fs::path& target);
 
   // A name for each pending file. Empty where the file system has no locks.
   enum Slot { kData, kModel, kLaterModel };

@@ -12,6 +12,19 @@ Attribute named(std::string_view name, Attribute::Kind kind) {
 
 }  // namespace
 
+TensorPtr Attribute::as_constant() const {
+  using enum Kind;
+  const auto is = [&](std::string_view wanted, Kind its_kind) { return name == wanted && kind == its_kind; };
+  if ((is("value", kTensor) || is("sparse_value", kSparseTensor)) && tensors.size() == 1) return tensors[0];
+  if (is("value_int", kInt)) return Tensor::of(ElemType::kInt64, {}, Ints{integer});
+  if (is("value_ints", kInts)) return Tensor::list(ints);
+  if (is("value_float", kFloat)) return Tensor::of(ElemType::kFloat, {}, std::vector<double>{real});
+  if (is("value_floats", kFloats))
+    return Tensor::of(ElemType::kFloat, {std::ssize(floats)}, std::vector<double>(floats.begin(), floats.end()));
+  if (is("value_string", kString)) return Tensor::of_strings({}, {string});
+  return is("value_strings", kStrings) ? Tensor::of_strings({std::ssize(strings)}, strings) : nullptr;
+}
+
 Attribute Attribute::of_int(std::string_view name, int64_t value) {
   Attribute attribute = named(name, Kind::kInt);
   attribute.integer = value;

@@ -30,6 +30,8 @@ struct Attribute {
   std::vector<DeclaredType> types;
 
   int64_t list_size() const { return int64_t(ints.size() + floats.size() + strings.size()); }
+  // What a Constant node with this attribute gives, or null.
+  TensorPtr as_constant() const;
 
   static Attribute of_int(std::string_view name, int64_t value);
   static Attribute of_ints(std::string_view name, Ints values);

@@ -72,6 +72,7 @@ const Node& Copier::copy(const Node& node, const Graph& into) {
   for (const Attribute& attribute : node.attributes) {
     if (auto own = copy(attribute)) copied.attributes.push_back(std::move(*own));
   }
+  if (adjust) adjust(node, copied.attributes);
   copied.has_subgraphs =
       std::ranges::any_of(copied.attributes, [](const Attribute& one) { return !one.graphs.empty(); });
   for (const Value* output : node.outputs) {

@@ -31,6 +31,9 @@ class Copier {
   // The value itself, if nothing stands for it.
   const Value* find(const Value* old) const;
 
+  // Is shown each copy of a node, also within a body, and may change its attributes.
+  std::function<void(const Node&, Attributes&)> adjust;
+
   // These bind the results.
   const Node& copy(const Node& node, const Graph& into);
   const Node& copy_as_constant(const Value& initializer, const Graph& into);

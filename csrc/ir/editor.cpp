@@ -316,6 +316,7 @@ void Editor::raise_opset(int64_t opset, int64_t ir_version) {
   }
   model_.ir_version = std::max(model_.ir_version, ir_version);
   model_.was_raised = true;
+  model_.overridden_opset = 0;
   if (!model_.opsets.contains("") || model_.added_opsets.contains("")) import_opset("", opset);
   model_.for_each_root([&](const Graph& root, const Opsets& opsets) {
     if (opsets.contains("")) change(opsets)[""] = std::max(default_opset(opsets), opset);

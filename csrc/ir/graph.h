@@ -138,8 +138,9 @@ class Model {
   int64_t stored_bytes = 0;  // with external data
   bool has_external_data = false, has_training_info = false;
   int64_t ir_version = 0;
-  bool was_raised = false;      // so the file has an older IR version and older default opsets
-  Opsets opsets, added_opsets;  // the second are among the first, and not in the file
+  bool was_raised = false;       // so the file has an older IR version and older default opsets
+  Opsets opsets, added_opsets;   // the second are among the first, and not in the file
+  int64_t overridden_opset = 0;  // an earlier import of the default domain, which some consumers go by
   const Graph* graph = nullptr;
   std::vector<const Function*> functions;      // in the file's order
   std::vector<const Function*> callers_first;  // the same functions

@@ -1,4 +1,4 @@
-// Hashing for the tables that find equal things. No output depends on a hash's value.
+// Hashing for the tables that find equal things. Only the hash of numbers is the same on every system.
 #pragma once
 
 #include <cstdint>

@@ -37,7 +37,23 @@ bool follows_core(const Value* value, int steps_left) {
   });
 }
 
+bool is_quantized(const Value& weight, int steps_left) {
+  int64_t readers = 0;
+  bool found = false;
+  weight.all_uses([&](const Use& use) {
+    const OpRule* rule = use.node && use.input() == 0 && use.node->output() ? use.node->rule : nullptr;
+    const bool passes_it_on = rule && steps_left > 0 && (rule->has(kMovesFirst) || lists("Cast Identity", rule->name));
+    found = (rule && rule->has(kQuantizes)) || (passes_it_on && is_quantized(*use.node->output(), steps_left - 1));
+    return !found && ++readers < kMostReaders;
+  });
+  return found;
+}
+
 }  // namespace
+
+bool may_be_shared(const Tensor& weight, const Value& value) {
+  return weight.shape().empty() || weight.type() == ElemType::kInt64 || !is_quantized(value, 2);
+}
 
 bool is_layout_of_an_idiom(const Node& node) {
   if (node.op_type == "Transpose" || node.op_type == "Squeeze") return is_recurrent_layout(&node);

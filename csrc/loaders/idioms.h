@@ -13,5 +13,8 @@ bool has_exported_layout(const Node& layer);
 bool awaits_its_scale(const Value& value);
 // The mean or the variance in a norm that is spelled out, which is matched only along the last axes.
 bool is_mean_of_a_norm(const Node& node);
+// Whether the constant `value`, which holds `weight`, may become one with its equal. TensorRT needs a weight of its own
+// for each quantizer, so tools clone them.
+bool may_be_shared(const Tensor& weight, const Value& value);
 
 }  // namespace ofn

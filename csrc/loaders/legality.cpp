@@ -7,9 +7,10 @@ namespace {
 
 const Schema* schema_here(const Analysis& analysis, std::string_view op_type) {
   const Schema* schema = find_schema(op_type, analysis.opset());
-  const bool model_agrees =
-      !analysis.is_in_function() || schema == find_schema(op_type, default_opset(analysis.model.opsets));
-  return model_agrees ? schema : nullptr;
+  const auto agrees = [&](int64_t opset) { return schema == find_schema(op_type, opset); };
+  const Model& model = analysis.model;
+  if (analysis.is_in_function() && !agrees(default_opset(model.opsets))) return nullptr;
+  return !model.overridden_opset || agrees(model.overridden_opset) ? schema : nullptr;
 }
 
 // The inputs of a function have no types, but the nodes around a value narrow down what it can be.

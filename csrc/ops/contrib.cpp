@@ -40,9 +40,19 @@ void infer_multi_head_attention(Op& op) {
 }
 
 void infer_group_query_attention(Op& op) {
-  if (op.has(1)) return same_as_input(op);
-  const Dim heads = op.node.int_or("num_heads", 0), packed = heads + Dim(op.node.int_or("kv_num_heads", 0)) * 2;
-  set_last_axis(op, exact_div(op.shape_of_rank(0, 3)[2], packed) * heads);
+  const int64_t heads = op.node.int_or("num_heads", 0), key_heads = op.node.int_or("kv_num_heads", 0);
+  const Shape queries = op.shape_of_rank(0, 3);
+  const bool is_packed = !op.has(1);
+  const Dim head_size = exact_div(queries[2], is_packed ? Dim(heads) + Dim(key_heads) * 2 : heads);
+  set_last_axis(op, is_packed ? head_size * heads : queries[2]);
+  for (const size_t cache : {3, 4}) {
+    // A quantized cache may hold two numbers in an element.
+    if (!op.has(cache) || op.elem(cache) != op.elem()) continue;
+    const Shape past = op.shape_of_rank(cache, 4);
+    op.demand_equal(past[0], queries[0]);
+    op.demand_equal(past[1], key_heads);
+    op.demand_equal(past[3], head_size);
+  }
 }
 
 void infer_fused_matmul(Op& op) {

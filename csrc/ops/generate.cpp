@@ -18,20 +18,12 @@ TensorPtr floats(const std::vector<float>& values, Ints shape) {
 }
 
 void infer_constant(Op& op) {
-  using enum Attribute::Kind;
   decline_unless(op.node.attributes.size() == 1, "it needs exactly one value");
   const Attribute& value = op.node.attributes[0];
   op.runtime.charge(value.list_size() * int64_t{sizeof(int64_t)});  // a list is copied, for each call of its function
-  const auto is = [&](std::string_view name, Attribute::Kind kind) { return value.name == name && value.kind == kind; };
-  if ((is("value", kTensor) || is("sparse_value", kSparseTensor)) && value.tensors.size() == 1)
-    return op.produce(value.tensors[0]);
-  if (is("value_int", kInt)) return op.produce(Tensor::of(ElemType::kInt64, {}, Ints{value.integer}));
-  if (is("value_ints", kInts)) return op.produce(Tensor::list(value.ints));
-  if (is("value_float", kFloat)) return op.produce(floats({value.real}, {}));
-  if (is("value_floats", kFloats)) return op.produce(floats(value.floats, {int64_t(value.floats.size())}));
-  if (is("value_string", kString)) return op.produce(Tensor::of_strings({}, {value.string}));
-  decline_unless(is("value_strings", kStrings), "its value has the wrong type");
-  op.produce(Tensor::of_strings({int64_t(value.strings.size())}, value.strings));
+  TensorPtr tensor = value.as_constant();
+  decline_unless(tensor != nullptr, "its value has the wrong type");
+  op.produce(std::move(tensor));
 }
 
 TensorPtr fill_value(const Op& op) {

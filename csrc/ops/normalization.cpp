@@ -131,10 +131,11 @@ void evaluate_group_normalization(Op& op) {
 
 void evaluate_batch_normalization(Op& op) {
   const double epsilon = checked_epsilon(op);
-  const Around channels = around_channels(op, 2);
+  Around channels = around_channels(op, 2);
+  // Without `spatial`, each place of each channel has parameters of its own.
+  if (op.node.int_or("spatial", 1) == 0) channels = {op.constant()->shape(), 1, op.shape()->size()};
   const bool is_training = op.node.int_or("training_mode", 0) != 0;
-  decline_unless(op.node.int_or("spatial", 1) != 0 && op.outputs.size() == (is_training ? 3 : 1),
-                 "runtimes differ on this form");
+  decline_unless(op.outputs.size() == (is_training ? 3 : 1), "runtimes differ on this form");
   const auto parameter = [&](size_t index) { return numbers_of(op, op.constant(index), channels.length); };
   std::vector<double> scale = parameter(1), mean = parameter(3), variance = parameter(4);
   if (is_training) {

@@ -1,4 +1,6 @@
 // Resize and Upsample, one axis at a time.
+#include "ops/resize.h"
+
 #include <cmath>
 
 #include "ir/limits.h"
@@ -242,6 +244,14 @@ void evaluate_resize(Op& op) {
 }
 
 }  // namespace
+
+bool resizes_nothing(const Op& op) {
+  if (coordinates(op).starts_with("tf_")) return false;
+  // A scale such as 1.1 may keep a small size, and still move the elements.
+  return std::ranges::equal(resized_axes(op), *op.shape(), [](const ResizedAxis& axis, Dim size) {
+    return axis.size == size && (axis.keeps_ratio || axis.scale == 1);
+  });
+}
 
 void add_resize_ops(OpRules& rules) {
   rules.push_back({"Resize", 10,

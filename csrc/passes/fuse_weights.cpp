@@ -76,7 +76,7 @@ std::optional<PerChannel> per_channel(Rewriter& rewriter, const Value* value, co
 }
 
 std::optional<Affine> batch_normalization(Rewriter& rewriter, const Node& node, const Layer& layer) {
-  const bool trains = node.outputs.size() > 1 || node.int_or("training_mode", 0) != 0 || node.int_or("spatial", 1) == 0;
+  const bool trains = node.outputs.size() > 1 || node.int_or("training_mode", 0) != 0;
   if (trains || !rewriter.shape(node.input(0)) || rewriter.shape(node.input(0))->size() != layer.axes_after + 2)
     return std::nullopt;
   const auto scale = per_channel(rewriter, node.input(1), layer, 0),

@@ -57,20 +57,6 @@ bool is_moderate(Rewriter& rewriter, const Value* factor) {
   });
 }
 
-// Whether a last digit of `value` may soon decide a whole number or a truth, as in Floor(size / 3 * 3).
-bool may_tip_a_step(const Value& value, int& nodes_left) {
-  return !value.all_uses([&](const Use& use) {
-    const Node* reader = use.node;
-    if (!reader) return true;
-    constexpr std::string_view kSteps =
-        "Cast CastLike Ceil Equal Floor Greater GreaterOrEqual Less LessOrEqual Mod Range Resize Round Sign Upsample";
-    if (lists(kSteps, reader->op_type) || reader->callee || reader->has_subgraphs) return false;
-    const bool hands_it_on =
-        reader->rule && reader->rule->has(kElementwise | kMovesFirst | kMovesAll) && reader->output();
-    return !hands_it_on || --nodes_left < 0 || !may_tip_a_step(*reader->output(), nodes_left);
-  });
-}
-
 // Where the weight has the input's channels, and how many axes of the input follow those.
 std::optional<std::pair<ChannelLayout, size_t>> input_channels(const Node& layer, const Ints& weight) {
   if (layer.is("MatMul") || layer.is("Gemm")) {
@@ -88,10 +74,7 @@ const Value* merge_scales(Rewriter& rewriter, const Node& node) {
   const auto outer = scale_of(rewriter, node), inner = outer ? scale_behind(rewriter, outer->data) : std::nullopt;
   // With few digits, the order of two scales shows in the result.
   if (!inner || float_format(rewriter.elem(inner->factor)).precision < 24) return nullptr;
-  int nodes_left = 32;
-  if (!is_moderate(rewriter, inner->factor) || !is_moderate(rewriter, outer->factor) ||
-      may_tip_a_step(*node.output(), nodes_left))
-    return nullptr;
+  if (!is_moderate(rewriter, inner->factor) || !is_moderate(rewriter, outer->factor)) return nullptr;
   const Scale &first = inner->divides ? *outer : *inner, &second = inner->divides ? *inner : *outer;
   const Value* factor = rewriter.emit(first.divides == second.divides ? "Mul" : "Div", {first.factor, second.factor});
   const int64_t most = std::max(rewriter.constant(first.factor)->count(), rewriter.constant(second.factor)->count());

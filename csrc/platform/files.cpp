@@ -10,7 +10,6 @@ InputFile::InputFile(fs::path path) : path_(std::move(path)), handle_(open(path_
   if (!info) throw io_error("read", path_);
   if (!info->is_regular) throw Error("io", text("cannot read ", name_of(path_), ": it is not a regular file"));
   info_ = *info;
-  info_.access.like = path_;
 }
 
 void InputFile::read_all(std::byte* target) const {

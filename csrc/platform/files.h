@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <memory>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -26,7 +27,8 @@ Error io_error(std::string_view action, const fs::path& path);
 // Who may use a file.
 struct Access {
   uint32_t mode = 0, owner = 0, group = 0;
-  fs::path like = {};  // on Windows, the file whose list of users holds
+  fs::path like = {};     // on Windows, the file whose list of users holds
+  std::string list = {};  // on Linux, the access list. The mode then tells only the most that it grants.
 };
 
 struct FileInfo {
@@ -45,6 +47,9 @@ struct FileInfo {
 std::optional<FileInfo> file_info(const fs::path& path);
 // The same, but of a symlink itself.
 std::optional<FileInfo> entry_info(const fs::path& path);
+
+// The access of the file at `path`, with the list that `info` leaves out.
+Access whole_access(const fs::path& path, const FileInfo& info);
 
 // The absolute path of what is there, without links.
 fs::path real_path(const fs::path& path, std::error_code& error);
@@ -109,8 +114,6 @@ struct NewAccess {
   std::vector<Access> sources;
 };
 
-// Gives the file a further name, and answers false where the file system cannot.
-bool add_hard_link(const fs::path& file, const fs::path& name);
 // Takes the place of whatever has the name `to`. A symlink is replaced, not followed.
 void rename_over(const fs::path& from, const fs::path& to);
 // Windows replaces and removes no file that is open or mapped.
@@ -123,8 +126,10 @@ constexpr bool kReplacesOpenFiles = true;
 // A file that does not have its name until it is whole. Where the system allows, it has no name at all until then.
 class PendingFile {
  public:
-  // Otherwise it has the name `temporary`, in the same folder, or a random one.
-  PendingFile(fs::path target, const NewAccess& access, fs::path temporary = {});
+  // Otherwise it has the name `temporary`, in the same folder, or a random one. A kill leaves that behind.
+  PendingFile(fs::path target, const NewAccess& access, fs::path temporary);
+  // Null where the file would need a name.
+  static std::unique_ptr<PendingFile> nameless(fs::path target, const NewAccess& access);
   PendingFile(const PendingFile&) = delete;
   PendingFile& operator=(const PendingFile&) = delete;
   ~PendingFile();
@@ -147,6 +152,8 @@ class PendingFile {
   bool create_target();
 
  private:
+  PendingFile(fs::path target, Handle nameless) : target_(std::move(target)), handle_(std::move(nameless)) {}
+
   const fs::path& temporary_name();
   bool link_as(const fs::path& name) const;
 

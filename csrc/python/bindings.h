@@ -26,6 +26,7 @@ struct StopFlag {
 std::function<void()> stopper(std::shared_ptr<StopFlag> flag);
 
 py::str decoded(std::string_view bytes);
+py::list decoded_list(const std::vector<std::string>& names);
 py::dict decoded_counts(const std::map<std::string, int64_t>& counts);
 
 // `data` is borrowed, and stands for the contents of `source`.

@@ -6,6 +6,20 @@
 namespace ofn {
 namespace {
 
+NewAccess access_to_succeed(const fs::path& path) {
+  const auto old = file_info(path);
+  return {old ? std::optional(whole_access(path, *old)) : std::nullopt, {}};
+}
+
+// It takes a turn, so that the next writer removes what a kill leaves.
+struct ReportFile {
+  explicit ReportFile(const fs::path& path)
+      : turn(path, stopper(nullptr)), file(path, access_to_succeed(path), turn.temporary_name(Turn::kModel)) {}
+
+  Turn turn;
+  PendingFile file;
+};
+
 void bind_sources(py::module_& module) {
   py::class_<Source, std::shared_ptr<Source>>(module, "Source")
       .def(py::init([](const std::string& path, Target* target) {
@@ -36,7 +50,8 @@ void bind_targets(py::module_& module) {
       });
   py::class_<Saved>(module, "Saved")
       .def_readonly("bytes", &Saved::bytes)
-      .def_property_readonly("data_file", [](const Saved& saved) { return decoded(saved.data_file); });
+      .def_property_readonly("data_file", [](const Saved& saved) { return decoded(saved.data_file); })
+      .def_property_readonly("kept_files", [](const Saved& saved) { return decoded_list(saved.kept_files); });
   py::class_<Target>(module, "Target")
       .def(py::init([](const std::string& path, std::string data_stem, std::shared_ptr<Neighbours> neighbours,
                        uint64_t batch, std::shared_ptr<StopFlag> stop) {
@@ -51,16 +66,16 @@ void bind_targets(py::module_& module) {
             return target.save(contents, std::nullopt, source, {});
           },
           WithoutGil());
-  py::class_<PendingFile>(module, "PendingFile")
+  py::class_<ReportFile>(module, "PendingFile")
       .def(py::init([](const std::string& name) {
-        const fs::path path = path_of(name);
-        const auto old = file_info(path);
-        return std::make_unique<PendingFile>(path, NewAccess{old ? std::optional(old->access) : std::nullopt, {}});
+        const py::gil_scoped_release released;
+        return std::make_unique<ReportFile>(path_of(name));
       }))
-      .def("write", &PendingFile::write)
-      .def("publish", [](PendingFile& file) {
-        file.finish(false);
-        file.replace_target();
+      .def("write",
+           [](const ReportFile& report, int64_t offset, std::string_view bytes) { report.file.write(offset, bytes); })
+      .def("publish", [](ReportFile& report) {
+        report.file.finish(false);
+        report.file.replace_target();
       });
 }
 

@@ -5,12 +5,6 @@
 namespace ofn {
 namespace {
 
-py::list decoded_list(const std::vector<std::string>& names) {
-  py::list list;
-  for (const std::string& name : names) list.append(decoded(name));
-  return list;
-}
-
 Kernel find_kernel(const std::string& form, std::string& why_not) {
   const py::gil_scoped_acquire gil;
   const py::object found = py::module_::import("onnxfold_native.kernels").attr("address")(form);

@@ -46,7 +46,7 @@ py::dict weights_by_type(const Model& model) {
 }
 
 // No data file is opened, so they need not be there.
-py::dict describe(const std::optional<py::bytes>& data, const Source& source) {
+py::dict describe(const std::optional<py::bytes>& data, const Source* source) {
   OpCounts external;
   const auto note = [&](std::string_view location, int64_t, int64_t size, std::string_view) {
     int64_t& bytes = external[std::string(location)];
@@ -54,7 +54,7 @@ py::dict describe(const std::optional<py::bytes>& data, const Source& source) {
     return Span{nullptr, nullptr, size};
   };
   Runtime runtime;
-  const auto model = read_model(bytes_or_contents(data, &source), note, runtime);
+  const auto model = read_model(bytes_or_contents(data, source), note, runtime);
   py::list inputs, defaults, outputs;
   for (const Declaration* input : model->graph->inputs) {
     if (!input->value->initializer) inputs.append(described(*input));
@@ -161,6 +161,10 @@ void bind_models(py::module_& module) {
       .def(py::init(&make_forecast), py::keep_alive<1, 2>())
       .def_property_readonly("failure", [](const Forecast& forecast) { return failure_in_words(forecast.analysis()); })
       .def_property_readonly("peak_bytes", [](const Forecast& forecast) { return peak_bytes(forecast.analysis()); })
+      .def_property_readonly("model_bytes",
+                             [](const Forecast& forecast) { return forecast.analysis().model.stored_bytes; })
+      .def_property_readonly(
+          "has_loops", [](const Forecast& forecast) { return count_ops(forecast.analysis().model).contains("Loop"); })
       .def_property_readonly("inputs", &Forecast::inputs)
       .def_property_readonly("empty_tensors", &Forecast::empty_tensors)
       .def_property_readonly("tensors", &Forecast::tensors);

@@ -36,6 +36,12 @@ py::str decoded(std::string_view bytes) {
       PyUnicode_DecodeUTF8(bytes.data(), Py_ssize_t(bytes.size()), "backslashreplace"));
 }
 
+py::list decoded_list(const std::vector<std::string>& names) {
+  py::list list;
+  for (const std::string& name : names) list.append(decoded(name));
+  return list;
+}
+
 py::dict decoded_counts(const std::map<std::string, int64_t>& counts) {
   py::dict dict;
   for (const auto& [name, count] : counts) dict[decoded(name)] = count;
@@ -66,9 +72,10 @@ PYBIND11_MODULE(_core, module) {
   module.attr("CoreError") =
       py::reinterpret_steal<py::object>(PyErr_NewException("onnxfold_native._core.CoreError", nullptr, nullptr));
   py::register_local_exception_translator(translate);
-  py::class_<StopFlag, std::shared_ptr<StopFlag>>(module, "StopFlag").def(py::init<>()).def("set", [](StopFlag& flag) {
-    flag.is_set = true;
-  });
+  py::class_<StopFlag, std::shared_ptr<StopFlag>>(module, "StopFlag")
+      .def(py::init<>())
+      .def("set", [](StopFlag& flag) { flag.is_set = true; })
+      .def("is_set", [](const StopFlag& flag) { return flag.is_set.load(); });
 
   bind_files(module);
   bind_jobs(module);

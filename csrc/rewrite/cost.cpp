@@ -49,7 +49,7 @@ bool costs_no_more(const Session& session, const Proposal& proposal) {
   const Analysis& analysis = session.analysis;
   Cost cost;
   for (const Node* draft : proposal.drafts) {
-    if (!becomes_data(session, *draft) && std::ranges::count(proposal.shared, draft) == 0)
+    if (!becomes_data(session, *draft) && std::ranges::count(proposal.free, draft) == 0)
       cost.add_with_bodies(analysis, *draft, 1);
   }
   std::vector<const Node*> dying = proposal.replaced;

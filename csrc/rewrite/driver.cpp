@@ -2,7 +2,6 @@
 
 #include "loaders/idioms.h"
 #include "loaders/legality.h"
-#include "rewrite/quantized.h"
 
 namespace ofn {
 namespace {
@@ -16,9 +15,8 @@ Driver::Driver(Session& session, std::span<const RewriteRule> rules) : session_(
 
 int64_t Driver::walk_model(bool may_fuse_operators) {
   may_fuse_operators_ = may_fuse_operators && session_.selects(Pass::kFuseOperators);
-  if (may_fuse_operators_) before_quantizers_ = nodes_before_quantizers(session_.model);
   edits_ = 0;
-  scope_.emplace(ShapeTable(session_.analysis), Duplicates(session_.analysis, prints_));
+  scope_.emplace(ShapeTable(session_.analysis), Duplicates(session_.analysis, prints_), LastDigits(session_.model));
   session_.analysis.for_each_root([&](const Graph& root) { walk(root); });
   inherited_types_.clear();
   return edits_;
@@ -44,7 +42,8 @@ void Driver::merge_equal_initializers(const Graph& graph) {
     const Value* twin = scope_->duplicates.equal_constant(*value);
     if (!twin) {
       scope_->duplicates.note(*value);
-    } else if (!value->is_output) {
+    } else if (!value->is_output && may_be_shared(*value->initializer, *value) &&
+               may_be_shared(*value->initializer, *twin)) {
       session_.editor.replace(*value, *twin);
       ++edits_;
     }
@@ -138,12 +137,11 @@ struct Driver::Standing {
   }
 };
 
-Driver::Standing Driver::standing_of(const Node& node, bool is_analysed) const {
+Driver::Standing Driver::standing_of(const Node& node, bool is_analysed) {
   Standing standing{session_.protection.hides(node)};
   if (!is_analysed) return standing;
   const Obstacle& obstacle = session_.analysis.obstacle(node);
-  standing.may_be_fused =
-      may_fuse_operators_ && !(node.origin < before_quantizers_.size() && before_quantizers_[node.origin]);
+  standing.may_be_fused = may_fuse_operators_ && !scope_->last_digits.lead_to_a_quantizer(node);
   standing.is_layout = is_layout_of_an_idiom(node);
   standing.is_to_lower = session_.lowering.forbids(node) && !session_.storage.will_fold(node);
   standing.may_be_edited = !obstacle.forbids_edits();

@@ -25,7 +25,7 @@ class Driver {
 
   const std::vector<const RewriteRule*>& rules_for(const Node& node);
   struct Standing;
-  Standing standing_of(const Node& node, bool is_analysed) const;
+  Standing standing_of(const Node& node, bool is_analysed);
   bool try_rules(const Node& node, bool is_analysed);
   void carry_out(const Proposal& proposal);
 
@@ -37,7 +37,6 @@ class Driver {
   // A replaced node may have known more of its result's shape than its successor can work out.
   std::unordered_map<const Value*, Type> inherited_types_;
   bool may_fuse_operators_ = false;
-  std::vector<bool> before_quantizers_;
   int depth_ = 0;
   int64_t edits_ = 0, visits_ = 0;
 };

@@ -131,7 +131,9 @@ const Value* Rewriter::emit_constant(TensorPtr tensor, const Value* source) {
   decline_unless(can_hold_constant(session_.analysis, *node_.graph, tensor->type()),
                  "the graph cannot hold a constant");
   if (session_.selects(Pass::kDeduplicate)) {
-    if (const Value* twin = scope_.duplicates.equal_small_constant(*tensor, true)) return twin;
+    // A new form of a weight may be meant for a quantizer.
+    const Value* twin = scope_.duplicates.equal_small_constant(*tensor, true);
+    if (twin && may_be_shared(*tensor, *twin) && (!source || may_be_shared(*tensor, *source))) return twin;
   }
   const Value* constant = draft({"Constant", {}, {Attribute::of_tensor("value", std::move(tensor))}}).output();
   if (source) session_.editor.rename(*constant, source->name);
@@ -245,6 +247,20 @@ void Rewriter::check_keeps_order() const {
   }
 }
 
+void Rewriter::check_tips_no_step() const {
+  const auto is_inexact = [](const Node* node) { return is_inexact_anyway(*node); };
+  if (rule_.is_exact() || is_inexact(&node_) || std::ranges::any_of(absorbed_, is_inexact)) return;
+  decline_unless(!scope_.last_digits.lead_to_a_step(node_), "a last digit may decide a step");
+}
+
+void Rewriter::check_shares_no_quantized_weight() const {
+  for (const auto& [old, replacement] : proposal_.replacements) {
+    const TensorPtr& weight = constant(replacement);
+    if (!weight || replacement->all_uses([&](const Use& use) { return use.node == &node_; })) continue;
+    decline_unless(may_be_shared(*weight, *old) && may_be_shared(*weight, *replacement), "a quantizer needs its own");
+  }
+}
+
 void Rewriter::check_sequence_map_loads() const {
   if (!scope_.mapped_graphs.contains(node_.graph)) return;
   const auto breaks_it = [&](const Node* node) {
@@ -273,6 +289,8 @@ std::optional<Proposal> Rewriter::approve(const Value* result) {
   give_outputs_their_own_nodes();
   drop_unused_drafts();
   check_keeps_order();
+  check_tips_no_step();
+  check_shares_no_quantized_weight();
   check_brings_in_nothing_forbidden();
   check_sequence_map_loads();
   if (!rule_.has(kLowers) && !costs_no_more(session_, proposal_)) return std::nullopt;

@@ -3,7 +3,8 @@
 // A rule sees a const node and a Rewriter. It looks at what comes before the node, drafts new nodes, and answers with
 // the value that may stand for the node's first output. Nothing changes until then: the driver asks `approve`, and
 // makes all the edits or none. So a rule need only keep the answers. It cannot make a node that is illegal, add nodes,
-// move work into a loop, break the layout of an idiom, or tell a loader what must stay hidden.
+// move work into a loop, tip a Floor or a comparison, break the layout of an idiom, or tell a loader what must stay
+// hidden.
 //
 // Whatever a rule cannot work with throws Declined, which leaves the node as it is.
 #pragma once
@@ -12,6 +13,7 @@
 
 #include "ir/copier.h"
 #include "rewrite/duplicates.h"
+#include "rewrite/last_digits.h"
 #include "rewrite/session.h"
 #include "rewrite/shape_table.h"
 
@@ -36,12 +38,15 @@ struct RewriteRule {
   unsigned traits = 0;
 
   bool has(unsigned any_trait) const { return traits & any_trait; }
+  // The fusing passes keep the answers only in real arithmetic.
+  bool is_exact() const { return pass != Pass::kFuseWeights && pass != Pass::kFuseOperators; }
 };
 
 // What the walk has passed that the current graph can read.
 struct InScope {
   ShapeTable shapes;
   Duplicates duplicates;
+  LastDigits last_digits;
   SideTable<Node, bool> passed = {};
   std::set<const Graph*> mapped_graphs = {};  // those within a SequenceMap, at any depth
 };
@@ -53,7 +58,7 @@ struct Proposal {
   std::vector<const Node*> replaced;
   const Graph* inlined = nullptr;
   int64_t growth = 0;
-  std::vector<const Node*> shared;  // drafts that later rewrites will use too
+  std::vector<const Node*> free;  // drafts that are left out of the cost
 };
 
 class Rewriter {
@@ -118,13 +123,13 @@ class Rewriter {
   void replace(const Value* old, const Value* replacement);
   // Puts the nodes of one of the node's branches in its place, and answers with the first result.
   const Value* inline_branch(const Graph& branch);
-  // Runs `draft`. With `is_shared`, its nodes are left out of the cost, since other layers will use them too.
+  // Runs `draft`. With `is_free`, its nodes are left out of the cost: other layers will use them too, or they only keep
+  // a fused operator right.
   template <class Draft>
-  auto sharing(bool is_shared, Draft draft) {
+  auto at_no_cost(bool is_free, Draft draft) {
     const size_t before = proposal_.drafts.size();
     const auto result = draft();
-    if (is_shared)
-      proposal_.shared.insert(proposal_.shared.end(), proposal_.drafts.begin() + before, proposal_.drafts.end());
+    if (is_free) proposal_.free.insert(proposal_.free.end(), proposal_.drafts.begin() + before, proposal_.drafts.end());
     return result;
   }
   // Declines if the file may not grow by that much.
@@ -145,6 +150,8 @@ class Rewriter {
   void drop_unused_drafts();
   void check_tells_nothing() const;
   void check_keeps_order() const;
+  void check_tips_no_step() const;
+  void check_shares_no_quantized_weight() const;
   void check_sequence_map_loads() const;
 
   Session& session_;

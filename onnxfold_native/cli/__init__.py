@@ -15,7 +15,7 @@ from typing import Any
 
 from onnxfold_native.api import fold_file
 from onnxfold_native.batch import Result, fold_many
-from onnxfold_native.cli import display
+from onnxfold_native.cli import display, peers
 from onnxfold_native.cli.arguments import library_options, make_parser
 from onnxfold_native.cli.discovery import find_pairs
 from onnxfold_native.cli.report_file import ReportFile
@@ -49,7 +49,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     parser = make_parser()
-    arguments = parser.parse_intermixed_args(argv)
+    try:
+        words = list(peers.translated(sys.argv[1:] if argv is None else argv))
+    except ValueError as error:
+        parser.error(str(error))
+    arguments = parser.parse_intermixed_args(words)
     try:
         with _stopping_on_signals(), ExitStack() as stack:
             if len(arguments.paths) == 1 and arguments == parser.parse_args(["--", *arguments.paths]):

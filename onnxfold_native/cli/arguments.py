@@ -114,7 +114,11 @@ def make_parser() -> argparse.ArgumentParser:
 
     add = parser.add_argument_group("checks (a model that fails one is not written)").add_argument
     add("--verify", action="store_true", help="compare the answers with the original's in ONNX Runtime")
-    add("--verify-inputs", metavar="FEED.npz", help="verify on these inputs instead of generated ones")
+    add(
+        "--verify-inputs",
+        metavar="FEED",
+        help="verify on the inputs in an .npz or .npy file, or a test_data_set folder",
+    )
     add("--verify-shape", dest="verify_shapes", **shapes, help="verify at this shape, without pinning it")
     add(
         "--custom-op-library",

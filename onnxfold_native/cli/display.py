@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from onnxfold_native.report import Report
-from onnxfold_native.text import printable, shape_in_words, size
+from onnxfold_native.text import listing, printable, shape_in_words, size
 
 _MOST_ROWS = 12
 
@@ -40,8 +40,9 @@ def before_and_after(report: Report) -> str:
         rows.append(("other operators", *(str(sum(column)) for column in zip(*counts.values(), strict=True))))
     rows.append(("all nodes", str(report.nodes_before), str(report.nodes_after)))
     rows.append(("size", size(report.bytes_before), size(report.bytes_after)))
-    data = f" and {report.data_file}" if report.data_file else ""
-    lines = [table(rows), printable(f"Wrote {report.target}{data} in {report.seconds:.3f} s.")]
+    data = f" and {report.data_file}" if report.data_file not in [None, *report.kept_files] else ""
+    kept = f" It reads weights from {listing(report.kept_files)}, which must stay." if report.kept_files else ""
+    lines = [table(rows), printable(f"Wrote {report.target}{data} in {report.seconds:.3f} s.{kept}")]
     if any(explanation.cause == "overridable" for explanation in report.explanations):
         lines.append("Some initializers are also inputs, so they were not folded; --freeze-initializers folds them.")
     lines += [str(explanation) for explanation in report.explanations if explanation.cause == "no_kernel"]

@@ -60,7 +60,7 @@ class ReportFile:
 
     def _purpose_of_file(self) -> str | None:
         path = self._path
-        if self._feed and files.is_same_file(path, self._feed):
+        if self._feed and files.is_part_of_feed(path, self._feed):
             return "the file of --verify-inputs"
         if path.lower().endswith(".onnx") or files.is_binary_model(path) or _is_text_model(path):
             return "a model"

@@ -40,6 +40,7 @@ def address(form: str) -> int | str:
 def _load(form: str) -> int:
     from onnxfold_native.kernels import cache, machine
 
+    machine.check_may_run_new_code()
     key = cache.key_of(form, machine.description())
     code = cache.read(key)
     if code is None:

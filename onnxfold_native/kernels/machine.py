@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import mmap
+import sys
 from typing import Any
 
 import llvmlite
@@ -26,6 +28,12 @@ def target() -> Any:
     binding.initialize_native_asmprinter()
     host = binding.Target.from_triple(binding.get_process_triple())
     return host.create_target_machine(binding.get_host_cpu_name(), _features(), opt=3, jit=True)
+
+
+def check_may_run_new_code() -> None:
+    """Raises where the system forbids that, as systemd can. LLVM would go on, and the kernel would crash."""
+    if sys.platform == "linux":
+        mmap.mmap(-1, mmap.PAGESIZE, mmap.MAP_PRIVATE, mmap.PROT_WRITE | mmap.PROT_EXEC).close()
 
 
 def loaded(code: bytes) -> Any:

@@ -265,10 +265,13 @@ def scales_before_a_layer(b):
 def padded_average(b):
     x = b.pick_float(lambda value: value.rank == 3 and min(value.shape[1]) > 0)
     amounts, own = [b.draw.int(0, 1)] * 2 if b.draw.chance(0.8) else b.draw.ints(2, 0, 3), b.draw.int(0, 1)
-    y, kernel = padded(b, x, [0, 0, amounts[0], 0, 0, amounts[1]], b.draw.one_of(0.0, 0.0, 1.0)), b.draw.int(2, 3)
-    size = each(lambda n: n + 2 * own - kernel + 1, y.shape[2])
+    y, kernel = padded(b, x, [0, 0, amounts[0], 0, 0, amounts[1]], b.draw.one_of(0.0, 0.0, 1.0)), b.draw.int(2, 4)
+    stride = b.draw.int(1, 3)
+    # Runtimes round towards 0 here, so a window may overhang a small input.
+    size = each(lambda n: int((n + 2 * own - kernel) / stride) + 1, y.shape[2])
     need(min(size) > 0 and min(y.shape[2]) > 0)
-    name = b.add("AveragePool", y, kernel_shape=[kernel], pads=[own, own], count_include_pad=b.draw.int(0, 1))
+    window = {"kernel_shape": [kernel], "pads": [own, own], "strides": [stride]}
+    name = b.add("AveragePool", y, **window, count_include_pad=b.draw.int(0, 1))
     b.keep(name, x, with_axis(x.shape, 2, size), bits=max(x.bits, INEXACT))
 
 

@@ -55,6 +55,14 @@ def choose_outputs(b):
     return list(results.values()) or [b.keep(b.add("Identity", b.values[0]), b.values[0])]
 
 
+def name_outputs(outputs, draw):
+    """Exporters give an output's axes the names of the inputs', whatever their sizes are, or names of their own."""
+    for output in outputs:
+        for axis, dim in enumerate(output.type.tensor_type.shape.dim):
+            if draw.chance(0.5):
+                dim.dim_param = draw.one_of("N", "M", f"{output.name}_dim_{axis}")
+
+
 def reuse_names(graph, outer=None, depth=0):
     """Gives sibling subgraphs the same names, as exporters do."""
     names, numbers = dict(outer or {}), itertools.count()
@@ -114,6 +122,8 @@ def generate(seed):
     grow(b, draw.int(1, 12))
 
     outputs = [value.info() for value in choose_outputs(b)]
+    if draw.chance(0.2):
+        name_outputs(outputs, draw)
     inputs = [declaration for declaration, _ in shared.inputs.values()]
     if shared.ir < 4:
         inputs += [onnx.helper.make_tensor_value_info(one.name, one.data_type, one.dims) for one in b.initializers]

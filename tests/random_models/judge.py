@@ -13,7 +13,7 @@ import onnx
 import onnx.inliner
 from draw import Draw
 from onnxruntime.capi.onnxruntime_pybind11_state import NotImplemented as NoKernel
-from support import all_nodes, assert_same, fold_as_promised, fold_with_report, ops, session
+from support import all_nodes, assert_same, dims, fold_as_promised, fold_with_report, ops, session
 from systems import add_note
 
 import onnxfold_native as ofn
@@ -66,6 +66,35 @@ def try_options(model, options, cases, tally):
     folded, report = fold_as_promised(model, **options)
     tally.rules.update((rule, op_type) for rule, counts in report.rules.items() for op_type in counts)
     compare(session(folded), cases, tally)
+    assert_declares_no_false_size(folded, model, cases)
+    return folded
+
+
+def assert_declares_no_false_size(folded, model, cases):
+    for _, answers in cases:
+        for new, old, answer in zip(folded.graph.output, model.graph.output, answers, strict=True):
+            for axis, size in enumerate(dims(new) or []):
+                is_new = isinstance(size, int) and (dims(old) or [])[axis : axis + 1] != [size]
+                assert not is_new or answer.shape[axis] == size, f"it declares {dims(new)} for {answer.shape}"
+
+
+def try_with_the_runtimes_optimizations(model, folded, cases, tally):
+    """They rely on what is declared. They have faults of their own too, which show without any declaration."""
+
+    def agrees(one):
+        with suppress(Exception):
+            compare(session(one, optimizes=True), cases, tally)
+            return True
+        return False
+
+    tally.on_original(True)
+    if not agrees(folded) and agrees(model):
+        bare = onnx.ModelProto.FromString(folded.SerializeToString())
+        del bare.graph.value_info[:]
+        for output in bare.graph.output:
+            output.type.tensor_type.ClearField("shape")
+        assert not agrees(bare), "a declaration misleads ONNX Runtime's optimizations"
+    tally.on_original(False)
 
 
 def try_pins(model, feed, tally):
@@ -80,7 +109,7 @@ def try_pins(model, feed, tally):
     cases = []
     with suppress(Exception):
         cases = answers_of(ofn.fold(model, passes=[], **pins) if has_loop else model, [feed])
-    try_options(model, pins, cases, tally)
+    try_with_the_runtimes_optimizations(model, try_options(model, pins, cases, tally), cases, tally)
 
 
 def has_scan_outputs(model):

@@ -78,4 +78,18 @@ def pool(b):
     )
 
 
-STEPS = [matrix_product, matrix_product, gram_matrix, convolution, convolution, pool]
+def mean_before_a_step(b):
+    """Whole weights and one division give whole numbers exactly, and weights that are divided first do not."""
+    x = b.pick_float(lambda value: value.rank > 0 and value.bits < 10 and is_fixed(value.shape[-1]))
+    depth, weight = x.shape[-1][0], np.float32(b.draw.one_of(41, 47, 55, 61))
+    need(depth > 0)
+    name = b.add("Div", b.add("MatMul", x, np.full((depth, depth), weight)), weight)
+    if b.draw.chance(0.5):
+        name = b.add(b.draw.one_of("Neg", "Abs", "Relu"), name)
+    if b.draw.chance(0.3):
+        name = b.add("MatMul", name, np.eye(depth, dtype=np.float32))
+    name = b.add("Cast", b.add("Cast", name, to=7), to=1) if b.draw.chance(0.3) else b.add("Floor", name)
+    b.keep(name, x, bits=x.bits + 8)
+
+
+STEPS = [matrix_product, matrix_product, gram_matrix, convolution, convolution, pool, mean_before_a_step]

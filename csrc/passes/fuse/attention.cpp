@@ -17,6 +17,22 @@ bool puts_heads_after_positions(const Node* node) {
   return node && node->is("Transpose") && node->ints_or("perm") == kHeadsAfterPositions;
 }
 
+// The tensor whose product with constant weights the keys or the values are, or null.
+const Value* projected_tensor(Rewriter& rewriter, const Value* value) {
+  constexpr int kMostSteps = 8;
+  for (int step = 0; step < kMostSteps && value->producer; ++step) {
+    const Node& node = *value->producer;
+    const bool is_weighted = lists("Add Gemm MatMul Mul", node.op_type) && node.input(0) && node.input(1);
+    const size_t data = is_weighted && rewriter.constant(node.input(0)) ? 1 : 0;
+    if (is_weighted && !rewriter.constant(node.input(1 - data))) break;
+    if (is_weighted && (node.is("Gemm") || node.is("MatMul"))) return node.input(data);
+    const bool moves = node.rule && (node.rule->has(kView) || lists("Gather Slice Split Transpose", node.op_type));
+    if ((!is_weighted && !moves) || !node.input(data)) break;
+    value = node.input(data);
+  }
+  return nullptr;
+}
+
 class Attention {
  public:
   Attention(Spelling& spelling, Weighting weighting, const Value* values)
@@ -47,9 +63,10 @@ class Attention {
     for (const Operand* operand : {&queries_, &keys_, &values_}) {
       const Value* input =
           is_packed ? emit_packed(*operand) : emit_transpose(rewriter_, operand->source, operand->order);
-      inputs.push_back(emit_as(rewriter_, input, rewriter_.elem(values_.source)));
+      inputs.push_back(emit_in_working_type(input));
       tensors_.push_back(inputs.back());
     }
+    if (keys_may_hide_nan()) inputs[1] = emit_without_nan(inputs[1]);
     for (const Value* operand : weighting_.operands()) tensors_.push_back(operand);
     const Mask mask = emit_full_mask();
     for (size_t index = 0; const Operand* operand : {&queries_, &keys_, &values_}) {
@@ -60,9 +77,10 @@ class Attention {
                                       {partners[kBatch], partners[kPositions], {}}, tensors_)
                         : emit_spread(rewriter_, input, shape, partners, tensors_);
     }
-    if (mask.bias) inputs.push_back(mask.bias);
+    if (mask.bias) inputs.push_back(emit_in_working_type(mask.bias));
 
     const Value* result = rewriter_.emit("Attention", std::move(inputs), attributes(is_packed, mask));
+    result = rewriter_.at_no_cost(true, [&] { return emit_as(rewriter_, result, rewriter_.elem(values_.source)); });
     if (rank_ == 3 || !heads_after_positions) return result;
     if (!is_packed) return emit_transpose(rewriter_, result, kHeadsAfterPositions);
     return emit_view(rewriter_, result,
@@ -70,6 +88,31 @@ class Attention {
   }
 
  private:
+  // Before opset 25, ONNX Runtime keeps the scores of float16 in float16, where those of the spelling do not overflow.
+  ElemType working_type() const { return rewriter_.opset() < 25 ? ElemType::kFloat : rewriter_.elem(values_.source); }
+
+  const Value* emit_in_working_type(const Value* value) {
+    return rewriter_.at_no_cost(true, [&] { return emit_as(rewriter_, value, working_type()); });
+  }
+
+  // A Where fills over the score of any key, and the operator adds its mask, which leaves a NaN. The unused part of a
+  // cache may hold one. Not so keys made of the same tensor as the values, whose NaN the spelling passes on too.
+  bool keys_may_hide_nan() {
+    const auto fills = [](const auto& step) { return step.first->is("Where"); };
+    if (std::ranges::none_of(weighting_.masking, fills)) return false;
+    const Value* source = projected_tensor(rewriter_, keys_.source);
+    return !source || source != projected_tensor(rewriter_, values_.source);
+  }
+
+  // Keys that are not finite, or so large that a mask would not swallow their scores, become 0.
+  const Value* emit_without_nan(const Value* keys) {
+    return rewriter_.at_no_cost(true, [&] {
+      const Value* is_usable =
+          rewriter_.emit("Less", {rewriter_.emit("Abs", {keys}), emit_number(rewriter_, working_type(), 0x1p60)});
+      return rewriter_.emit("Where", {is_usable, keys, emit_number(rewriter_, working_type(), 0)});
+    });
+  }
+
   Shape in_four_axes(const Shape& shape) const {
     Shape all = of_rank(shape, rank_);
     if (rank_ == 3) all.insert(all.begin() + kHeads, 1);
@@ -118,7 +161,7 @@ class Attention {
   // ONNX Runtime broadcasts a mask over the batch and the heads alone.
   Mask emit_full_mask() {
     if (weighting_.masking.empty()) return {};
-    return rewriter_.sharing(is_shared(rewriter_, weighting_.operands().back()), [&] {
+    return rewriter_.at_no_cost(is_shared(rewriter_, weighting_.operands().back()), [&] {
       const Shape key_counts = partners_of(keys_)[kPositions];
       Mask mask = emit_mask(spelling_, weighting_, queries_.shape[kPositions], values_.spread[kPositions]);
       if (!mask.bias) return mask;
@@ -139,7 +182,7 @@ class Attention {
       all.push_back(Attribute::of_int("q_num_heads", queries_.shape[kHeads].value()));
     }
     all.push_back(Attribute::of_float("scale", scale()));
-    if (weighting_.softmax_type != rewriter_.elem(values_.source))
+    if (weighting_.softmax_type == ElemType::kFloat && working_type() != ElemType::kFloat)
       all.push_back(Attribute::of_int("softmax_precision", int64_t(weighting_.softmax_type)));
     return all;
   }

@@ -23,7 +23,8 @@ const Value* casts_into_operator(Rewriter& rewriter, const Node& node) {
       "Gelu GroupNormalization HardSigmoid HardSwish LayerNormalization Mish RMSNormalization Swish";
   const bool narrows = rewriter.elem(node.output()) == ElemType::kFloat16;
   const Node* inner = narrows ? absorb_any(rewriter, node.input(0), kOperators) : nullptr;
-  if (!inner || inner->int_or("stash_type", 1) != 1 || before_widening(rewriter, inner->input(0)) == inner->input(0))
+  if (!inner || width(ElemType(inner->int_or("stash_type", 1))) < 4 ||
+      before_widening(rewriter, inner->input(0)) == inner->input(0))
     return nullptr;
   std::vector<const Value*> inputs;
   for (const Value* input : inner->inputs) {

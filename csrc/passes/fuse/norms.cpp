@@ -119,11 +119,13 @@ const Value* fuse_group_norm(Rewriter& rewriter, const Node& node) {
                         rewriter.constant(found->bias) && rewriter.constant(found->bias)->count() == groups))
     return nullptr;
   if (!rewriter.can_fuse_into("GroupNormalization", type)) return nullptr;
+  // ONNX Runtime takes the variance as mean(x x) - mean(x) mean(x). In float32 that is negative on a flat group.
   return rewriter.emit("GroupNormalization",
                        {emit_as(rewriter, is_as_before ? x : emit_reshape(rewriter, x, shape, {x}), type),
                         for_each_channel(rewriter, found->scale, 1, type, channels),
                         for_each_channel(rewriter, found->bias, 0, type, channels)},
-                       {Attribute::of_float("epsilon", found->epsilon), Attribute::of_int("num_groups", groups)});
+                       {Attribute::of_float("epsilon", found->epsilon), Attribute::of_int("num_groups", groups),
+                        Attribute::of_int("stash_type", int64_t(ElemType::kDouble))});
 }
 
 const Value* weights_into_norm(Rewriter& rewriter, const Node& node) {

@@ -167,7 +167,7 @@ const Value* fuse_rotary_embedding(Rewriter& rewriter, const Node& node) {
   const Ints order = heads == 1 ? Ints{0, 1, 2, 3} : Ints{0, 2, 1, 3};
   std::vector<const Value*> inputs(1);
   for (size_t index = 0; index < 2; ++index) {
-    inputs.push_back(rewriter.sharing(is_shared(rewriter, tensors[index + 1]), [&] {
+    inputs.push_back(rewriter.at_no_cost(is_shared(rewriter, tensors[index + 1]), [&] {
       const Value* table = emit_table(rewriter, tensors[index + 1], tables[index], heads, half);
       return emit_spread(rewriter, table, {tables[index][0], tables[index][positions], half}, {batches, lengths, {}},
                          tensors);

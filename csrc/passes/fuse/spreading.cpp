@@ -33,7 +33,7 @@ const Value* emit_spread(Rewriter& rewriter, const Value* value, Shape shape, co
     for (size_t axis = 0; axis < shape.size(); ++axis) target.push_back(next_partner(shape[axis], partners[axis]));
     if (target == Shape(shape.size(), 1)) return value;
     decline_unless(expands < kMostExpands, "too many sizes may differ");
-    const Value* sizes = rewriter.sharing(true, [&] { return emit_sizes(rewriter, target, tensors); });
+    const Value* sizes = rewriter.at_no_cost(true, [&] { return emit_sizes(rewriter, target, tensors); });
     value = rewriter.emit("Expand", {value, sizes});
     shape = broadcast(shape, target);
   }

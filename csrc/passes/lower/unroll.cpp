@@ -1,11 +1,39 @@
 // A Loop or a Scan whose turns can be counted becomes one copy of its body for each turn.
 //
 // Each copy is analysed as it is made, so a condition that the body computes from the counter is known in turn.
+#include <bit>
+
 #include "analysis/control_flow.h"
+#include "ir/hash.h"
 #include "passes/layout_nodes.h"
 
 namespace ofn {
 namespace {
+
+bool is_seeded(const Node& node) {
+  constexpr std::string_view kDrawing =
+      "Bernoulli BiasDropout Dropout Multinomial RandomNormal RandomNormalLike RandomUniform RandomUniformLike";
+  return lists(kDrawing, node.op_type) && node.find("seed");
+}
+
+bool has_seeds(const Function& function, std::set<const Function*>& searched) {
+  bool found = false;
+  if (!searched.insert(&function).second) return false;
+  for_each_node(*function.body,
+                [&](const Node& node) { found |= node.callee ? has_seeds(*node.callee, searched) : is_seeded(node); });
+  return found;
+}
+
+// A seeded node goes on through its numbers from turn to turn. Its copies would all start anew, so each gets a seed.
+void reseed(const Node& node, Attributes& attributes, int64_t turn) {
+  const Attribute& old = *node.find("seed");
+  decline_unless(old.reference.empty(), "a seed comes from its function's caller; --inline-functions would settle it");
+  const uint64_t mixed = mix(mix(mix(uint64_t(old.integer), std::bit_cast<uint32_t>(old.real)), uint64_t(turn)), 0);
+  const auto seed = int64_t(mixed >> 40);  // few enough bits for a float
+  attributes =
+      with(std::move(attributes), old.kind == Attribute::Kind::kInt ? Attribute::of_int("seed", seed)
+                                                                    : Attribute::of_float("seed", float(seed)));
+}
 
 class Unrolling {
  public:
@@ -75,6 +103,12 @@ class Unrolling {
   }
 
   void emit_turn(int64_t turn) {
+    copier_.adjust = [this, turn](const Node& node, Attributes& attributes) {
+      if (turn == 0) return;
+      decline_unless(!node.callee || !has_seeds(*node.callee, searched_),
+                     "it calls a function with a seeded node; --inline-functions would settle it");
+      if (is_seeded(node)) reseed(node, attributes, turn);
+    };
     if (!parts_.is_scan) {
       bind_counter(0, ElemType::kInt64, turn);
       bind_counter(1, ElemType::kBool, 1);
@@ -108,6 +142,7 @@ class Unrolling {
   const Node& node_;
   const LoopParts parts_;
   Copier copier_;
+  std::set<const Function*> searched_;
   std::vector<const Value*> carried_;
   std::vector<std::vector<const Value*>> steps_;
 };

@@ -1,18 +1,12 @@
 // Where an operator changed its form or its meaning. Where the specification is silent, ONNX Runtime decides.
 #include <cfloat>
 
-#include "passes/opset/restatement.h"
+#include "passes/opset/resize_changes.h"
 
 namespace ofn {
 namespace {
 
 using enum Attribute::Kind;
-
-const Value* list(Restatement& step, const Ints& numbers) { return step.emit_constant(Tensor::list(numbers)); }
-
-const Value* floats(Restatement& step, Ints shape, const std::vector<double>& numbers) {
-  return step.emit_constant(Tensor::of(ElemType::kFloat, std::move(shape), numbers));
-}
 
 const Value* in_the_type_of_the_data(Restatement& step, const Value* number) {
   const ElemType type = step.data().type.elem;
@@ -39,14 +33,15 @@ void move_bounds_of_slice(Restatement& step) {
 
 void move_k(Restatement& step) {
   if (const Attribute* given = step.node.find("k"); given && !given->reference.empty())
-    return step.set_input(1, step.emit("Reshape", {step.take_as_value("k", kInt), list(step, {1})}));
-  step.set_input(1, list(step, {step.take_int("k", 0)}));
+    return step.set_input(1, step.emit("Reshape", {step.take_as_value("k", kInt), step.emit_list({1})}));
+  step.set_input(1, step.emit_list({step.take_int("k", 0)}));
 }
 
 void move_limits(Restatement& step) {
   for (size_t input = 1; const auto& [name, unstated] : {std::pair("min", -FLT_MAX), std::pair("max", FLT_MAX)}) {
     const Value* limit = step.take_as_value(name, kFloat);
-    if (!limit && step.data().type.elem == ElemType::kDouble) limit = floats(step, {}, {unstated});
+    // The defaults were the extremes of float32, and are now those of the data's type.
+    if (!limit && step.data().type.elem != ElemType::kFloat) limit = step.emit_floats({}, {unstated});
     step.set_input(input++, in_the_type_of_the_data(step, limit));
   }
 }
@@ -82,8 +77,16 @@ void drop_ratio(Restatement& step) {
   step.form.attributes = without(std::move(step.form.attributes), "ratio");
 }
 
+// Without `spatial`, each place of each channel has parameters of its own, as a channel of the flattened input has.
 void drop_spatial(Restatement& step) {
-  decline_unless(step.take_int("spatial", 1) != 0, "newer opsets have statistics only for whole channels");
+  if (step.take_int("spatial", 1) != 0) return;
+  decline_unless(step.form.inputs.size() == 5 && step.form.outputs == 1, "it trains, and is not spatial");
+  if (const auto& scale = step.facts(step.form.inputs[1]).type.shape; scale && scale->size() == 1) return;
+  const Value* x = step.form.inputs[0];
+  std::vector inputs{step.emit("Flatten", {x})};
+  for (const Value* parameter : std::span(step.form.inputs).subspan(1))
+    inputs.push_back(step.emit("Reshape", {parameter, step.emit_list({-1})}));
+  step.form = {"Reshape", {step.emit("BatchNormalization", inputs, step.form.attributes), step.emit("Shape", {x})}, {}};
 }
 
 void drop_statistics(Restatement& step) {
@@ -92,48 +95,12 @@ void drop_statistics(Restatement& step) {
   step.form.outputs = std::min<size_t>(step.form.outputs, 1);
 }
 
-// Before opset 11, the nearest element was the one before where an axis grows, and the one after where it shrinks.
-void state_old_resizing(Restatement& step) {
-  decline_unless(step.form.inputs.size() == 2 && step.form.inputs[1], "an input is missing");
-  const Value *data = step.form.inputs[0], *scales = step.form.inputs[1];
-  const Value* region = step.target < 13 ? floats(step, {0}, {}) : nullptr;
-  step.set(Attribute::of_string("coordinate_transformation_mode", "asymmetric"));
-  if (step.string_or("mode", "nearest") == "nearest") {
-    const TensorPtr& known = step.facts(scales).constant;
-    const bool is_known = known && is_float(known->type()) && known->count() <= int64_t{limits::kRank};
-    const std::vector<double> possible = is_known ? known->values<double>() : std::vector{0.5, 2.0};
-    const bool grows = std::ranges::any_of(possible, [](double scale) { return scale > 1; });
-    const bool shrinks =
-        step.node.op_type != "Upsample" && std::ranges::any_of(possible, [](double scale) { return scale < 1; });
-    if (grows && shrinks) {
-      const Value* one = floats(step, {}, {1});
-      data = step.emit("Resize", {data, region, step.emit("Min", {scales, one})},
-                       with(step.form.attributes, Attribute::of_string("nearest_mode", "ceil")));
-      scales = step.emit("Max", {scales, one});
-    }
-    step.set(Attribute::of_string("nearest_mode", shrinks && !grows ? "ceil" : "floor"));
-  }
-  step.form.inputs = {data, region, scales};
-}
-
-void drop_what_resize_lost(Restatement& step) {
-  for (size_t input = 1; input < step.form.inputs.size(); ++input) {
-    const Value* value = step.form.inputs[input];
-    if (value && static_count(step.facts(value).type) == 0) step.set_input(input, nullptr);
-  }
-  if (step.string_or("coordinate_transformation_mode", "") != "tf_half_pixel_for_nn") return;
-  decline_unless(step.string_or("mode", "nearest") == "nearest" && step.string_or("nearest_mode", "") == "floor",
-                 "newer opsets lack its coordinate mode");
-  step.set(Attribute::of_string("coordinate_transformation_mode", "half_pixel"));
-  step.set(Attribute::of_string("nearest_mode", "round_prefer_ceil"));
-}
-
 // At opset 13, where no Reshape gives an empty tensor back its shape.
 void spell_softmax_out(Restatement& step, const Ints& axes) {
   const Value* x = step.form.inputs[0];
   const Value* shifted = step.emit("Sub", {x, step.emit("ReduceMax", {x}, {Attribute::of_ints("axes", axes)})});
   const Value* powers = step.emit("Exp", {shifted});
-  const Value* sum = step.emit("ReduceSum", {powers, list(step, axes)});
+  const Value* sum = step.emit("ReduceSum", {powers, step.emit_list(axes)});
   step.form = step.form.op_type == "Softmax" ? NewNode{"Div", {powers, sum}, {}}
                                              : NewNode{"Sub", {shifted, step.emit("Log", {sum})}, {}};
 }
@@ -183,8 +150,8 @@ void repeat_for_each_channel(Restatement& step) {
   const Value* channels = step.emit("Shape", {data}, {Attribute::of_int("end", 2), Attribute::of_int("start", 1)});
   const Value* in_a_group = step.emit("Div", {channels, step.emit("Shape", {scale})});
   for (const size_t input : {1, 2}) {
-    const Value* column = step.emit("Unsqueeze", {step.form.inputs[input], list(step, {1})});
-    step.set_input(input, step.emit("Reshape", {step.emit("Expand", {column, in_a_group}), list(step, {-1})}));
+    const Value* column = step.emit("Unsqueeze", {step.form.inputs[input], step.emit_list({1})});
+    step.set_input(input, step.emit("Reshape", {step.emit("Expand", {column, in_a_group}), step.emit_list({-1})}));
   }
 }
 
@@ -196,6 +163,17 @@ void check_mask(Restatement& step) {
   const auto& keys = step.facts(step.node.input(1)).type.shape;
   decline_unless(keys && keys->size() >= 3 && (*keys)[keys->size() - 2].is(1) && !step.node.input(4),
                  "newer opsets do not broadcast its mask along the keys");
+}
+
+// The division was in float32, and is now in the type of the scale.
+void state_precision(Restatement& step) {
+  const ElemType scale = step.facts(step.node.input(1)).type.elem;
+  if (scale != ElemType::kFloat) step.set(Attribute::of_int("precision", int64_t(ElemType::kFloat)));
+}
+
+void state_old_window(Restatement& step) {
+  step.set(Attribute::of_float("alpha", 25.0f / 46));
+  step.set(Attribute::of_float("beta", 21.0f / 46));
 }
 
 }  // namespace
@@ -229,7 +207,9 @@ std::span<const OpsetChange> opset_changes() {
       {20, "DFT", move_axis_of_dft},
       {20, "GridSample", rename_sampling_mode},
       {21, "GroupNormalization", repeat_for_each_channel},
+      {23, "QuantizeLinear", state_precision},
       {24, "Attention", check_mask},
+      {29, "HammingWindow", state_old_window},
   };
   return kChanges;
 }

@@ -28,6 +28,10 @@ class Restatement {
   // A new node, in the form that the target has.
   const Value* emit(std::string_view op_type, std::vector<const Value*> inputs, Attributes attributes = {});
   const Value* emit_constant(TensorPtr tensor);
+  const Value* emit_list(const Ints& numbers) { return emit_constant(Tensor::list(numbers)); }
+  const Value* emit_floats(Ints shape, const std::vector<double>& numbers) {
+    return emit_constant(Tensor::of(ElemType::kFloat, std::move(shape), numbers));
+  }
   // Takes the attribute, and answers with a value that holds it, or with null if there is none.
   const Value* take_as_value(std::string_view name, Attribute::Kind kind);
 

@@ -1,6 +1,7 @@
 // Conv, AveragePool and the products take over a neighbour's work through their attributes and inputs, which saves a
 // node each time.
 #include "ops/pad.h"
+#include "ops/window.h"
 #include "passes/simplify/simplify.h"
 #include "rewrite/matcher.h"
 
@@ -23,15 +24,20 @@ bool broadcasts_to(const Shape* bias, const Shape* result) {
                     [](Dim own, Dim wanted) { return own.is(1) || own == wanted; });
 }
 
-// Converters take only even padding, and runtimes none that fills a window or that surrounds nothing.
+// Converters take only even padding, and runtimes none that fills a window or that surrounds nothing. They also differ
+// on what they count in a window that overhangs the padded input.
 bool can_count_padding(const Node& pool, const Shape& input, const Ints& pads) {
   const Ints own = pool.ints_or("pads"), kernel = pool.ints_or("kernel_shape");
   const bool counts_its_own = pool.int_or("count_include_pad", 0) != 0 || own == Ints(own.size(), 0);
   if (!counts_its_own || pool.int_or("ceil_mode", 0) != 0 || 2 * kernel.size() != pads.size()) return false;
+  Window window(pool, kernel.size());
+  window.pads = pads;
   for (size_t axis = 0; axis < kernel.size(); ++axis) {
     const int64_t amount = pads[axis];
     if (amount != pads[kernel.size() + axis] || amount >= kernel[axis]) return false;
     if (2 * amount >= kernel[axis] && !prove_less(0, input[axis + 2])) return false;
+    const bool may_overhang = !prove_at_most(0, window.room(axis, input[axis + 2], kernel[axis]));
+    if (may_overhang && window.strides[axis] > 1) return false;
   }
   return true;
 }

@@ -2,6 +2,7 @@
 #include "ops/layout.h"
 #include "ops/network.h"
 #include "ops/pad.h"
+#include "ops/resize.h"
 #include "ops/slice.h"
 #include "passes/simplify/simplify.h"
 
@@ -66,6 +67,7 @@ bool passes_first_input_on(Rewriter& rewriter, const Node& node) {
   if (node.rule->has(kView) || node.is("Expand") || node.is("Tile")) return true;
   if (node.is("Transpose")) return keeps_order(rewriter, node);
   if (node.is("Slice")) return slices_nothing_off(rewriter.op(node));
+  if (node.is("Resize") || node.is("Upsample")) return resizes_nothing(rewriter.op(node));
   return node.is("Pad") && std::ranges::all_of(pad_amounts(rewriter.op(node)), [](Dim amount) { return amount.is(0); });
 }
 

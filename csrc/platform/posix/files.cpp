@@ -12,6 +12,8 @@
 #include <cerrno>
 #include <system_error>
 
+#include "platform/posix/access.h"
+
 namespace ofn {
 namespace {
 
@@ -41,32 +43,12 @@ FileInfo described(const struct stat& status) {
           {status.st_mode & 0777u, status.st_uid, status.st_gid}};
 }
 
-mode_t first_mode(const NewAccess& access) {
-  if (access.predecessor) return 0600;
-  mode_t mode = 0666;
-  for (const Access& source : access.sources) {
-    if (!(source.mode & S_IRGRP)) mode &= ~S_IRWXG;
-    if (!(source.mode & S_IROTH)) mode &= ~S_IRWXO;
-  }
-  return mode;
-}
-
-// What one group was allowed says nothing of another, which gets no more than everybody does.
-mode_t for_another_group(mode_t mode) { return mode & (~S_IRWXG | (mode & S_IRWXO) << 3); }
-
-// A file system without owners or modes refuses these calls, and has nothing to keep.
-void settle_access(const Handle& file, const NewAccess& access) {
-  if (const auto& old = access.predecessor) {
-    const bool keeps_group =
-        fchown(descriptor(file), old->owner, old->group) == 0 || fchown(descriptor(file), uid_t(-1), old->group) == 0;
-    fchmod(descriptor(file), keeps_group ? old->mode : for_another_group(old->mode));
-    return;
-  }
-  for (const Access& source : access.sources) {
-    const bool is_for_its_group = (source.mode & S_IRGRP) && !(source.mode & S_IROTH);
-    const auto own = is_for_its_group ? file.info() : std::nullopt;
-    if (own && own->access.group != source.group) fchmod(descriptor(file), for_another_group(own->access.mode));
-  }
+Handle open_nameless([[maybe_unused]] const fs::path& folder, [[maybe_unused]] const NewAccess& access) {
+#ifdef O_TMPFILE
+  static const bool can_link_open_files = ::access("/proc/self/fd", X_OK) == 0;
+  if (can_link_open_files) return Handle(open(folder.c_str(), O_RDWR | O_CLOEXEC | O_TMPFILE, first_mode(access)));
+#endif
+  return Handle();
 }
 
 }  // namespace
@@ -139,26 +121,26 @@ int64_t Handle::write_some(int64_t offset, std::string_view bytes) const {
 
 Handle InputFile::open(const fs::path& path) { return Handle(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)); }
 
-bool add_hard_link(const fs::path& file, const fs::path& name) { return link(file.c_str(), name.c_str()) == 0; }
-
 void rename_over(const fs::path& from, const fs::path& to) {
   if (rename(from.c_str(), to.c_str()) != 0) throw io_error("write", to);
 }
 
 PendingFile::PendingFile(fs::path target, const NewAccess& access, fs::path temporary)
     : target_(std::move(target)), temporary_(std::move(temporary)) {
-#ifdef O_TMPFILE
-  static const bool can_link_open_files = ::access("/proc/self/fd", X_OK) == 0;
-  if (can_link_open_files) {
-    handle_ = Handle(open(folder_of(target_).c_str(), O_RDWR | O_CLOEXEC | O_TMPFILE, first_mode(access)));
-  }
-#endif
+  handle_ = open_nameless(folder_of(target_), access);
   if (!handle_.is_open()) {
     handle_ = Handle(open(temporary_name().c_str(), O_RDWR | O_CLOEXEC | O_CREAT | O_EXCL, first_mode(access)));
     if (!handle_.is_open()) throw io_error("write", target_);
     has_temporary_name_ = true;
   }
   settle_access(handle_, access);
+}
+
+std::unique_ptr<PendingFile> PendingFile::nameless(fs::path target, const NewAccess& access) {
+  Handle file = open_nameless(folder_of(target), access);
+  if (!file.is_open()) return nullptr;
+  settle_access(file, access);
+  return std::unique_ptr<PendingFile>(new PendingFile(std::move(target), std::move(file)));
 }
 
 bool PendingFile::reserve([[maybe_unused]] int64_t size) const {
@@ -205,7 +187,10 @@ void PendingFile::replace_target() {
 }
 
 bool PendingFile::create_target() {
-  if (link_as(target_)) return true;
+  if (link_as(target_)) {
+    if (std::exchange(has_temporary_name_, false)) remove_file(temporary_);  // onnx refuses a file with two names
+    return true;
+  }
   if (errno == EEXIST || entry_info(target_)) return false;
   replace_target();  // this file system has no hard links
   return true;

@@ -39,9 +39,7 @@ Handle open_existing(const fs::path& path, DWORD access, DWORD flags = 0) {
 
 std::optional<FileInfo> info_of(const fs::path& path, DWORD flags) {
   const Handle file = open_existing(path, FILE_READ_ATTRIBUTES, flags);
-  auto info = file.is_open() ? file.info() : std::nullopt;
-  if (info) info->access.like = path;
-  return info;
+  return file.is_open() ? file.info() : std::nullopt;
 }
 
 // Files in a cloud folder are reparse points too, but they lead nowhere else.
@@ -199,8 +197,10 @@ int64_t Handle::write_some(int64_t offset, std::string_view bytes) const {
 
 Handle InputFile::open(const fs::path& path) { return open_existing(path, GENERIC_READ); }
 
-bool add_hard_link(const fs::path& file, const fs::path& name) {
-  return CreateHardLinkW(extended(name).c_str(), extended(file).c_str(), nullptr);
+Access whole_access(const fs::path& path, const FileInfo& info) {
+  Access access = info.access;
+  access.like = path;
+  return access;
 }
 
 void rename_over(const fs::path& from, const fs::path& to) {
@@ -222,6 +222,8 @@ PendingFile::PendingFile(fs::path target, const NewAccess& access, fs::path temp
   if (!handle_.is_open()) throw io_error("write", target_);
   has_temporary_name_ = true;
 }
+
+std::unique_ptr<PendingFile> PendingFile::nameless(fs::path, const NewAccess&) { return nullptr; }
 
 bool PendingFile::clone(int64_t, int64_t, const InputFile&, int64_t) const { return false; }
 
