@@ -158,11 +158,14 @@ class SizeChooser:
         if low == high:
             return [low]
         namesakes = [size for other, size in chosen.items() if self._namesakes[other] == self._namesakes[axis]]
+        beside = [one.shape[axis[1]] for one in self.inputs.values() if len(one.shape or ()) > axis[1] and one.shape]
+        fixed = sorted({size for size in beside if isinstance(size, int) and size > 1})[:4]
         others = sorted(set(chosen.values()))[-4:]
         sums = map(sum, itertools.combinations_with_replacement(others, 2))
         guesses = [
             wish,
             *namesakes,
+            *fixed,
             *(wish << doublings for doublings in range(1, 8)),
             high,
             *sums,

@@ -201,7 +201,7 @@ def test_sizes_are_found_for_a_deep_model_whose_axes_say_nothing(name):
         for i in range(100)
     )
     used = shapes_used(f"(float[?,?,4] x0, {caches} float[?,1,?] mask) => (float[?,?,4] x100) {{ {body} }}")
-    assert any(mask[2] == x[1] + cache[1] > 2 for x, cache, *_, mask in used)
+    assert sum(mask[2] == x[1] + cache[1] > 2 for x, cache, *_, mask in used) >= 3
 
 
 @needs_current_onnx
