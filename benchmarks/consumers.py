@@ -22,8 +22,8 @@ from common import save
 from corpus import fetch, sample_feed
 
 import onnxfold_native as ofn
-from onnxfold_native.feeds import Feed
-from onnxfold_native.sessions import Session
+from onnxfold_native._verify.feeds import Feed
+from onnxfold_native._verify.sessions import Session
 
 SECONDS = 90
 

@@ -15,9 +15,9 @@ from typing import Any
 
 import numpy as np
 
-from onnxfold_native.feeds import Feed, dtype_of
-from onnxfold_native.given_feeds import given_feed
-from onnxfold_native.sessions import Session
+from onnxfold_native._verify.feeds import Feed, dtype_of
+from onnxfold_native._verify.given_feeds import given_feed
+from onnxfold_native._verify.sessions import Session
 
 ON_THE_HUB = {
     "minilm": ("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"),

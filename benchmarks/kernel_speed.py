@@ -19,9 +19,10 @@ from common import best_seconds, build, save
 from numpy.typing import NDArray
 
 from onnxfold_native import _core
+from onnxfold_native._job.cores import usable_cores
+from onnxfold_native._job.settings import Settings
 from onnxfold_native.bench.measure import run_once
-from onnxfold_native.cores import usable_cores
-from onnxfold_native.options import KERNEL_THRESHOLD, Settings
+from onnxfold_native.options import KERNEL_THRESHOLD
 
 Array = NDArray[Any]
 COLUMNS, THREADS = 1024, usable_cores()

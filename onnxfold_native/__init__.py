@@ -6,11 +6,11 @@ import pkgutil
 __path__ = pkgutil.extend_path(__path__, __name__)
 
 from onnxfold_native import passes, reference
+from onnxfold_native._explain.causes import Explanation, Remedy
 from onnxfold_native.api import fold, fold_file
 from onnxfold_native.batch import fold_many
 from onnxfold_native.description import Description, inspect
 from onnxfold_native.errors import FoldError, OptionError
-from onnxfold_native.explain import Explanation, Remedy
 from onnxfold_native.options import PASSES, Options
 from onnxfold_native.report import Difference, Report
 

@@ -6,11 +6,14 @@ import os
 import time
 from typing import TYPE_CHECKING, Any, overload
 
-from onnxfold_native import _core, files, forbidding, text_formats
+from onnxfold_native import _core
+from onnxfold_native._explain.causes import explanations_of
+from onnxfold_native._job import files, forbidding
+from onnxfold_native._job.job import Job, serialized, with_source
+from onnxfold_native._job.settings import Settings
+from onnxfold_native._text import formats
 from onnxfold_native.errors import FoldError, bad_option, failures_of
-from onnxfold_native.explain import explanations_of
-from onnxfold_native.job import Job, serialized, with_source
-from onnxfold_native.options import Options, Settings, StrPath
+from onnxfold_native.options import Options, StrPath
 from onnxfold_native.report import Report
 
 if TYPE_CHECKING:
@@ -45,20 +48,8 @@ def fold(model: onnx.ModelProto | StrPath | bytes, **options: Unpack[Options]) -
     return type(model).FromString(result)
 
 
-def _fold(job: Job, destination: _core.Target | None) -> _core.Job:
-    core = job.fold(destination)
-    # ONNX Runtime makes room for a branch's result by the shape that it inferred, so a wrong one shows only in a run.
-    if job.settings.has_pins and "If" in core.ops_after and (disputed := core.disputed_shapes):
-        from onnxfold_native.verify import failure_at_run_time
-
-        if failure := failure_at_run_time(job, core):
-            op_type, node, why = disputed[0]
-            raise bad_option(f"with these pins the model would not run. At {op_type} '{node}', {why}: {failure}")
-    return core
-
-
 def _fold_in_memory(job: Job) -> memoryview:
-    core = _fold(job, None)
+    core = job.fold(None)
     if job.settings.forbid_ops or job.settings.verify:
         _check(job, core, _report(job, core, None))
     result = memoryview(core.serialize())
@@ -94,16 +85,16 @@ def fold_with(
 
 
 def _fold_and_save(job: Job, target: str, destination: _core.Target) -> Report:
-    to_text = text_formats.is_text(target)
-    core = _fold(job, None if to_text else destination)
+    to_text = formats.is_text(target)
+    core = job.fold(None if to_text else destination)
     report = _report(job, core, target)
     if job.settings.explain and report.explanations:
-        from onnxfold_native.remedy import add_remedy
+        from onnxfold_native._explain.remedy import add_remedy
 
         add_remedy(job, core, report)
     _check(job, core, report)
     if to_text:
-        saved = destination.save_bytes(text_formats.render(bytes(core.serialize()), target), job.source)
+        saved = destination.save_bytes(formats.render(bytes(core.serialize()), target), job.source)
     else:
         saved = core.save(destination)
     report.bytes_after, report.kept_files = saved.bytes, saved.kept_files
@@ -126,9 +117,9 @@ def check_earlier_result(source: str, target: str, settings: Settings, stop: _co
 
 def _check(job: Job, core: _core.Job, report: Report) -> None:
     try:
-        forbidding.check(job.settings.forbid_ops, core, (job.before or core).ops_before)
+        forbidding.check(job.settings.profile(), core, (job.before or core).ops_before)
         if job.settings.verify:
-            from onnxfold_native.verify import verify
+            from onnxfold_native._verify.check import verify
 
             verify(job, core, report)
     except FoldError as error:

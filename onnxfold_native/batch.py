@@ -9,11 +9,13 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from onnxfold_native import _core
+from onnxfold_native._job.cores import usable_cores
+from onnxfold_native._job.files import is_up_to_date, spelling
+from onnxfold_native._job.option_kinds import integer
+from onnxfold_native._job.settings import Settings
 from onnxfold_native.api import check_earlier_result, fold_with
-from onnxfold_native.cores import usable_cores
 from onnxfold_native.errors import FoldError, bad_option
-from onnxfold_native.files import is_up_to_date, spelling
-from onnxfold_native.options import Options, Settings, StrPath, integer
+from onnxfold_native.options import Options, StrPath
 from onnxfold_native.report import Report
 
 if TYPE_CHECKING:
@@ -44,13 +46,13 @@ def fold_many(
     paths = [(os.fsdecode(source), os.fsdecode(target)) for source, target in pairs]
     _refuse_collisions(paths)
     if executor is not None:
-        settings.threads = settings.threads if options.get("threads") else 1
+        settings = settings.changed(threads=settings.threads if options.get("threads") else 1)
         paths = [(os.path.abspath(source), os.path.abspath(target)) for source, target in paths]
         if isinstance(settings.verify_inputs, str | os.PathLike):
-            settings.verify_inputs = os.path.abspath(settings.verify_inputs)
+            settings = settings.changed(verify_inputs=os.path.abspath(settings.verify_inputs))
         return _results(executor, paths, settings, skip_existing, None)
     jobs = min(usable_cores() if jobs is None else integer("jobs", jobs, 1), max(len(paths), 1))
-    settings.threads = max(1, settings.threads // jobs)
+    settings = settings.changed(threads=max(1, settings.threads // jobs))
     return _in_threads(jobs, paths, settings, skip_existing)
 
 

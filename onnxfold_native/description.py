@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from onnxfold_native import _core
+from onnxfold_native._job.job import serialized, with_source
+from onnxfold_native._job.settings import Settings
+from onnxfold_native._text.words import printable, shape_in_words, size
 from onnxfold_native.errors import failures_of
-from onnxfold_native.job import serialized, with_source
-from onnxfold_native.options import Settings, StrPath
-from onnxfold_native.text import printable, shape_in_words, size
+from onnxfold_native.options import StrPath
 
 if TYPE_CHECKING:
     import onnx

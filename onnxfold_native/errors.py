@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from typing import Any
 
 from onnxfold_native import _core
+from onnxfold_native._text.words import printable, shortened
 from onnxfold_native.report import Report
-from onnxfold_native.text import printable, shortened
 
 
 class FoldError(Exception):

@@ -6,7 +6,7 @@ import math
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
-from onnxfold_native.explain import Explanation, Remedy
+from onnxfold_native._explain.causes import Explanation, Remedy
 
 _RAN_OUT = "The fold met its limit on growth or on work, and left something; fold again, or raise --max-growth"
 

@@ -37,12 +37,14 @@ void check_sizes(const Op& op) {
   }
 }
 
-Obstacle obstacle_of(const WouldFail& failure) {
-  using enum WouldFail::Cause;
-  const auto kind = failure.cause == kShapes    ? Obstacle::Kind::kBadShapes
-                    : failure.cause == kDivisor ? Obstacle::Kind::kZeroDivisor
-                                                : Obstacle::Kind::kBadValues;
-  return {kind, failure.why};
+Obstacle obstacle_of(const WouldFail& failure, const Op& op) {
+  using enum Obstacle::Kind;
+  if (failure.cause == WouldFail::Cause::kValues) return {kBadValues, failure.why};
+  // Runtimes let much pass on an empty tensor, and Concat checks none.
+  const auto is_empty = [](const Facts* input) { return input && is_surely_empty(input->type); };
+  const bool may_run = failure.cause == WouldFail::Cause::kForm || std::ranges::any_of(op.inputs, is_empty) ||
+                       lists("CenterCropPad Concat", op.node.op_type);
+  return {may_run ? kIllegal : kMustFail, failure.why};
 }
 
 }  // namespace
@@ -74,7 +76,7 @@ Analysis::Analysis(const Model& walked, Runtime& services, AnalysisHooks hooks)
       body_visits_left_(limits::body_visits(int64_t(walked.all_nodes().size()))) {}
 
 Op Analysis::op(const Node& node) const {
-  Op op(node, opset(), runtime);
+  Op op(node, node.older_opset ? node.older_opset : opset(), runtime);
   op.inputs.reserve(node.inputs.size());
   for (const Value* input : node.inputs) op.inputs.push_back(input ? &current(*input) : nullptr);
   return op;
@@ -116,18 +118,13 @@ void Analysis::assign_graph_inputs() {
   }
 }
 
-// Answers whether anything changed.
-bool Analysis::refresh(Facts& facts) const {
-  bool changed = false;
+void Analysis::refresh(Facts& facts) const {
   for (auto* dims : {&facts.type.shape, &facts.elements}) {
     for (size_t index = 0; *dims && index < (*dims)->size(); ++index) {
       Dim& dim = (**dims)[index];
-      if (!dim.expr()) continue;
-      const Dim now = dim.expr()->pool->current(dim);
-      changed |= now != std::exchange(dim, now);
+      if (dim.expr()) dim = dim.expr()->pool->current(dim);
     }
   }
-  return changed;
 }
 
 void Analysis::bring_up_to_date(const Value& value) const {
@@ -143,8 +140,9 @@ void Analysis::bring_up_to_date(const Value& value) const {
   refresh(*known.refreshed = known.facts);
 }
 
-void Analysis::begin_graph(const Graph& graph) {
-  walked_[graph] |= is_general();
+void Analysis::begin_graph(const Graph& graph, bool counts_as_walked) {
+  graph_notes_[graph].was_walked |= counts_as_walked && is_general();
+  graph_notes_[graph].must_fail = false;
   for (const Value* value : graph.initializers) {
     // From IR 4 on, an initializer that is also an input is only a default.
     const bool overridable = value->is_input && (model.ir_version >= 4 || graph.role != Graph::Role::kMain);
@@ -219,7 +217,7 @@ void Analysis::Step::attempt(Action action) {
   try {
     action();
   } catch (const WouldFail& failure) {
-    obstacle_ = obstacle_of(failure);
+    obstacle_ = obstacle_of(failure, op_);
   } catch (const Declined& declined) {
     obstacle_ = {declined.past_limit ? Obstacle::Kind::kPastLimit : Obstacle::Kind::kNotProved, declined.why};
   }
@@ -263,16 +261,22 @@ void Analysis::Step::for_each_body(const std::function<void(const Graph&)>& walk
   analysis_.context_.always_runs = outer_runs;
 }
 
+void Analysis::Step::for_each_unknown_body(const std::function<void(const Graph&)>& walk) {
+  if (flow_) return;
+  const bool outer_runs = std::exchange(analysis_.context_.always_runs, false);
+  op_.node.for_each_subgraph([&](const Graph& body) {
+    const DimPool::Scope scope(analysis_.dims());
+    for (const Declaration* input : body.inputs) analysis_.assign(*input->value, {}, op_.node.op_type);
+    walk(body);
+  });
+  analysis_.context_.always_runs = outer_runs;
+}
+
 void Analysis::Step::learn_demands() {
   DimPool& dims = analysis_.dims();
   for (const Demand& demand : op_.demands) dims.learn(demand);
-  bool used = false;
-  for (size_t index = 0; dims.version() != 0 && index < op_.inputs.size(); ++index) {
-    const Value* input = op_.node.inputs[index];
-    used |= input && &analysis_.current(*input) != &analysis_.facts(*input);
-  }
-  for (Facts& output : op_.outputs) used |= dims.version() != 0 && analysis_.refresh(output);
-  if (analysis_.is_general()) analysis_.notes_[op_.node].used_demands = used;
+  if (dims.version() == 0) return;
+  for (Facts& output : op_.outputs) analysis_.refresh(output);
 }
 
 void Analysis::Step::finish() {
@@ -285,10 +289,10 @@ void Analysis::Step::finish() {
     }
   };
   analysis_.hooks_.inspect(analysis_, op_, obstacle_);
-  if (obstacle_.kind == Obstacle::Kind::kBadShapes) forget_shapes_of_failure();
-  if (obstacle_.shows_without_running()) {
-    ++analysis_.failures_seen_;
-    if (analysis_.context_.visit == Visit::kCall) analysis_.failure_in_call_ = obstacle_;
+  if (obstacle_.troubles_loaders() && obstacle_.is_failure()) forget_shapes_of_failure();
+  if (obstacle_.troubles_loaders() && !analysis_.is_drafting_) {
+    if (obstacle_.kind == Obstacle::Kind::kMustFail) analysis_.graph_notes_[*op_.node.graph].must_fail = true;
+    if (analysis_.context_.visit == Visit::kCall) analysis_.trouble_in_call_ = obstacle_;
   }
 
   bool from_shapes = false;
@@ -315,9 +319,9 @@ void Analysis::analyse(const Node& node) {
 }
 
 void Analysis::analyse_draft(const Node& node) {
-  is_drafting_ = true;
+  const bool was_drafting = std::exchange(is_drafting_, true);
   analyse(node);
-  is_drafting_ = false;
+  is_drafting_ = was_drafting;
 }
 
 void Analysis::derive(Op& op) {
@@ -331,18 +335,17 @@ Obstacle Analysis::analyse_call(Op& op) {
   const Graph& body = *callee.body;
   if (ran_out_of_visits()) throw Declined{"it calls more nodes than the limit allows", true};
   const Context outer = context_;
-  const Obstacle outer_failure = std::exchange(failure_in_call_, {});
+  const Obstacle outer_trouble = std::exchange(trouble_in_call_, {});
   context_ = {is_trial() ? Visit::kTrial : Visit::kCall, &callee, &op.node, default_opset(callee.opsets), false};
   for (size_t index = 0; index < body.inputs.size(); ++index)
     assign_as_is(*body.inputs[index]->value, op.has(index) ? op.in(index) : Facts{});
   analyse_graph(body);
   context_ = outer;
-  Obstacle failure = std::exchange(failure_in_call_, outer_failure);
+  const Obstacle trouble = std::exchange(trouble_in_call_, outer_trouble);
   for (size_t index = 0; index < std::min(body.outputs.size(), op.outputs.size()); ++index)
     op.outputs[index] = exported(op, result(body, index));
-  // The divisor is not the call's second input, so all that leads to the call counts.
-  if (failure.kind == Obstacle::Kind::kZeroDivisor) failure.kind = Obstacle::Kind::kBadShapes;
-  return failure;
+  return trouble ? Obstacle{must_fail(body) ? Obstacle::Kind::kMustFail : Obstacle::Kind::kMisread, trouble.why}
+                 : trouble;
 }
 
 void Analysis::try_body(const Graph& body) {

@@ -15,19 +15,18 @@ struct Obstacle {
     kNone,
     kNotProved,
     kPastLimit,
-    kBadValues,      // it would fail, as only running it shows
-    kBadShapes,      // it would fail, as its inputs' shapes show
-    kZeroDivisor,    // it would fail, as its second input shows
-    kUnseenShape,    // it may fail, for all that we know of a shape that others can infer
-    kDisputedShape,  // it runs, but others infer another shape than it computes
+    kBadValues,  // it fails, as only running it shows
+    kMustFail,   // it fails, and a loader that sees its shapes refuses the model
+    kIllegal,    // a loader refuses it too, but a runtime might run it
+    kMisread,    // it runs, but a loader may infer another shape for it, or refuse it
   };
   Kind kind = Kind::kNone;
   const char* why = "";
 
   explicit operator bool() const { return kind != Kind::kNone; }
   bool forbids_edits() const { return kind >= Kind::kBadValues; }
-  bool is_failure() const { return kind >= Kind::kBadValues && kind <= Kind::kZeroDivisor; }
-  bool shows_without_running() const { return kind >= Kind::kBadShapes; }
+  bool is_failure() const { return kind >= Kind::kBadValues && kind <= Kind::kIllegal; }
+  bool troubles_loaders() const { return kind >= Kind::kMustFail; }
 };
 
 class Analysis;
@@ -53,11 +52,10 @@ class Analysis {
     if (known.version != dim_pools_.back().version()) bring_up_to_date(value);
     return known.is_outdated ? *known.refreshed : known.facts;
   }
-  // Whether the node's results are known only because of such demands.
-  bool used_demands(const Node& node) const { return notes_.at(node).used_demands; }
-  bool may_never_run(const Node& loop) const { return notes_.at(loop).may_never_run; }
   const Obstacle& obstacle(const Node& node) const { return notes_.at(node).obstacle; }
-  bool was_walked(const Graph& graph) const { return walked_.at(graph); }
+  bool was_walked(const Graph& graph) const { return graph_notes_.at(graph).was_walked; }
+  // Whether it has a node that must fail, as far as its latest visit saw.
+  bool must_fail(const Graph& graph) const { return graph_notes_.at(graph).must_fail; }
   bool ran_out_of_visits() const { return body_visits_left_ <= 0; }
 
   // A whole walk, for a caller that edits nothing.
@@ -65,7 +63,7 @@ class Analysis {
 
   // The steps of a walk. It calls `walk` on the main graph and then on each function, knowing nothing of its callers.
   void for_each_root(const std::function<void(const Graph&)>& walk);
-  void begin_graph(const Graph& graph);
+  void begin_graph(const Graph& graph, bool counts_as_walked = true);
   void analyse(const Node& node);
   // For a node that may never be in the graph, so its demands prove nothing.
   void analyse_draft(const Node& node);
@@ -75,7 +73,10 @@ class Analysis {
    public:
     Step(Analysis& analysis, const Node& node);
     ~Step();
+    // Those that the analysis knows how the node runs.
     void for_each_body(const std::function<void(const Graph&)>& walk);
+    // The others, of whose inputs nothing is known.
+    void for_each_unknown_body(const std::function<void(const Graph&)>& walk);
     void finish();
 
    private:
@@ -103,6 +104,7 @@ class Analysis {
   // Where the walk is.
   const Opsets& opsets() const { return context_.function ? context_.function->opsets : model.opsets; }
   int64_t opset() const { return context_.opset; }
+  const Function* function() const { return context_.function; }
   bool is_in_function() const { return context_.function; }
   bool always_runs() const { return context_.always_runs; }
   bool is_general() const { return context_.visit == Visit::kGeneral; }
@@ -113,14 +115,10 @@ class Analysis {
   // Analyses a body whose inputs have a guess at a loop's types, or the values of one turn. The caller keeps a
   // scope, since the body may not run.
   void try_body(const Graph& body);
-  int64_t failures_seen() const { return failures_seen_; }  // in any visit, of those that show without running
 
   // A costly evaluation failed, and would again.
   bool gave_up_on(const Node& node) const { return notes_.at(node).gave_up; }
   void give_up_on(const Node& node) { notes_[node].gave_up |= is_general(); }
-  void set_may_never_run(const Node& loop, bool may) {
-    if (is_general()) notes_[loop].may_never_run = may;
-  }
 
   const Model& model;
   Runtime& runtime;
@@ -141,7 +139,10 @@ class Analysis {
 
   struct Notes {
     Obstacle obstacle;
-    bool gave_up = false, used_demands = false, may_never_run = false;
+    bool gave_up = false;
+  };
+  struct GraphNotes {
+    bool was_walked = false, must_fail = false;
   };
   struct Known {
     Facts facts;
@@ -151,7 +152,7 @@ class Analysis {
   };
 
   void assign_graph_inputs();
-  bool refresh(Facts& facts) const;
+  void refresh(Facts& facts) const;
   void bring_up_to_date(const Value& value) const;
   void complete_elements(Facts& facts, std::string_view origin);
   std::unique_ptr<Node> with_references_resolved(const Node& node) const;
@@ -163,12 +164,11 @@ class Analysis {
   Context context_;
   mutable SideTable<Value, Known> facts_;
   SideTable<Node, Notes> notes_;
-  SideTable<Graph, bool> walked_;
+  SideTable<Graph, GraphNotes> graph_notes_;
   std::deque<DimPool> dim_pools_;  // one for each walk, so that no walk knows more than a new run would
   int64_t body_visits_left_;       // for calls, for the types of loops, and for constant loops
-  int64_t failures_seen_ = 0;
   bool is_drafting_ = false;
-  Obstacle failure_in_call_;
+  Obstacle trouble_in_call_;
 };
 
 // The facts of a body's result as its surroundings may know them: without pointers to the body's values.

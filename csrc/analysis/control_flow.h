@@ -33,7 +33,7 @@ class ControlFlow {
   std::optional<Declined> not_evaluated_;
   std::vector<Facts> carried_;
   Dim scanned_length_;
-  bool a_guess_failed_ = false;
+  bool first_turn_fails_ = false;
 };
 
 // The branch that an If always takes, or null.

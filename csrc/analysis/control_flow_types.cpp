@@ -47,7 +47,8 @@ void assign_body_inputs(Analysis& analysis, const Op& op, const LoopParts& parts
 }
 
 // What holds of each carried value before and after any number of iterations, none included.
-std::vector<Facts> carried_types(Analysis& analysis, const Op& op, const LoopParts& parts) {
+// `first_turn_fails` tells whether the body must fail on the values that it starts with.
+std::vector<Facts> carried_types(Analysis& analysis, const Op& op, const LoopParts& parts, bool& first_turn_fails) {
   std::vector<Facts> carried;
   for (size_t index = 0; index < parts.carried; ++index) {
     const Facts& first = op.in(parts.first_input + index);
@@ -61,6 +62,7 @@ std::vector<Facts> carried_types(Analysis& analysis, const Op& op, const LoopPar
     const DimPool::Scope scope(analysis.dims());
     assign_body_inputs(analysis, op, parts, carried);
     analysis.try_body(parts.body);
+    if (guess == 0) first_turn_fails = analysis.must_fail(parts.body);
     bool settled = true;
     for (size_t index = 0; index < parts.carried; ++index) {
       const Facts& result = analysis.result(parts.body, parts.first_result + index);
@@ -89,10 +91,13 @@ Dim iterations(const Analysis& analysis, const Op& op, const LoopParts& parts) {
   return always || condition == &parts.body_input(1) ? max(op.element(0), 0) : Dim();
 }
 
-// The shape of one step of a scan output, if there may be no step. ONNX Runtime then has only the declaration to go by.
-std::optional<Shape> also_if_empty(const std::optional<Shape>& step, const Declaration& result) {
-  const std::optional<Shape> stated = believe(result.type, true).shape;
-  return join(Type::tensor({}, step), Type::tensor({}, stated)).shape;
+// The shape of one step of a scan output, if there may be no step. ONNX Runtime then takes the fixed sizes that the
+// body declares, and 0 for the others. We declare all that we know, except in a function.
+std::optional<Shape> also_if_empty(const Analysis& analysis, std::optional<Shape> step, const Declaration& result) {
+  if (analysis.is_in_function())
+    return join(Type::tensor({}, step), Type::tensor({}, believe(result.type, true).shape)).shape;
+  if (step) std::ranges::replace_if(*step, std::not_fn(&Dim::is_constant), Dim());
+  return step;
 }
 
 }  // namespace
@@ -157,6 +162,8 @@ void ControlFlow::conclude_if() {
     op_.outputs[index] =
         takes_values ? exported(op_, a) : facts_of(forget_since(join(a.type, b.type), first_inner_symbol_), a, b);
   }
+  const auto fails = [&](const Graph* branch) { return analysis_.must_fail(*branch); };
+  require(!std::ranges::all_of(bodies, fails), "each of its branches must fail");
 }
 
 void ControlFlow::prepare_loop() {
@@ -170,9 +177,7 @@ void ControlFlow::prepare_loop() {
   }
   if (loop_values_ && !analysis_.is_general()) return;
 
-  const int64_t earlier_failures = analysis_.failures_seen();
-  carried_ = carried_types(analysis_, op_, parts);
-  a_guess_failed_ = analysis_.failures_seen() > earlier_failures;
+  carried_ = carried_types(analysis_, op_, parts, first_turn_fails_);
   first_inner_symbol_ = analysis_.dims().mark();
   for (size_t index = 0; index < parts.scanned; ++index)
     scanned_length_ = op_.demand_equal(scanned_length_, scanned_slices(op_, parts, index).second);
@@ -187,20 +192,18 @@ void ControlFlow::conclude_loop() {
   const LoopParts parts(op_);
   const Dim length = parts.is_scan ? scanned_length_ : iterations(analysis_, op_, parts);
   const bool may_never_run = !parts.is_scan && !surely_starts(op_);
-  analysis_.set_may_never_run(op_.node, may_never_run);
   std::ranges::copy(carried_, op_.outputs.begin());
   for (size_t index = 0; index < parts.collected; ++index) {
     const Facts& result = analysis_.result(parts.body, parts.first_result + parts.carried + index);
     std::optional<Shape> shape = forget_since(result.type, first_inner_symbol_).shape;
     if (may_never_run && is_read(op_.node.output(parts.carried + index)))
-      shape = also_if_empty(shape, *parts.body.outputs[parts.first_result + parts.carried + index]);
+      shape = also_if_empty(analysis_, shape, *parts.body.outputs[parts.first_result + parts.carried + index]);
     if (shape)
       shape->insert(shape->begin() + checked_axis(parts.setting("scan_output_axes", index), shape->size() + 1), length);
     op_.set(parts.carried + index, result.type.elem, std::move(shape));
     op_.outputs[parts.carried + index].doubts |= result.doubts;
   }
-  // The state of a Scan keeps its first shape, so a body that does not fit that shape cannot run.
-  require(!parts.is_scan || !a_guess_failed_, "its body does not fit the shapes of its inputs");
+  require(may_never_run || !(first_turn_fails_ || analysis_.must_fail(parts.body)), "its body must fail");
   if (not_evaluated_) throw *not_evaluated_;
 }
 

@@ -1,7 +1,7 @@
 // fold_files FOLDER MODEL...: folds with the default options, for a system on which we have no Python.
 #include <iostream>
 
-#include "job.h"
+#include "job/job.h"
 
 int main(int count, char** arguments) try {
   using namespace ofn;

@@ -77,8 +77,6 @@ void Updater::update(const Declaration& declaration, Keep least, bool refine) co
   const Value* value = declaration.value;
   if (!value) return;
   const Facts& facts = session_.analysis.facts(*value);
-  if (session_.protection.hides(*value))
-    return session_.editor.retype(declaration, without_stale_sizes(declaration.type, facts.type));
   if (!refine && !contradicts(declaration.type, facts.type)) return;
   // A sparse initializer is dense to us, and to its readers, but not to the checker.
   if (value->initializer && value->initializer->is_sparse()) return;
@@ -99,10 +97,10 @@ void update_declarations(Session& session, bool is_pinned) {
     for (const Declaration* input : graph.inputs) {
       if (!is_main) updater.update(*input, least, refine);
     }
-    const bool needs_shapes = needs.scan_bodies.contains(&graph);
+    const bool needs_shapes = needs.with_shaped_results.contains(&graph);
     for (const Declaration* output : graph.outputs) {
       const Keep keep = is_main ? Keep::kInterface : needs_shapes ? Keep::kUnproved : least;
-      if (!needs.untouchable.contains(output)) updater.update(*output, keep, refine || needs_shapes);
+      updater.update(*output, keep, refine || needs_shapes);
     }
     for (const Declaration* annotation : graph.annotations) {
       // One that repeats an input or an output of the model must go on saying the same.
@@ -120,7 +118,7 @@ void add_annotations(Session& session, Annotate which) {
     for (const Node* node : graph.nodes) {
       if (node->is("Constant") || (which == Annotate::kControlFlow && !node->has_subgraphs)) continue;
       for (const Value* output : node->outputs) {
-        if (!output || output->declaration || session.protection.hides(*node)) continue;
+        if (!output || output->declaration) continue;
         DeclaredType type = declare(session.analysis.facts(*output).type);
         if (type.kind != TypeKind::kUnknown) session.editor.annotate(*output, std::move(type), true);
       }

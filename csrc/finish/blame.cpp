@@ -8,7 +8,7 @@ namespace {
 using Shared = std::shared_ptr<const Causes>;
 
 constexpr size_t kMostCauses = 256;
-constexpr int64_t kLargestPinnedValue = 8, kMostReaders = 64;
+constexpr int64_t kLargestPinnedValue = 8, kMostFollowedReaders = 64;
 
 Shared only(std::string_view cause, std::string_view subject = {}) {
   return std::make_shared<const Causes>(Causes{{cause, subject}});
@@ -51,7 +51,7 @@ std::set<const Value*> settings_of(const Analysis& analysis) {
     if (value.initializer || !is_read(&value)) continue;
     const Type& type = analysis.facts(value).type;
     const bool is_small = static_count(type).value_or(INT64_MAX) <= kLargestPinnedValue && type.shape->size() <= 1;
-    int nodes_left = kMostReaders;
+    int nodes_left = kMostFollowedReaders;
     fed.push_back(&value);
     if (is_small && !enters_a_layer(analysis, value, nodes_left)) small.push_back(&value);
   }
@@ -154,7 +154,7 @@ Shared Blame::values_made_by(const Node& node) const {
 
 Shared Blame::read_part(const Value& sizes, int depth) const {
   Shared causes;
-  const bool only_parts = depth < 2 && sizes.uses <= kMostReaders && sizes.all_uses([&](const Use& use) {
+  const bool only_parts = depth < 2 && sizes.uses <= kMostFollowedReaders && sizes.all_uses([&](const Use& use) {
     const Node* reader = use.node;
     if (!reader || !reader->output() || use.input() != 0 || !lists("Cast Gather Slice", reader->op_type)) return false;
     const Value& part = *reader->output();

@@ -1,6 +1,6 @@
 #include "finish/explain.h"
 
-#include "loaders/legality.h"
+#include "target/kernels.h"
 
 namespace ofn {
 namespace {
@@ -50,7 +50,7 @@ class Explainer {
     Causes causes = why_not_folded(node, in_function);
     if (const int64_t opset = session_.needed_opset.at(node); opset && causes.empty())
       causes = {{"needs_opset", in_digits(opset)}};
-    if (!session_.lowering.names(node)) return causes;
+    if (session_.profile.accepts(node)) return causes;
     if (causes.empty() && in_function) return {{"in_function", ""}};
     if (causes.empty()) causes = what_a_lowering_needs(node);
     if (!causes.empty()) return causes;

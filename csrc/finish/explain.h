@@ -7,7 +7,7 @@
 
 namespace ofn {
 
-// The nodes that the same causes keep. onnxfold_native/explain.py has the words for each cause.
+// The nodes that the same causes keep. onnxfold_native/_explain/causes.py has the words for each cause.
 struct Explanation {
   Causes causes;
   std::vector<const Node*> nodes;

@@ -8,10 +8,8 @@
 
 namespace ofn {
 
-struct InputValue {
-  Ints shape;
-  std::variant<Ints, std::vector<double>, std::vector<std::string>> elements;
-};
+using InputElements = std::variant<Ints, std::vector<double>, std::vector<std::string>>;
+using InputValue = std::pair<Ints, InputElements>;  // with its shape first
 
 struct InterfaceOptions {
   std::map<std::string, Ints> input_shapes;  // -1 leaves an axis as it is

@@ -95,7 +95,7 @@ void pin_shape(Editor& editor, const Declaration& input, const Ints& sizes, Name
   editor.retype(input, std::move(type));
 }
 
-TensorPtr as_tensor(const Declaration& input, const InputValue& given, const Ints& shape) {
+TensorPtr as_tensor(const Declaration& input, const InputElements& given, const Ints& shape) {
   const ElemType type = input.type.elem;
   return std::visit(
       [&]<class T>(const std::vector<T>& elements) -> TensorPtr {
@@ -114,7 +114,7 @@ TensorPtr as_tensor(const Declaration& input, const InputValue& given, const Int
         }
         throw refusal(input, text("the value does not fit its type, ", info(type).name));
       },
-      given.elements);
+      given);
 }
 
 }  // namespace
@@ -142,9 +142,10 @@ void pin_inputs(Editor& editor, const InterfaceOptions& options, const std::func
     if (!applies(name)) continue;
     const Declaration& input = find_input(model, name);
     // A bare number also serves for an input of shape [1].
-    const Ints shape = value.shape.empty() && input.type.shape ? Ints(input.type.shape->size(), 1) : value.shape;
+    const auto& [given_shape, elements] = value;
+    const Ints shape = given_shape.empty() && input.type.shape ? Ints(input.type.shape->size(), 1) : given_shape;
     pin_shape(editor, input, shape, named);
-    editor.make_initializer(*input.value, as_tensor(input, value, shape));
+    editor.make_initializer(*input.value, as_tensor(input, elements, shape));
   }
   pin_named_dims(editor, named);
   named.insert(options.dims.begin(), options.dims.end());

@@ -21,32 +21,34 @@ struct Step {
   uint32_t field;
   Message inner;
 };
-using enum Message;
-constexpr Step kSteps[] = {
-    {kModel, schema::model::kGraph, kGraph},
-    {kModel, schema::model::kFunction, kFunction},
-    {kModel, schema::model::kTrainingInfo, kTraining},
-    {kTraining, schema::training::kInitialization, kGraph},
-    {kTraining, schema::training::kAlgorithm, kGraph},
-    {kFunction, schema::function::kNode, kNode},
-    {kFunction, schema::function::kDefault, kAttribute},
-    {kGraph, schema::graph::kNode, kNode},
-    {kGraph, schema::graph::kInitializer, kTensor},
-    {kGraph, schema::graph::kSparseInitializer, kSparse},
-    {kNode, schema::node::kAttribute, kAttribute},
-    {kAttribute, schema::attribute::kTensor, kTensor},
-    {kAttribute, schema::attribute::kTensors, kTensor},
-    {kAttribute, schema::attribute::kGraph, kGraph},
-    {kAttribute, schema::attribute::kGraphs, kGraph},
-    {kAttribute, schema::attribute::kSparseTensor, kSparse},
-    {kAttribute, schema::attribute::kSparseTensors, kSparse},
-    {kSparse, schema::sparse::kValues, kTensor},
-    {kSparse, schema::sparse::kIndices, kTensor},
-    {kTensor, schema::tensor::kExternal, kEntry},
-};
+constexpr auto kSteps = [] {
+  using enum Message;
+  return std::to_array<Step>({
+      {kModel, schema::model::kGraph, kGraph},
+      {kModel, schema::model::kFunction, kFunction},
+      {kModel, schema::model::kTrainingInfo, kTraining},
+      {kTraining, schema::training::kInitialization, kGraph},
+      {kTraining, schema::training::kAlgorithm, kGraph},
+      {kFunction, schema::function::kNode, kNode},
+      {kFunction, schema::function::kDefault, kAttribute},
+      {kGraph, schema::graph::kNode, kNode},
+      {kGraph, schema::graph::kInitializer, kTensor},
+      {kGraph, schema::graph::kSparseInitializer, kSparse},
+      {kNode, schema::node::kAttribute, kAttribute},
+      {kAttribute, schema::attribute::kTensor, kTensor},
+      {kAttribute, schema::attribute::kTensors, kTensor},
+      {kAttribute, schema::attribute::kGraph, kGraph},
+      {kAttribute, schema::attribute::kGraphs, kGraph},
+      {kAttribute, schema::attribute::kSparseTensor, kSparse},
+      {kAttribute, schema::attribute::kSparseTensors, kSparse},
+      {kSparse, schema::sparse::kValues, kTensor},
+      {kSparse, schema::sparse::kIndices, kTensor},
+      {kTensor, schema::tensor::kExternal, kEntry},
+  });
+}();
 
 void search_message(std::string_view bytes, Message kind, int depth, DataLocations& found) {
-  if (kind == kEntry) {
+  if (kind == Message::kEntry) {
     const auto [key, value] = read_entry(bytes);
     if (key == "location") found.names.emplace(value);
     return;
@@ -56,7 +58,7 @@ void search_message(std::string_view bytes, Message kind, int depth, DataLocatio
     for (const Step& step : kSteps) {
       if (step.outer != kind || step.field != item.number) continue;
       search_message(item.bytes(), step.inner, depth + 1, found);
-      found.is_binary_model |= kind == kModel && step.inner == kGraph;
+      found.is_binary_model |= kind == Message::kModel && step.inner == Message::kGraph;
     }
   }
 }
@@ -65,7 +67,7 @@ bool looks_like_text(std::string_view bytes) {
   return std::ranges::none_of(bytes.substr(0, 256), [](char c) { return uint8_t(c) < '\t'; });
 }
 
-bool opens_like_a_model(std::string_view text) {
+bool mentions_a_model_early(std::string_view text) {
   const std::string_view opening = text.substr(0, kOpeningOfText);
   return std::ranges::any_of(std::array{"graph", "ir_version", "irVersion"},
                              [&](const char* word) { return opening.find(word) != opening.npos; });
@@ -112,7 +114,7 @@ DataLocations data_locations(const fs::path& file) {
   std::shared_ptr<const Blob> contents;
   try {
     contents = Blob::of(InputFile(file));
-    search_message(contents->view(), kModel, 0, found);
+    search_message(contents->view(), Message::kModel, 0, found);
   } catch (const Error&) {
     const bool may_be_a_model = is_named_as_a_model(file) || name_of(file.filename()).find("onnx") != std::string::npos;
     found.may_be_more = may_be_a_model && file_info(file);
@@ -121,7 +123,7 @@ DataLocations data_locations(const fs::path& file) {
     found.is_binary_model = false;
   }
   const std::string_view bytes = contents->view();
-  if (!found.is_binary_model && looks_like_text(bytes) && (is_named_as_a_model(file) || opens_like_a_model(bytes)))
+  if (!found.is_binary_model && looks_like_text(bytes) && (is_named_as_a_model(file) || mentions_a_model_early(bytes)))
     search_text(bytes, found);
   std::erase_if(found.names, [](const std::string& name) { return name.empty() || name.find('\0') != name.npos; });
   return found;
@@ -129,7 +131,7 @@ DataLocations data_locations(const fs::path& file) {
 
 bool names_a_data_file(std::string_view graph) {
   DataLocations found;
-  search_message(graph, kGraph, 0, found);
+  search_message(graph, Message::kGraph, 0, found);
   return !found.names.empty();
 }
 

@@ -10,14 +10,14 @@ namespace {
 constexpr int64_t kStretch = Pages::kHugePage;
 constexpr int64_t kSharedWorkFrom = 2 << 20, kAllThreadsFrom = 24 << 20;
 
-using Piece = std::pair<int64_t, Payload>;
+using PlacedPayload = std::pair<int64_t, Payload>;
 
 // Hands every piece to `copy` or `compute`. A large tensor has all threads; smaller work is shared out among them.
 template <class Copy, class Compute>
 void run_pieces(const Layout& layout, const Runtime& runtime, bool copies_in_parallel, Copy copy, Compute compute) {
-  std::vector<std::vector<Piece>> stretches;
+  std::vector<std::vector<PlacedPayload>> stretches;
   int64_t shared_work = 0;
-  const auto share = [&](Piece piece) {
+  const auto share = [&](PlacedPayload piece) {
     if (stretches.empty() || stretches.back()[0].first / kStretch != piece.first / kStretch) stretches.emplace_back();
     stretches.back().push_back(std::move(piece));
   };

@@ -8,7 +8,7 @@ namespace {
 
 namespace field = schema::tensor;
 
-constexpr int64_t kPage = 4096, kWidestElement = 16;
+constexpr int64_t kPageBytes = 4096, kWidestElement = 16;
 
 bool is_worth_moving(const Tensor& tensor) {
   return tensor.has_value() && tensor.type() != ElemType::kString && tensor.bytes() >= 1024;
@@ -99,7 +99,7 @@ void TensorWriter::write_place(const DataPlace& place, int64_t size) {
 
 void TensorWriter::write_outside(Payload payload) {
   if (!data) data.emplace();
-  const int64_t size = payload.size(), alignment = size >= placement_.page_aligned_from ? kPage : kWidestElement;
+  const int64_t size = payload.size(), alignment = size >= placement_.page_aligned_from ? kPageBytes : kWidestElement;
   const int64_t offset = size == 0 ? 0 : ceil_divide(data->size, alignment) * alignment;
   write_place({placement_.location, offset}, size);
   if (size == 0) return;

@@ -66,7 +66,7 @@ const Node& Copier::copy(const Node& node, const Graph& into) {
     copied.is_new = node.is_new;
     copied.name = node.name;
     copied.source = node.source;
-    if (origin_ == Origin::kOriginal) copied.origin = node.origin;
+    copied.origin = node.origin;
   }
   for (const Value* input : node.inputs) copied.inputs.push_back(find(input));
   for (const Attribute& attribute : node.attributes) {

@@ -18,7 +18,6 @@ class Copier {
  public:
   // What a copy's `origin` is.
   enum class Origin {
-    kItself,    // it is as good as a node of the file
     kOriginal,  // the node that it copies
     kCall,      // the call, since the original is of another model
   };

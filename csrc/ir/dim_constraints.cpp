@@ -24,7 +24,11 @@ Dim rebuilt(const Expr& expr, Part part) {
   }
   Dim result = part(expr.operands[0]);
   if (expr.kind == kFloorDiv) return floor_div(result, expr.operands[1].value());
-  const auto combine = expr.kind == kMin ? min : expr.kind == kMax ? max : expr.kind == kOrElse ? or_else : broadcast;
+  const DimPool::Operation broadcast_size = broadcast;
+  const auto combine = expr.kind == kMin      ? min
+                       : expr.kind == kMax    ? max
+                       : expr.kind == kOrElse ? or_else
+                                              : broadcast_size;
   for (const Dim operand : std::span(expr.operands).subspan(1)) result = combine(result, part(operand));
   return result;
 }
@@ -44,12 +48,12 @@ std::vector<const Expr*> possible_zeros(Dim a, Dim b) {
 }
 
 // An expression c x + d of one atom x.
-struct Line {
+struct LinearForm {
   const Expr* atom;
   int64_t slope, offset;
 };
 
-std::optional<Line> as_line(Dim dim) {
+std::optional<LinearForm> as_line(Dim dim) {
   const Expr* expr = dim.expr();
   if (!expr || expr->kind != Expr::Kind::kPolynomial) return std::nullopt;
   const bool has_offset = expr->terms[0].factors.empty();
@@ -58,7 +62,7 @@ std::optional<Line> as_line(Dim dim) {
   const auto is_modest = [](int64_t value) { return value >= -limits::kLargestDim && value <= limits::kLargestDim; };
   if (expr->terms.size() != 1u + has_offset || last.factors.size() != 1) return std::nullopt;
   if (!is_modest(offset) || !is_modest(last.coefficient)) return std::nullopt;
-  return Line{last.factors[0], last.coefficient, offset};
+  return LinearForm{last.factors[0], last.coefficient, offset};
 }
 
 }  // namespace

@@ -92,6 +92,11 @@ const Node& Editor::draft(const Graph& graph, const Opsets& opsets, NewNode cont
   return node;
 }
 
+void Editor::give_draft_an_output(const Graph& body, const Value& result, DeclaredType type, const Declaration& like) {
+  change(result).is_output = true;
+  change(body).outputs.push_back(change(result).declaration = &new_declaration(result, std::move(type), like.source));
+}
+
 void Editor::pass_name_on(const Node& old, const Node& successor) {
   change(successor).name = old.name;
   change(successor).source = old.source;
@@ -120,7 +125,8 @@ bool Editor::can_become_output(const Value& value, const Graph& graph) {
 }
 
 bool Editor::takes_name(const Value& replacement, const Value& old) {
-  return old.is_output || (old.producer && replacement.name.empty() && replacement.graph == old.graph);
+  return old.is_output || (old.producer && old.keeps_name) ||
+         (old.producer && replacement.name.empty() && replacement.graph == old.graph);
 }
 
 void Editor::replace(const Value& old, const Value& replacement) {
@@ -138,6 +144,7 @@ void Editor::replace(const Value& old, const Value& replacement) {
   if (heir.declaration) change(*heir.declaration).value = nullptr;
   heir.name = old.name;
   heir.moved = old.moved;
+  heir.keeps_name |= old.keeps_name;
   heir.is_output = std::exchange(change(old).is_output, false);
   heir.declaration = std::exchange(change(old).declaration, nullptr);
   if (heir.declaration) change(*heir.declaration).value = &heir;
@@ -145,16 +152,6 @@ void Editor::replace(const Value& old, const Value& replacement) {
   const Node* successor = heir.producer;
   const bool is_nameless = successor && successor->is_new && successor->source.empty();
   if (is_nameless && old.producer && old.producer->output() == &old) pass_name_on(*old.producer, *successor);
-}
-
-void Editor::pass_outputs_on(const Node& old, const Node& draft, size_t count) {
-  for (size_t place = 0; place < count; ++place) {
-    const Value* output = std::exchange(change(old).outputs[place], nullptr);
-    change(draft).outputs.push_back(output);
-    if (output) change(*output).producer = &draft;
-  }
-  std::vector<const Value*> released;
-  stop_reading(old, released);
 }
 
 void Editor::erase(const Node& node) {
@@ -317,11 +314,20 @@ void Editor::raise_opset(int64_t opset, int64_t ir_version) {
   model_.ir_version = std::max(model_.ir_version, ir_version);
   model_.was_raised = true;
   model_.overridden_opset = 0;
-  if (!model_.opsets.contains("") || model_.added_opsets.contains("")) import_opset("", opset);
   model_.for_each_root([&](const Graph& root, const Opsets& opsets) {
-    if (opsets.contains("")) change(opsets)[""] = std::max(default_opset(opsets), opset);
-    find_rules(root, opsets);
+    const int64_t old = default_opset(opsets);
+    for_each_node(root, [&](const Node& node) {
+      if (node.domain.empty() && !node.callee && old < opset)
+        change(node).older_opset = int32_t(std::max<int64_t>(old, 1));
+    });
+    if (opsets.contains("")) change(opsets)[""] = std::max(old, opset);
   });
+  if (!model_.opsets.contains("") || model_.added_opsets.contains("")) import_opset("", opset);
+}
+
+void Editor::end_older_opset(const Node& node, const Opsets& opsets) {
+  change(node).older_opset = 0;
+  change(node).rule = find_rule_(node, opsets);
 }
 
 void Editor::import_opset(std::string_view domain, int64_t version) {

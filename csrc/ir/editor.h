@@ -27,6 +27,8 @@ class Editor {
   // Making nodes. A draft has outputs, but is in no graph's list and is nobody's reader, so it can simply be forgotten.
   const Node& draft(const Graph& graph, const Opsets& opsets, NewNode contents, const Node* origin);
   void start_reading(const Node& draft);  // with the nodes of its bodies
+  // For a body that is still a draft. The output keeps the other fields of `like`.
+  void give_draft_an_output(const Graph& body, const Value& result, DeclaredType type, const Declaration& like);
   // The successor takes the name and the doc string.
   void pass_name_on(const Node& old, const Node& successor);
   void pass_origin_on(const Node& old, const Node& successor) { change(successor).origin = old.origin; }
@@ -44,9 +46,6 @@ class Editor {
   static bool takes_name(const Value& replacement, const Value& old);
   // All that read `old` read `replacement`, which must be able to become an output if `old` is one.
   void replace(const Value& old, const Value& replacement);
-
-  // The draft, which has no outputs yet, gets the first `count` of those of `old`. That is erased.
-  void pass_outputs_on(const Node& old, const Node& draft, size_t count);
 
   // Nothing may read its outputs. The nodes that it alone needed go too, except Constants.
   void erase(const Node& node);
@@ -75,8 +74,9 @@ class Editor {
   void annotate(const Value& value, DeclaredType type, bool provisional);
   void erase_provisional_annotations(const Graph& graph);
 
-  // For the model and its functions. Every node must have the form of that opset by now.
+  // For the model and its functions. Each standard node then has an older opset, until it is replaced or that ends.
   void raise_opset(int64_t opset, int64_t ir_version);
+  void end_older_opset(const Node& node, const Opsets& opsets);
   void import_opset(std::string_view domain, int64_t version);
   void set_attribute(const Node& node, Attribute attribute);
   void keep_name(const Value& value) { change(value).keeps_name = true; }

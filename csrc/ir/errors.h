@@ -8,12 +8,12 @@ namespace ofn {
 // The caller asked the job to stop.
 struct Cancelled {};
 
-// One node is proved to fail whenever it runs. It stays, since it may sit in a branch that never does.
+// One node is proved to fail whenever it runs, which it never may, as in a branch.
 struct WouldFail {
   enum class Cause {
-    kShapes,   // its inputs' shapes show it
-    kDivisor,  // its second input has a 0
-    kValues,   // only running the node shows it
+    kShapes,  // its inputs' shapes show it, or a constant that a loader looks at
+    kValues,  // only running the node shows it
+    kForm,    // the specification forbids it, but a runtime's kernel may not check
   };
   const char* why;
   Cause cause = Cause::kShapes;

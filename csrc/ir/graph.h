@@ -78,7 +78,8 @@ struct Node {
   const OpRule* rule = nullptr;  // null for an operator that we do not know, and for a call
   const Function* callee = nullptr;
   bool has_subgraphs = false, is_new = false, moved = false;
-  Use* uses = nullptr;  // one for each input, while it reads them
+  int32_t older_opset = 0;  // whose form it has, from when the model's opset is raised until it is restated
+  Use* uses = nullptr;      // one for each input, while it reads them
 
   bool is(std::string_view op) const { return rule && op_type == op && domain.empty(); }
   const Value* input(size_t index) const { return index < inputs.size() ? inputs[index] : nullptr; }
@@ -191,6 +192,14 @@ void for_each_node(const Root& root, Visit&& visit) {
   for_each_graph(root, [&](const Graph& graph) {
     for (const Node* node : graph.nodes) visit(*node);
   });
+}
+
+// The same within a walk, when the graphs' own lists are in flux. It leaves out drafts, which read nothing yet.
+template <class Visit>
+void for_each_live_node(const Model& model, Visit&& visit) {
+  for (size_t id = 0; id < model.all_nodes().size(); ++id) {
+    if (const Node& node = model.all_nodes()[id]; node.graph && (node.uses || node.inputs.empty())) visit(node);
+  }
 }
 
 template <class Visit>

@@ -8,7 +8,7 @@ namespace ofn {
 namespace {
 
 constexpr int64_t kStepBytes = 512 << 10, kStepsInMemory = 16;
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
+constexpr double kUnbounded = std::numeric_limits<double>::infinity();
 
 Magnitudes both(Magnitudes a, Magnitudes b) { return {std::min(a.least, b.least), std::max(a.most, b.most)}; }
 
@@ -22,11 +22,11 @@ Magnitudes scan(ElemType type, const std::byte* data, int64_t count) {
     most = std::max(most, size);
     below_least = std::min<Bits>(below_least, (size - 1) & kAllButSign);  // 0 wraps around to the top
   }
-  if (most == 0) return {kInfinity, 0};
+  if (most == 0) return {kUnbounded, 0};
   const Bits extremes[] = {Bits(below_least + 1), most};
   double sizes[2];
   widen(type, reinterpret_cast<const std::byte*>(extremes), 2, sizes);
-  return std::isnan(sizes[1]) ? Magnitudes{0, kInfinity} : Magnitudes{sizes[0], sizes[1]};
+  return std::isnan(sizes[1]) ? Magnitudes{0, kUnbounded} : Magnitudes{sizes[0], sizes[1]};
 }
 
 // The same for float32, since processors without AVX compare 32-bit floats faster than integers.
@@ -34,7 +34,7 @@ Magnitudes scan_floats(ElemType type, const std::byte* data, int64_t count) {
   constexpr int64_t kLanes = 64;
   const int64_t whole = count - count % kLanes;
   float sums[kLanes] = {}, below_least[kLanes];
-  std::ranges::fill(below_least, float(kInfinity));
+  std::ranges::fill(below_least, float(kUnbounded));
   for (int64_t first = 0; first < whole; first += kLanes) {
     for (int64_t lane = 0; lane < kLanes; ++lane) {
       const uint32_t size = load<uint32_t>(data, first + lane) & INT32_MAX;
@@ -45,7 +45,7 @@ Magnitudes scan_floats(ElemType type, const std::byte* data, int64_t count) {
   }
   Magnitudes all = scan<int32_t>(type, data + whole * sizeof(float), count - whole);
   for (int64_t lane = 0; lane < kLanes; ++lane)
-    all = both(all, {below_least[lane], std::isnan(sums[lane]) ? kInfinity : sums[lane]});
+    all = both(all, {below_least[lane], std::isnan(sums[lane]) ? kUnbounded : sums[lane]});
   return all;
 }
 
@@ -62,7 +62,7 @@ Magnitudes magnitudes_of(const Tensor& tensor, Runtime& runtime) {
   }
   runtime.charge(capped_add(tensor.bytes(), tensor.work()));
   const auto scan_of_type = width(type) == 2 ? scan<int16_t> : width(type) == 4 ? scan_floats : scan<int64_t>;
-  Magnitudes all{kInfinity, 0};
+  Magnitudes all{kUnbounded, 0};
   std::mutex merging;
   const auto take = [&](int64_t, std::string_view bytes) {
     const Magnitudes some =

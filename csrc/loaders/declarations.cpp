@@ -26,21 +26,6 @@ bool is_misnamed(const DeclaredDim& declared, Dim dim, const InputNames& names) 
   return dim.expr() && names.contains(declared.name) && declare(dim).name != declared.name && follows_from_inputs(dim);
 }
 
-bool is_stale(const DeclaredType& declared, const Type& type) {
-  if (!declared.shape || !type.shape) return false;
-  return declared.shape->size() != type.shape->size() || without_stale_sizes(declared, type) != declared;
-}
-
-DeclaredType without_stale_sizes(DeclaredType declared, const Type& type) {
-  if (!declared.shape || !type.shape || declared.shape->size() != type.shape->size()) return declared;
-  for (size_t axis = 0; axis < type.shape->size(); ++axis) {
-    DeclaredDim& stated = (*declared.shape)[axis];
-    const Dim size = (*type.shape)[axis];
-    if (stated.is_fixed() && size.is_constant() && stated.value != size.value()) stated.value.reset();
-  }
-  return declared;
-}
-
 InputNames names_among_inputs(const Model& model) {
   InputNames names;
   for (const Declaration* input : model.graph->inputs) {
@@ -51,12 +36,12 @@ InputNames names_among_inputs(const Model& model) {
   return names;
 }
 
-void name_sliced_dims(Editor& editor, const Analysis& analysis, const Protection& protection) {
+void name_sliced_dims(Editor& editor, const Analysis& analysis) {
   if (default_opset(editor.model().opsets) != 10) return;
   const InputNames names = names_among_inputs(editor.model());
   for_each_node(*editor.model().graph, [&](const Node& node) {
     const Value* sliced = node.is("Slice") && node.input(0) ? node.output() : nullptr;
-    if (!sliced || protection.hides(*sliced)) return;
+    if (!sliced) return;
     const Type& type = analysis.facts(*sliced).type;
     if (!type.shape || !is_known(type.elem)) return;
     const Shape &before = *analysis.facts(*node.input(0)).type.shape, &after = *type.shape;
@@ -77,10 +62,10 @@ void name_sliced_dims(Editor& editor, const Analysis& analysis, const Protection
   });
 }
 
-void declare_sizes_of_resize(Editor& editor, const Analysis& analysis, const Protection& protection) {
+void declare_sizes_of_resize(Editor& editor, const Analysis& analysis) {
   for_each_node(*editor.model().graph, [&](const Node& node) {
     const Value* sizes = node.is("Resize") && analysis.was_walked(*node.graph) ? node.input(3) : nullptr;
-    if (!sizes || !sizes->producer || sizes->is_output || protection.hides(*sizes)) return;
+    if (!sizes || !sizes->producer || sizes->is_output) return;
     const Type& type = analysis.facts(*sizes).type;
     if (!static_count(type) || !is_known(type.elem) || sizes->producer->is("Constant")) return;
     if (sizes->declaration) {
@@ -104,33 +89,6 @@ void count_axes_from_front(Editor& editor, const Analysis& analysis) {
   });
 }
 
-void forget_sizes_after_disputed_pools(Editor& editor, const Analysis& analysis) {
-  const Graph& main = *editor.model().graph;
-  Nodes found;
-  for_each_node(main, [&](const Node& node) {
-    if (analysis.obstacle(node).kind == Obstacle::Kind::kDisputedShape && (node.callee || node.find("ceil_mode")))
-      found.insert(&node);
-  });
-  if (found.empty()) return;
-  add_descendants(main, found);
-  const auto keep_only_what_is_proved = [&](const Declaration& declaration) {
-    const std::optional<Shape>& known = analysis.facts(*declaration.value).type.shape;
-    DeclaredType type = declaration.type;
-    for (size_t axis = 0; type.shape && axis < type.shape->size(); ++axis) {
-      std::optional<int64_t>& size = (*type.shape)[axis].value;
-      if (size && !(known && axis < known->size() && (*known)[axis].is(*size))) size.reset();
-    }
-    editor.retype(declaration, std::move(type));
-  };
-  for_each_graph(main, [&](const Graph& graph) {
-    for (const auto* declarations : {&graph.outputs, &graph.annotations}) {
-      for (const Declaration* declaration : *declarations) {
-        if (declaration->value && found.contains(declaration->value->producer)) keep_only_what_is_proved(*declaration);
-      }
-    }
-  });
-}
-
 void declare_initializers_as_inputs(Editor& editor) {
   if (editor.model().ir_version >= 4) return;
   for (const Value* value : editor.model().graph->initializers) {
@@ -138,26 +96,18 @@ void declare_initializers_as_inputs(Editor& editor) {
   }
 }
 
-std::vector<const Declaration*> steps_that_may_be_missing(const Analysis& analysis, const Node& node) {
-  std::vector<const Declaration*> steps;
-  if (!node.has_subgraphs || !node.is("Loop") || !analysis.may_never_run(node)) return steps;
-  for (size_t index = first_scan_output(node); index < node.outputs.size(); ++index) {
-    if (is_read(node.outputs[index])) steps.push_back(node.subgraph("body")->outputs[index + 1]);
-  }
-  return steps;
-}
-
 BodyNeeds::BodyNeeds(const Analysis& analysis) {
   for_each_node(*analysis.model.graph, [&](const Node& node) {
-    for (const Declaration* step : steps_that_may_be_missing(analysis, node)) {
-      untouchable.insert(step);
-      any_declaration |= !static_count(analysis.facts(*step->value).type);
-    }
-    if (!node.has_subgraphs || !node.is("Scan")) return;
+    if (!node.has_subgraphs || !node.rule) return;
     node.for_each_subgraph([&](const Graph& body) {
-      scan_bodies.insert(&body);
+      const auto is_scalar = [&](const Declaration* result) {
+        return analysis.facts(*result->value).type.shape == Shape{};
+      };
+      const bool has_scan_outputs = node.is("Loop") && first_scan_output(node) < node.outputs.size();
+      if (node.is("Scan") || has_scan_outputs || (node.is("If") && std::ranges::any_of(body.outputs, is_scalar)))
+        node.for_each_subgraph([&](const Graph& one) { with_shaped_results.insert(&one); });
       for (const Declaration* output : body.outputs)
-        any_declaration |= !output->type.shape && !analysis.facts(*output->value).type.shape;
+        any_declaration |= node.is("Scan") && !output->type.shape && !analysis.facts(*output->value).type.shape;
     });
   });
 }

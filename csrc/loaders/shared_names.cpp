@@ -4,7 +4,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "loaders/legality.h"
+#include "target/kernels.h"
 
 namespace ofn {
 namespace {
@@ -21,12 +21,12 @@ class Separator {
     return !misnamed_.empty();
   }
 
-  void separate(const Graph& main, const Protection& protection) {
-    std::vector<const Value*> renamed = follow_names(main, protection);
+  void separate(const Graph& main) {
+    std::vector<const Value*> renamed = follow_names(main);
     // Where a misleading name cannot be stopped, its owner's side makes way.
     if (has_escaped_) {
       for (const Owner& owner : challenged_) mark(*owner.value, owner.dim);
-      renamed = follow_names(main, protection);
+      renamed = follow_names(main);
     }
     const std::unordered_set<const Value*> is_renamed(renamed.begin(), renamed.end());
     for_each_declaration(main, [&](const Declaration& entry) {
@@ -43,15 +43,15 @@ class Separator {
   };
 
   // Answers with the values at which the names can be stopped.
-  std::vector<const Value*> follow_names(const Graph& main, const Protection& protection) {
+  std::vector<const Value*> follow_names(const Graph& main) {
     std::vector<const Value*> renamed;
     for_each_node(main, [&](const Node& node) {
-      if (std::ranges::none_of(node.inputs, [&](const Value* input) { return spreads(input); })) return;
+      if (std::ranges::none_of(node.inputs, [&](const Value* input) { return passes_names_on(input); })) return;
       // The values inside a function are ONNX Runtime's own, and we cannot declare them.
       has_escaped_ |= node.callee || is_run_as_a_function(node, default_opset(editor_.model().opsets));
       for (const Value* output : node.outputs) {
         if (!output || static_count(analysis_.facts(*output).type)) continue;
-        if (!protection.hides(node) && can_be_renamed(*output, main)) {
+        if (can_be_renamed(*output, main)) {
           renamed.push_back(output);
         } else {
           misnamed_.insert(output);  // it hands the names on
@@ -81,7 +81,7 @@ class Separator {
   }
 
   // Names pass through a tensor's shape, and through the sizes that a Shape has read.
-  bool spreads(const Value* input) const {
+  bool passes_names_on(const Value* input) const {
     if (!input) return false;
     const auto& elements = analysis_.facts(*input).elements;
     return misnamed_.contains(input) || (elements && std::ranges::any_of(*elements, [&](Dim size) {
@@ -126,9 +126,9 @@ class Separator {
 
 }  // namespace
 
-void separate_shared_names(Editor& editor, const Analysis& analysis, const Protection& protection) {
+void separate_shared_names(Editor& editor, const Analysis& analysis) {
   Separator separator(editor, analysis);
-  if (separator.survey(*editor.model().graph)) separator.separate(*editor.model().graph, protection);
+  if (separator.survey(*editor.model().graph)) separator.separate(*editor.model().graph);
 }
 
 }  // namespace ofn

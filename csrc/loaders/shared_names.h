@@ -2,13 +2,13 @@
 // sizes that may differ, and the original survives that only by the luck of its order of nodes.
 #pragma once
 
+#include "analysis/analysis.h"
 #include "ir/editor.h"
-#include "loaders/protection.h"
 
 namespace ofn {
 
 // The model's inputs and outputs keep their names. So that those do not spread to sizes that may be others, the values
 // computed from such a dimension are declared with names of their own, spelled as ONNX's inference spells its unknowns.
-void separate_shared_names(Editor& editor, const Analysis& analysis, const Protection& protection);
+void separate_shared_names(Editor& editor, const Analysis& analysis);
 
 }  // namespace ofn

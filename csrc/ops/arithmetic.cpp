@@ -62,7 +62,7 @@ void infer_division(Op& op) {
   broadcasts(2)(op);
   if (!op.constant(1) || !is_integer(op.elem(1))) return;
   require(op.constant(1)->all_of<int64_t>(op.runtime, [](int64_t divisor) { return divisor != 0; }),
-          "it divides an integer by 0", WouldFail::Cause::kDivisor);
+          "it divides an integer by 0");
 }
 
 // Dividing the least integer by -1 traps, so that case is written apart. So does dividing by 0, and a divisor that was

@@ -7,13 +7,13 @@ namespace {
 
 constexpr int64_t kBlock = 512;
 
-struct Operand {
+struct BroadcastInput {
   ElemType type;
   Strided form;
 };
 
 template <class Wide>
-void read_block(const Operand& operand, const std::byte* data, int64_t begin, int64_t count, Wide* block) {
+void read_block(const BroadcastInput& operand, const std::byte* data, int64_t begin, int64_t count, Wide* block) {
   if (operand.form.is_contiguous()) return widen(operand.type, data + begin * width(operand.type), count, block);
   std::byte spread[kBlock * sizeof(Wide)];
   operand.form.copy(data, width(operand.type), begin, begin + count, spread);
@@ -21,7 +21,7 @@ void read_block(const Operand& operand, const std::byte* data, int64_t begin, in
 }
 
 template <class Wide>
-std::function<void(const Fill&)> filler(std::vector<Operand> operands, ElemType result, Loop<Wide> loop,
+std::function<void(const Fill&)> filler(std::vector<BroadcastInput> operands, ElemType result, Loop<Wide> loop,
                                         Settings settings) {
   return [=, operands = std::move(operands)](const Fill& fill) {
     Wide a[kBlock], b[kBlock];
@@ -44,7 +44,7 @@ std::function<void(const Fill&)> filler(std::vector<Operand> operands, ElemType 
 TensorPtr mapped(const Op& op, std::vector<TensorPtr> inputs, ElemType domain, ElemType result, const Loops& loops,
                  Settings settings) {
   Ints shape = op.out_shape();
-  std::vector<Operand> operands;
+  std::vector<BroadcastInput> operands;
   for (const TensorPtr& input : inputs) {
     decline_unless(is_real(input->type()) && (is_float(domain) || !is_float(input->type())),
                    "an input has the wrong type");

@@ -24,7 +24,7 @@ void infer_embed_layer_normalization(Op& op) {
   op.set(2, op.elem(2), embedded);
 }
 
-void infer_attention(Op& op) {
+void infer_packed_attention(Op& op) {
   const Ints sizes = op.node.ints_or("qkv_hidden_sizes");
   set_last_axis(op, sizes.size() == 3 ? Dim(sizes[2]) : floor_div(op.shape_of_rank(1, 2)[1], 3));
 }
@@ -80,7 +80,7 @@ void add_contrib_ops(OpRules& rules) {
   add("SkipLayerNormalization", infer_skip_normalization);
   add("SkipSimplifiedLayerNormalization", infer_skip_normalization);
   add("EmbedLayerNormalization", infer_embed_layer_normalization);
-  add("Attention", infer_attention);
+  add("Attention", infer_packed_attention);
   add("MultiHeadAttention", infer_multi_head_attention);
   add("GroupQueryAttention", infer_group_query_attention);
   add("FusedMatMul", infer_fused_matmul);

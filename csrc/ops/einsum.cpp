@@ -33,13 +33,13 @@ void infer_einsum(Op& op) {
 }
 
 // Each operand is laid out over the result's axes but the last, and then those that are summed.
-struct Operand {
+struct Factor {
   Strided form;
   int64_t column_stride = 0, count = 0;
 };
 
 template <class Wide>
-void sum_products(const Runtime& runtime, ElemType type, const std::vector<Operand>& operands, int64_t terms,
+void sum_products(const Runtime& runtime, ElemType type, const std::vector<Factor>& operands, int64_t terms,
                   int64_t columns, const Fill& fill) {
   std::vector<std::vector<Wide>> wide;
   for (size_t index = 0; index < operands.size(); ++index)
@@ -79,7 +79,7 @@ void evaluate_einsum(Op& op) {
                 steps = capped_multiply(*element_count(shape) / columns, terms);
   int64_t work = 0;
   std::vector<TensorPtr> inputs;
-  std::vector<Operand> operands;
+  std::vector<Factor> operands;
   for (size_t index = 0; index < op.inputs.size(); ++index) {
     const Tensor& tensor = *inputs.emplace_back(op.constant(index));
     decline_unless(is_arithmetic(type) && type != ElemType::kBool && tensor.type() == type,
@@ -93,8 +93,8 @@ void evaluate_einsum(Op& op) {
         stride += equation.inputs[index][axis] == label && own.shape[axis] > 1 ? own.strides[axis] : 0;
       return stride;
     };
-    Operand& operand =
-        operands.emplace_back(Operand{{}, shape.empty() ? 0 : stride_of(equation.output.back()), tensor.count()});
+    Factor& operand =
+        operands.emplace_back(Factor{{}, shape.empty() ? 0 : stride_of(equation.output.back()), tensor.count()});
     for (const int64_t label : labels) {
       operand.form.shape.push_back(equation.sizes.at(label).value());
       operand.form.strides.push_back(stride_of(label));

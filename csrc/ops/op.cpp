@@ -20,7 +20,7 @@ const Shape* Op::shape(size_t input) const { return in(input).type.shape ? &*in(
 
 Shape Op::shape_of_rank(size_t input, size_t rank) const {
   const Shape* known = shape(input);
-  require(!known || known->size() == rank, "an input has the wrong rank");
+  require(!known || known->size() == rank, "an input has the wrong rank", WouldFail::Cause::kForm);
   return known ? *known : Shape(rank);
 }
 
@@ -141,14 +141,14 @@ Ints all_axes(size_t rank) {
 }
 
 size_t checked_axis(int64_t axis, size_t rank) {
-  require(axis >= -int64_t(rank) && axis < int64_t(rank), "an axis is out of range");
+  require(axis >= -int64_t(rank) && axis < int64_t(rank), "an axis is out of range", WouldFail::Cause::kForm);
   return size_t(axis < 0 ? axis + int64_t(rank) : axis);
 }
 
 std::vector<bool> axis_flags(const Ints& axes, size_t rank) {
   std::vector<bool> flags(rank);
   for (const int64_t axis : axes) {
-    require(!flags[checked_axis(axis, rank)], "an axis is named twice");
+    require(!flags[checked_axis(axis, rank)], "an axis is named twice", WouldFail::Cause::kForm);
     flags[checked_axis(axis, rank)] = true;
   }
   return flags;

@@ -76,7 +76,7 @@ void infer_center_crop_pad(Op& op) {
   if (!input) return;
   const Ints axes = op.node.ints_or("axes", all_axes(input->size()));
   const Shape sizes = op.elements(1).value_or(Shape(axes.size()));
-  require(sizes.size() == axes.size(), "it needs one size for each axis");
+  require(sizes.size() == axes.size(), "it needs one size for each axis", WouldFail::Cause::kForm);
   Shape shape = *input;
   for (size_t i = 0; i < axes.size(); ++i) shape[checked_axis(axes[i], shape.size())] = sizes[i];
   op.set(0, op.elem(), std::move(shape));

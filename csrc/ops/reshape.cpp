@@ -56,7 +56,7 @@ void infer_reshape(Op& op) {
     if (own[axis].expr() && own[axis] == others[axis]) own[axis] = others[axis] = 1;
   }
   const Dim total = product(own), given = product(others);
-  require(!rest || !given.is(0), "its target has -1 beside a size of 0");
+  require(!rest || !given.is(0), "its target has -1 beside a size of 0", WouldFail::Cause::kForm);
   if (total.is_constant() && given.is_constant()) {
     require(rest ? total.value() % given.value() == 0 : total == given, "its target has another size than its input");
   }

@@ -98,7 +98,7 @@ void infer_resize(Op& op) {
     if (!op.has(index) || op.in(index).type.kind != TypeKind::kTensor) return false;
     return static_count(op.in(index).type) != 0 || !(op.constant(index) || op.node.input(index)->initializer);
   };
-  require(!is_given(2) || !is_given(3), "it has both scales and sizes");
+  require(!is_given(2) || !is_given(3), "it has both scales and sizes", WouldFail::Cause::kForm);
   if (!input) return;
   Shape shape;
   for (const ResizedAxis& axis : resized_axes(op)) shape.push_back(axis.size);

@@ -6,7 +6,7 @@
 namespace ofn {
 namespace {
 
-using Items = std::vector<Facts>;
+using ItemFacts = std::vector<Facts>;
 
 Facts item_of(const Op& op, size_t input) {
   Facts item = op.in(input);
@@ -20,13 +20,13 @@ Facts item_of(const Op& op, size_t input) {
 
 Type element_type(const Op& op) { return op.in(0).type.element ? *op.in(0).type.element : Type{}; }
 
-void set_items(Op& op, Items items, Type element) {
+void set_items(Op& op, ItemFacts items, Type element) {
   if (!items.empty()) element = items[0].type;
   for (const Facts& item : items) element = join(element, item.type);
   op.outputs[0].type = Type::container(TypeKind::kSequence, std::move(element));
   if (items.size() > limits::kSequenceItems) return;
   charge_for_items(op.runtime, items);
-  op.outputs[0].items = std::make_shared<Items>(std::move(items));
+  op.outputs[0].items = std::make_shared<ItemFacts>(std::move(items));
 }
 
 // The place that the input names in a list of `count` items, with `past_end` if that is a place too.
@@ -43,7 +43,7 @@ void infer_empty(Op& op) {
 }
 
 void infer_construct(Op& op) {
-  Items items;
+  ItemFacts items;
   for (size_t input = 0; input < op.inputs.size(); ++input) items.push_back(item_of(op, input));
   set_items(op, std::move(items), {});
 }
@@ -54,7 +54,7 @@ void infer_insert(Op& op) {
   op.outputs[0].type =
       Type::container(TypeKind::kSequence, known && known->empty() ? added : join(element_type(op), added));
   if (const auto at = known ? place(op, 2, known->size(), true) : std::nullopt) {
-    Items items = *known;
+    ItemFacts items = *known;
     items.insert(items.begin() + *at, item_of(op, 1));
     set_items(op, std::move(items), {});
   }
@@ -64,7 +64,7 @@ void infer_erase(Op& op) {
   const auto& known = op.in(0).items;
   op.outputs[0].type = op.in(0).type;
   if (const auto at = known ? place(op, 1, known->size(), false) : std::nullopt) {
-    Items items = *known;
+    ItemFacts items = *known;
     items.erase(items.begin() + *at);
     set_items(op, std::move(items), element_type(op));
   }
@@ -114,7 +114,7 @@ void infer_split_to_sequence(Op& op) {
   const Type element = Type::tensor(op.elem(), part_shape(op.has(1) ? Dim() : Dim(1)));
   op.outputs[0].type = Type::container(TypeKind::kSequence, element);
   const auto sizes = part_sizes(op, (*op.shape())[axis]);
-  Items items;
+  ItemFacts items;
   if (!sizes) {
     const bool is_list = op.has(1) && !op.constant(1) && op.shape(1) && op.shape(1)->size() == 1;
     for (const Dim size : is_list ? op.elements(1).value_or(Shape{}) : Shape{})
@@ -159,10 +159,10 @@ void infer_concat_from_sequence(Op& op) {
 
 void infer_optional(Op& op) {
   const Attribute* declared = op.node.find("type", Attribute::Kind::kType);
-  const Items items = op.has(0) ? Items{item_of(op, 0)} : Items{};
+  const ItemFacts items = op.has(0) ? ItemFacts{item_of(op, 0)} : ItemFacts{};
   const Type stated = declared && !declared->types.empty() ? believe(declared->types[0], true) : Type{};
   op.outputs[0].type = Type::container(TypeKind::kOptional, items.empty() ? stated : items[0].type);
-  op.outputs[0].items = std::make_shared<Items>(items);
+  op.outputs[0].items = std::make_shared<ItemFacts>(items);
 }
 
 bool is_plain(const Type& type) { return type.kind == TypeKind::kTensor || type.kind == TypeKind::kSequence; }

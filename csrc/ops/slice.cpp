@@ -61,7 +61,7 @@ std::optional<std::vector<AxisSlice>> slice_arguments(const Op& op) {
   return slices;
 }
 
-bool has_disputed_end(const AxisSlice& slice) {
+bool has_misread_end(const AxisSlice& slice) {
   return prove_less(slice.step, 0) && (slice.end.is(INT32_MAX) || slice.end.is(INT64_MAX));
 }
 
@@ -70,7 +70,7 @@ SliceExtent slice_extent(const AxisSlice& slice, Dim size) {
   const int64_t step = std::max(slice.step.value(), -INT64_MAX);
   const Dim start = max(from_front(slice.start, size), 0), end = from_front(slice.end, size);
   if (step > 0) return {start, max(ceil_div(min(end, size) - start, step), 0)};
-  if (has_disputed_end(slice)) return {};
+  if (has_misread_end(slice)) return {};
   const Dim first = min(start, size - 1);
   return {first, max(ceil_div(first - max(end, -1), -step), 0)};
 }

@@ -20,6 +20,6 @@ struct SliceExtent {
 SliceExtent slice_extent(const AxisSlice& slice, Dim size);
 
 // With a negative step, ONNX Runtime reads the largest integer as "to the front", and the specification as "nothing".
-bool has_disputed_end(const AxisSlice& slice);
+bool has_misread_end(const AxisSlice& slice);
 
 }  // namespace ofn

@@ -18,6 +18,8 @@ Dim Window::positions(size_t axis, Dim size, Dim kernel, bool ceil_mode, bool is
   if (padding != "NOTSET" && (ceil_mode || (is_pool && dilations[axis] != 1))) return {};
   if (is_same()) return ceil_div(size, strides[axis]);
   const Dim free = room(axis, size, kernel);
+  require(!prove_at_most(free, Dim(strides[axis]) * -2) || strides[axis] < 1,
+          "its window is far larger than its input");
   if (bounds(free).high < 0) return {};
   // They also differ on a last window that starts in the padding.
   if (ceil_mode) return prove_less(last_start(axis, free), size) ? ceil_div(free, strides[axis]) + 1 : Dim();

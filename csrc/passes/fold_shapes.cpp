@@ -1,7 +1,7 @@
 // Each rewrite here makes a value depend on fewer nodes, and leaves alone the forms that it produces.
 #include "ops/slice.h"
-#include "passes/sizes.h"
-#include "passes/view_plans.h"
+#include "rewrite/emit/sizes.h"
+#include "rewrite/emit/view_plans.h"
 
 namespace ofn {
 namespace {

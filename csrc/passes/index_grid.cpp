@@ -3,7 +3,7 @@
 namespace ofn {
 namespace {
 
-constexpr int kDeepest = 8;
+constexpr int kDeepestGrid = 8;
 
 // Of every `every`th number, from `first` on.
 std::optional<Grid> grid_of_numbers(const Ints& numbers, const Ints& shape, size_t first, size_t every) {
@@ -64,7 +64,7 @@ std::optional<Grid> combined(const Node& node, Grid a, Grid b) {
 }
 
 std::optional<Grid> follow(Rewriter& rewriter, const Value* value, int depth) {
-  if (!value || depth > kDeepest || !rewriter.shape(value) || !is_signed(rewriter.elem(value))) return std::nullopt;
+  if (!value || depth > kDeepestGrid || !rewriter.shape(value) || !is_signed(rewriter.elem(value))) return std::nullopt;
   const Facts& facts = rewriter.facts(value);
   const Shape shape = *facts.type.shape;
   if (facts.constant) return grid_of_numbers(numbers_of(rewriter, *facts.constant), facts.constant->shape(), 0, 1);

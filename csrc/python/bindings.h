@@ -48,5 +48,6 @@ void bind_files(py::module_& module);
 void bind_jobs(py::module_& module);
 void bind_models(py::module_& module);
 void bind_tables(py::module_& module);
+void bind_test_hooks(py::module_& module);
 
 }  // namespace ofn

@@ -1,5 +1,5 @@
 // Options in, and a folded model with its figures out.
-#include "job.h"
+#include "job/job.h"
 #include "python/bindings.h"
 
 namespace ofn {
@@ -15,20 +15,22 @@ Kernel find_kernel(const std::string& form, std::string& why_not) {
 
 std::vector<std::string> run_reference(std::string_view model) {
   const py::gil_scoped_acquire gil;
-  return py::module_::import("onnxfold_native.rare_operators")
+  return py::module_::import("onnxfold_native._callbacks.rare_operators")
       .attr("evaluate")(py::bytes(model))
       .cast<std::vector<std::string>>();
 }
 
 bool has_definition(std::string_view op_type, int64_t opset) {
   const py::gil_scoped_acquire gil;
-  return py::module_::import("onnxfold_native.definitions").attr("exists")(decoded(op_type), opset).cast<bool>();
+  return py::module_::import("onnxfold_native._callbacks.definitions")
+      .attr("exists")(decoded(op_type), opset)
+      .cast<bool>();
 }
 
 std::string definition_of(std::string_view call, const std::vector<InputType>& types,
                           const std::vector<bool>& outputs) {
   const py::gil_scoped_acquire gil;
-  return py::module_::import("onnxfold_native.definitions")
+  return py::module_::import("onnxfold_native._callbacks.definitions")
       .attr("model_of")(py::bytes(call), types, outputs)
       .cast<std::string>();
 }
@@ -65,15 +67,10 @@ int64_t growth_needed(const Job& job) {
   return capped_add(job.folded().attempt->allowance(), job.session().storage.refused_bytes);
 }
 
-// The nodes at which a loader may refuse the result, if it sees their shapes.
-py::list hazards(const Job& job, bool only_disputed) {
-  py::list rows;
-  for_each_node(job.session().model, [&](const Node& node) {
-    const Obstacle& obstacle = job.session().analysis.obstacle(node);
-    if (only_disputed ? obstacle.kind == Obstacle::Kind::kDisputedShape : obstacle.shows_without_running())
-      rows.append(py::make_tuple(decoded(node.op_type), decoded(node.label()), obstacle.why));
-  });
-  return rows;
+py::dict forbidden_nodes(const Job& job, const Profile& profile) {
+  py::dict labels;
+  for (const auto& [op_type, nodes] : job.forbidden_nodes(profile)) labels[decoded(op_type)] = decoded_list(nodes);
+  return labels;
 }
 
 py::list applied_rules(const Job& job) {
@@ -89,7 +86,6 @@ void bind_options(py::module_& module) {
       .value("inline", ExternalData::kInline)
       .value("always", ExternalData::kAlways)
       .value("share", ExternalData::kShare);
-  py::class_<InputValue>(module, "InputValue").def(py::init<Ints, decltype(InputValue::elements)>());
   py::class_<InterfaceOptions>(module, "InterfaceOptions")
       .def_readwrite("input_shapes", &InterfaceOptions::input_shapes)
       .def_readwrite("dims", &InterfaceOptions::dims)
@@ -97,20 +93,20 @@ void bind_options(py::module_& module) {
       .def_readwrite("inputs", &InterfaceOptions::inputs)
       .def_readwrite("outputs", &InterfaceOptions::outputs)
       .def_readwrite("freeze_initializers", &InterfaceOptions::freeze_initializers);
+  py::class_<Profile>(module, "Profile")
+      .def(py::init<>())
+      .def_readwrite("opset", &Profile::opset)
+      .def_readwrite("forbidden_ops", &Profile::forbidden_ops)
+      .def_readwrite("forbids_calls", &Profile::forbids_calls);
   py::class_<Options>(module, "Options")
       .def(py::init<>())
       .def("select_passes",
            [](Options& options, const std::vector<std::string>& names) {
              for (size_t pass = 0; pass < std::size(kPassNames); ++pass)
                options.passes[pass] = std::ranges::count(names, kPassNames[pass]) > 0;
-             options.passes.reset(size_t(Pass::kLower));
            })
-      .def("lower",
-           [](Options& options, std::vector<std::string> forbidden_ops, bool inlines_functions) {
-             options.passes[size_t(Pass::kLower)] = !forbidden_ops.empty() || inlines_functions;
-             options.lowering = {std::move(forbidden_ops), inlines_functions};
-           })
-      .def_readwrite("opset", &Options::opset)
+      .def_readwrite("profile", &Options::profile)
+      .def_readwrite("mends", &Options::mends)
       .def_readwrite("max_growth", &Options::max_growth)
       .def_readwrite("external_data", &Options::external_data)
       .def_readwrite("interface", &Options::interface);
@@ -130,8 +126,7 @@ void bind_jobs(py::module_& module) {
            "stop"_a, py::keep_alive<1, 2>(), py::keep_alive<1, 4>())
       .def("save", &Job::save, WithoutGil())
       .def("serialize", &Job::serialize, WithoutGil())
-      .def("nodes_of_type",
-           [](const Job& job, std::string_view op_type) { return decoded_list(job.nodes_of_type(op_type)); })
+      .def("forbidden_nodes", forbidden_nodes)
       .def_property_readonly("bytes_before", [](const Job& job) { return job.folded().attempt->bytes_before(); })
       .def_property_readonly("bytes_after", [](const Job& job) { return job.folded().layout.size(); })
       .def_property_readonly("budget_ran_out", [](const Job& job) { return job.folded().budget_ran_out; })
@@ -144,8 +139,6 @@ void bind_jobs(py::module_& module) {
                              [](const Job& job) { return decoded_list(job.folded().attempt->reference_nodes()); })
       .def_property_readonly("growth_needed", growth_needed)
       .def_property_readonly("failure", [](const Job& job) { return failure_in_words(job.session().analysis); })
-      .def_property_readonly("hazards", [](const Job& job) { return hazards(job, false); })
-      .def_property_readonly("disputed_shapes", [](const Job& job) { return hazards(job, true); })
       .def_property_readonly("applied_rules", applied_rules)
       .def_property_readonly("explanations", explanations);
 }

@@ -1,7 +1,7 @@
 // Looking at a model without folding it: its contents, and what a run at given sizes would do.
-#include "forecast.h"
 #include "interface/formula.h"
 #include "io/model_reader.h"
+#include "job/forecast.h"
 #include "python/bindings.h"
 
 namespace ofn {

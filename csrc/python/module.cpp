@@ -81,4 +81,5 @@ PYBIND11_MODULE(_core, module) {
   bind_jobs(module);
   bind_models(module);
   bind_tables(module);
+  bind_test_hooks(module);
 }

@@ -1,9 +1,7 @@
 // The core's tables, for the options, the docs and the tests.
-#include "io/model_reader.h"
-#include "io/model_writer.h"
-#include "loaders/legality.h"
 #include "passes/rules.h"
 #include "python/bindings.h"
+#include "target/kernels.h"
 
 namespace ofn {
 namespace {
@@ -17,7 +15,12 @@ py::list rewrites() {
 py::dict passes_of_rules() {
   py::dict passes;
   for (const RewriteRule& rule : rewrite_rules())
-    passes[py::cast(rule.name)] = rule.pass == Pass::kLower ? "forbid_ops" : kPassNames[size_t(rule.pass)];
+    passes[py::cast(rule.name)] = rule.pass == Pass::kLower  ? "forbid_ops"
+                                  : rule.pass == Pass::kMend ? "mend"
+                                                             : kPassNames[size_t(rule.pass)];
+  passes["follow_opset"] = "opset";
+  passes["inline_call"] = "inline_functions";
+  passes["stopped_by_the_gate"] = "gate";
   passes["evaluate"] = kPassNames[size_t(Pass::kConstantFold)];
   return passes;
 }
@@ -38,17 +41,6 @@ py::list operators() {
   return rows;
 }
 
-// The model with each attribute of its main graph written as a new one would be.
-py::bytes with_attributes_written_anew(std::string_view bytes) {
-  Runtime runtime;
-  const auto model = read_model(Blob::borrow(bytes), {}, runtime);
-  for (size_t id = 0; id < model->all_nodes().size(); ++id) {
-    Node& node = model->all_nodes()[id];
-    for (Attribute& attribute : node.attributes) attribute.source = {};
-  }
-  return py::bytes(lay_out(*model, {}, runtime).model.write_to_memory(runtime)->view());
-}
-
 }  // namespace
 
 void bind_tables(py::module_& module) {
@@ -59,7 +51,6 @@ void bind_tables(py::module_& module) {
   module.def("passes_of_rules", passes_of_rules);
   module.def("has_common_kernel",
              [](std::string_view op_type, int type) { return has_common_kernel(op_type, ElemType(type)); });
-  module.def("with_attributes_written_anew", with_attributes_written_anew);
 }
 
 }  // namespace ofn

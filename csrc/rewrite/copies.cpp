@@ -1,22 +1,18 @@
-// The Rewriter's copies of bodies and of ONNX's functions, and its limits on lowering.
-#include "loaders/legality.h"
+// The Rewriter's copies of bodies and of functions, and its limits on lowering.
 #include "rewrite/rewriter.h"
+#include "target/legality.h"
 
 namespace ofn {
 
 Copier Rewriter::copier() { return {session_.editor, session_.analysis.opsets(), Copier::Origin::kOriginal}; }
 
-void Rewriter::check_may_copy(const Node& node) {
-  const auto check = [&](const Node& one) {
-    decline_unless(!session_.protection.hides(one), "a loader would learn from a copy");
-    spend_on_lowering();
-  };
-  check(node);
-  node.for_each_subgraph([&](const Graph& body) { for_each_node(body, check); });
+void Rewriter::spend_on_copy(const Node& node) {
+  spend_on_lowering();
+  node.for_each_subgraph([&](const Graph& body) { for_each_node(body, [&](const Node&) { spend_on_lowering(); }); });
 }
 
 void Rewriter::emit_copy(Copier& copier, const Node& node) {
-  check_may_copy(node);
+  spend_on_copy(node);
   add_draft(copier.copy(node, *node_.graph));
 }
 
@@ -28,8 +24,60 @@ void Rewriter::emit_copy(Copier& copier, const Value& initializer) {
 }
 
 const Graph& Rewriter::copy_body(Copier& copier, const Graph& body, const BodyParts& kept) {
-  for (const Node* node : body.nodes) check_may_copy(*node);
+  for (const Node* node : body.nodes) spend_on_copy(*node);
   return copier.copy(body, kept);
+}
+
+const Graph& Rewriter::emit_branch(const Graph& like, bool copies_nodes, const std::function<Values(Values)>& finish) {
+  Copier copier = this->copier();
+  if (!copies_nodes) for_each_value(like, [&](const Value& value) { copier.bind(value, nullptr); });
+  const Graph& branch = copy_body(copier, like, {{}, std::vector(like.outputs.size(), false)});
+  Analysis& analysis = session_.analysis;
+  analysis.begin_graph(branch);
+  for (const Node* node : branch.nodes) analysis.analyse_draft(*node);
+  Values results;
+  for (const Declaration* output : like.outputs) results.push_back(copier.find(output->value));
+
+  const size_t first_draft = proposal_.drafts.size();
+  graph_ = &branch;
+  results = finish(std::move(results));
+  graph_ = node_.graph;
+  for (const Node* draft : std::span(proposal_.drafts).subspan(first_draft)) session_.editor.append(*draft);
+  proposal_.drafts.resize(first_draft);
+  for (size_t index = 0; index < results.size(); ++index) {
+    const Value& result = *results[index];
+    decline_unless(Editor::can_become_output(result, branch), "a body must define its own results");
+    session_.editor.give_draft_an_output(branch, result, declare(without_shapes(facts(&result).type)),
+                                         *like.outputs[index]);
+  }
+  return branch;
+}
+
+std::vector<const Value*> Rewriter::emit_callee() {
+  const Function& function = *node_.callee;
+  const Opsets& opsets = session_.analysis.opsets();
+  for_each_node(*function.body, [&](const Node& node) {
+    const auto own = function.opsets.find(node.domain);
+    if (node.callee || own == function.opsets.end()) return;
+    if (!opsets.contains(node.domain) && !this->function()) session_.editor.import_opset(node.domain, own->second);
+    const int64_t version = opsets.contains(node.domain) ? opsets.at(node.domain) : 0;
+    const bool is_alike =
+        node.domain.empty() && find_schema(node.op_type, version) == find_schema(node.op_type, own->second);
+    if (version == own->second || is_alike) return;
+    throw Declined{
+        session_.editor.keep(text("its ", node.op_type, " is of opset ", own->second, ", and the model of ", version))
+            .data()};
+  });
+  Copier copier = this->copier();
+  copier.enter(node_, function);
+  for (const Node* node : function.body->nodes) emit_copy(copier, *node);
+  std::vector<const Value*> results;
+  for (const Declaration* output : function.body->outputs) {
+    const Value* result = results.emplace_back(copier.find(output->value));
+    if (!output->value->is_input)
+      session_.editor.rename(*result, "");  // so that it takes the name of the call's result
+  }
+  return results;
 }
 
 std::vector<const Value*> Rewriter::emit_definition() {
@@ -56,24 +104,6 @@ void Rewriter::spend_on_lowering() {
   if (++session_.lowered_nodes <= limits::kLoweredNodes) return;
   session_.runtime.work_ran_out = true;
   throw Declined{"it would take more nodes than the limit allows", true};
-}
-
-// A forbidden operator may come in only where it takes the place of its like, or where it will go again.
-void Rewriter::check_brings_in_nothing_forbidden() const {
-  const auto will_go = [&](const Node& draft) {
-    if (draft.is("Identity") || (draft.output() && facts(draft.output()).constant)) return true;
-    if (draft.is("Cast") && elem(draft.input(0)) == elem(draft.output())) return true;
-    if (draft.op_type == node_.op_type) return false;
-    if (draft.is("Gather")) return constant(draft.input(1)) != nullptr;
-    return session_.definitions && session_.definitions->has(draft.op_type, opset());
-  };
-  for (const Node* draft : brought_in_) {
-    if (!session_.lowering.forbids(*draft) || !std::ranges::binary_search(proposal_.drafts, draft->id, {}, &Node::id))
-      continue;
-    const auto is_alike = [&](const Node* old) { return old->op_type == draft->op_type; };
-    decline_unless(rule_.has(kLowers) ? will_go(*draft) : is_alike(&node_) || std::ranges::any_of(absorbed_, is_alike),
-                   "it would become an operator that is forbidden too");
-  }
 }
 
 }  // namespace ofn

@@ -1,7 +1,8 @@
 #include "rewrite/driver.h"
 
 #include "loaders/idioms.h"
-#include "loaders/legality.h"
+#include "target/kernels.h"
+#include "target/legality.h"
 
 namespace ofn {
 namespace {
@@ -11,7 +12,10 @@ constexpr int kDeepestRewrite = 16;
 
 }  // namespace
 
-Driver::Driver(Session& session, std::span<const RewriteRule> rules) : session_(session), rules_(rules) {}
+Driver::Driver(Session& session, std::span<const RewriteRule> rules)
+    : session_(session),
+      rules_(rules),
+      goes_everywhere_(std::ranges::all_of(rules, [](const RewriteRule& rule) { return rule.has(kEverywhere); })) {}
 
 int64_t Driver::walk_model(bool may_fuse_operators) {
   may_fuse_operators_ = may_fuse_operators && session_.selects(Pass::kFuseOperators);
@@ -25,7 +29,7 @@ int64_t Driver::walk_model(bool may_fuse_operators) {
 void Driver::walk(const Graph& graph) {
   const auto duplicates_mark = scope_->duplicates.mark();
   const auto shapes_mark = scope_->shapes.mark();
-  session_.analysis.begin_graph(graph);
+  session_.analysis.begin_graph(graph, !goes_everywhere_);
   for (const Declaration* input : graph.inputs) scope_->shapes.note(*input->value);
   merge_equal_initializers(graph);
   for (const Node* node : session_.editor.take_nodes(graph)) visit(*node);
@@ -54,12 +58,15 @@ void Driver::visit(const Node& node) {
   if (!node.graph) return;
   if (++visits_ % 1024 == 0) session_.runtime.poll();
   if (node.has_subgraphs && try_rules(node, false)) return;
-  if (node.has_subgraphs && (node.is("SequenceMap") || scope_->mapped_graphs.contains(node.graph)))
-    node.for_each_subgraph([&](const Graph& body) { scope_->mapped_graphs.insert(&body); });
 
   Analysis& analysis = session_.analysis;
   Analysis::Step step(analysis, node);
-  if (node.has_subgraphs) step.for_each_body([&](const Graph& body) { walk(body); });
+  if (node.has_subgraphs) {
+    scope_->owners.push_back(&node);
+    step.for_each_body([&](const Graph& body) { walk(body); });
+    if (goes_everywhere_) step.for_each_unknown_body([&](const Graph& body) { walk(body); });
+    scope_->owners.pop_back();
+  }
   step.finish();
   if (const auto inherited =
           node.is_new ? inherited_types_.extract(node.output()) : decltype(inherited_types_)::node_type{}) {
@@ -71,7 +78,7 @@ void Driver::visit(const Node& node) {
   if (session_.needed_opset.at(node)) session_.needed_opset[node] = 0;
   const bool foldable = is_foldable(node);
   if (foldable && !session_.storage.is_foldable(node) && !node.is_new) session_.count("evaluate", node.op_type);
-  session_.storage.set_foldable(node, foldable);
+  session_.storage.set_foldable(node, foldable, foldable && !session_.profile.accepts(node));
   if (!try_rules(node, true)) keep(node);
 }
 
@@ -87,8 +94,7 @@ bool Driver::is_foldable(const Node& node) const {
            !is_empty_start_of_loop(*output, *facts.constant);
   };
   const bool has_output = std::ranges::any_of(node.outputs, [](const Value* output) { return output; });
-  return has_output && std::ranges::all_of(node.outputs, can_be_stored) && !analysis.obstacle(node) &&
-         !session_.protection.hides(node);
+  return has_output && std::ranges::all_of(node.outputs, can_be_stored) && !analysis.obstacle(node);
 }
 
 bool Driver::will_be_stored(const Node& node) const {
@@ -103,7 +109,7 @@ void Driver::keep(const Node& node) {
   for (const Value* output : node.outputs) {
     if (output) scope_->shapes.note(*output);
   }
-  if (!session_.selects(Pass::kDeduplicate) || session_.protection.hides(node)) return;
+  if (!session_.selects(Pass::kDeduplicate)) return;
   scope_->duplicates.note(node);
   if (node.outputs.size() == 1 && will_be_stored(node) && !node.is("Identity") && !node.keeps_a_name()) {
     const Value& constant = *node.output();
@@ -124,11 +130,12 @@ const std::vector<const RewriteRule*>& Driver::rules_for(const Node& node) {
 
 // What the rules' traits ask about a node, worked out once for all of them.
 struct Driver::Standing {
-  bool is_hidden = false, may_be_fused = false;
+  bool is_rejected = false, troubles_loaders = false, may_be_fused = false;
   bool is_layout = false, is_to_lower = false, may_be_edited = false, is_understood = false, needs_no_rule = false;
 
   bool is_offered_to(const RewriteRule& rule) const {
-    if (is_hidden && !rule.has(kTellsNothing)) return false;
+    if (rule.has(kEverywhere)) return is_rejected;
+    if (rule.has(kMends)) return troubles_loaders;
     if (rule.has(kBeforeAnalysis)) return true;
     if (rule.pass == Pass::kFuseOperators && !may_be_fused) return false;
     if ((rule.pass == Pass::kSimplify && is_layout) || (rule.has(kLowers) && !is_to_lower)) return false;
@@ -138,12 +145,14 @@ struct Driver::Standing {
 };
 
 Driver::Standing Driver::standing_of(const Node& node, bool is_analysed) {
-  Standing standing{session_.protection.hides(node)};
+  Standing standing{!session_.profile.accepts(node)};
   if (!is_analysed) return standing;
   const Obstacle& obstacle = session_.analysis.obstacle(node);
+  standing.troubles_loaders = obstacle.troubles_loaders();
+  node.for_each_subgraph([&](const Graph& body) { standing.troubles_loaders |= session_.analysis.must_fail(body); });
   standing.may_be_fused = may_fuse_operators_ && !scope_->last_digits.lead_to_a_quantizer(node);
   standing.is_layout = is_layout_of_an_idiom(node);
-  standing.is_to_lower = session_.lowering.forbids(node) && !session_.storage.will_fold(node);
+  standing.is_to_lower = standing.is_rejected && node.domain.empty() && !session_.storage.will_fold(node);
   standing.may_be_edited = !obstacle.forbids_edits();
   standing.is_understood = !obstacle && node.output();
   standing.needs_no_rule = node.is("Identity") || (will_be_stored(node) && !session_.storage.was_refused(node));
@@ -151,7 +160,7 @@ Driver::Standing Driver::standing_of(const Node& node, bool is_analysed) {
 }
 
 bool Driver::try_rules(const Node& node, bool is_analysed) {
-  if (node.keeps_a_name() || (is_analysed && depth_ >= kDeepestRewrite)) return false;
+  if (!goes_everywhere_ && (node.keeps_a_name() || (is_analysed && depth_ >= kDeepestRewrite))) return false;
   const Standing standing = standing_of(node, is_analysed);
   for (const RewriteRule* rule : rules_for(node)) {
     if (rule->has(kBeforeAnalysis) == is_analysed || !standing.is_offered_to(*rule)) continue;
@@ -161,7 +170,7 @@ bool Driver::try_rules(const Node& node, bool is_analysed) {
       if (const Value* result = rule->apply(rewriter, node)) proposal = rewriter.approve(result);
     } catch (const Declined& declined) {
       // The rule met an attribute, a limit or an opset that it cannot work with.
-      if (rule->has(kLowers) && !session_.not_lowered.at(node)) session_.not_lowered[node] = declined.why;
+      if (rule->has(kLowers | kRestates) && !session_.not_lowered.at(node)) session_.not_lowered[node] = declined.why;
     } catch (const WouldFail&) {
     }
     if (!proposal) continue;
@@ -196,6 +205,13 @@ void Driver::carry_out(const Proposal& proposal) {
   ++depth_;
   for (const Node* draft : proposal.drafts) visit(*draft);
   --depth_;
+}
+
+void walk_with_only(Session& session, const RewriteRule& rule) {
+  const Passes selected = std::exchange(session.passes, Passes().set(size_t(rule.pass)));
+  Driver(session, std::span(&rule, 1)).walk_model(false);
+  session.passes = selected;
+  for_each_graph(session.model, [&](const Graph& graph) { session.editor.erase_annotations_of_the_dead(graph); });
 }
 
 }  // namespace ofn

@@ -9,7 +9,7 @@ namespace ofn {
 
 class Driver {
  public:
-  // The rules are tried in their order.
+  // The rules are tried in their order. Either all have the trait kEverywhere, or none.
   Driver(Session& session, std::span<const RewriteRule> rules);
 
   // Walks every graph once, and answers how many edits it made.
@@ -31,6 +31,7 @@ class Driver {
 
   Session& session_;
   std::span<const RewriteRule> rules_;
+  const bool goes_everywhere_;
   std::unordered_map<const OpRule*, std::vector<const RewriteRule*>> rules_by_operator_;
   ConstantPrints prints_;
   std::optional<InScope> scope_;
@@ -40,5 +41,8 @@ class Driver {
   int depth_ = 0;
   int64_t edits_ = 0, visits_ = 0;
 };
+
+// One walk that makes no other edit. The rule has the trait kEverywhere.
+void walk_with_only(Session& session, const RewriteRule& rule);
 
 }  // namespace ofn

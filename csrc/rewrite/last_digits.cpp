@@ -77,14 +77,6 @@ bool is_trained_layer(const Node& node) {
   });
 }
 
-// Within a walk the graphs' own lists are in flux. Drafts read nothing yet.
-template <class Visit>
-void for_each_live_node(const Model& model, Visit visit) {
-  for (size_t id = 0; id < model.all_nodes().size(); ++id) {
-    if (const Node& node = model.all_nodes()[id]; node.graph && node.uses) visit(node);
-  }
-}
-
 // By their origins, the nodes whose numbers reach one of the `open` values without passing a barrier.
 std::vector<bool> nodes_before(const Model& model, std::vector<const Value*> open, NodeTest is_barrier) {
   if (open.empty()) return {};

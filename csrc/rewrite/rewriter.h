@@ -3,13 +3,11 @@
 // A rule sees a const node and a Rewriter. It looks at what comes before the node, drafts new nodes, and answers with
 // the value that may stand for the node's first output. Nothing changes until then: the driver asks `approve`, and
 // makes all the edits or none. So a rule need only keep the answers. It cannot make a node that is illegal, add nodes,
-// move work into a loop, tip a Floor or a comparison, break the layout of an idiom, or tell a loader what must stay
-// hidden.
+// change a type or a shape, bring in what the profile rejects, move work into a loop, tip a Floor or a comparison, or
+// break the layout of an idiom.
 //
 // Whatever a rule cannot work with throws Declined, which leaves the node as it is.
 #pragma once
-
-#include <set>
 
 #include "ir/copier.h"
 #include "rewrite/duplicates.h"
@@ -25,8 +23,10 @@ enum RuleTrait : unsigned {
   kBeforeAnalysis = 1 << 0,  // sees the node before its bodies are walked
   kOnAnyNode = 1 << 1,       // also on calls, and on nodes that the analysis could not see through
   kOnConstants = 1 << 2,     // also on nodes that folding is about to remove
-  kTellsNothing = 1 << 3,    // a loader infers the same shapes afterwards, so it may edit hidden nodes
-  kLowers = 1 << 4,          // sees only forbidden operators, and may add nodes
+  kLowers = 1 << 3,          // sees only nodes that the profile rejects, and may add nodes
+  kMends = 1 << 4,           // sees only nodes that trouble a loader, and may add nodes
+  kRestates = 1 << 5,        // says a node in the form of another opset, and may add nodes
+  kEverywhere = 1 << 6,      // also on nodes that would fail or keep a name, and in the bodies of unknown operators
 };
 
 struct RewriteRule {
@@ -48,7 +48,7 @@ struct InScope {
   Duplicates duplicates;
   LastDigits last_digits;
   SideTable<Node, bool> passed = {};
-  std::set<const Graph*> mapped_graphs = {};  // those within a SequenceMap, at any depth
+  std::vector<const Node*> owners = {};  // whose bodies the walk is in, the outermost first
 };
 
 // The edits that one rule asks for.
@@ -74,6 +74,10 @@ class Rewriter {
   // The tensor that the file spells out for a value. This alone also holds for what comes after the node.
   TensorPtr literal(const Value* value) const;
   Op op(const Node& node) const { return session_.analysis.op(node); }
+  const Obstacle& obstacle(const Node& node) const { return session_.analysis.obstacle(node); }
+  bool must_fail(const Graph& body) const { return session_.analysis.must_fail(body); }
+  const Model& model() const { return session_.model; }
+  const Function* function() const { return session_.analysis.function(); }  // that the node is in, or null
   bool will_fold(const Node& node) const { return session_.storage.will_fold(node); }
   int64_t opset() const { return session_.analysis.opset(); }
   Runtime& runtime() const { return session_.runtime; }
@@ -83,7 +87,7 @@ class Rewriter {
   bool is_pure(const Node& node) const {
     return !session_.analysis.obstacle(node) && scope_.duplicates.can_merge(node);
   }
-  bool forbids_any(std::string_view op_types) const { return session_.lowering.forbids_any(op_types); }
+  bool forbids_any(std::string_view op_types) const { return session_.profile.forbids_any(op_types); }
   // Whether the opset has the operator, runtimes run it on that type, and it is not forbidden. If only the opset is too
   // old, that is kept for the explanations.
   bool can_fuse_into(std::string_view op_type, ElemType type);
@@ -91,7 +95,7 @@ class Rewriter {
 
   // The node whose first output is `value`, to look through it. It may be in any scope. No type means any.
   const Node* peek(const Value* value, std::string_view op_type = {});
-  // The same, to take over its work. It is in this graph and not protected, and the rule accounts for all `reads` of
+  // The same, to take over its work. It is in this graph, and the rule accounts for all `reads` of
   // it.
   const Node* absorb(const Value* value, std::string_view op_type = {}, int64_t reads = 1);
   // The same for any node of this graph, also a later one. The rule accounts for all its readers.
@@ -114,13 +118,23 @@ class Rewriter {
   void emit_copy(Copier& copier, const Node& node);
   void emit_copy(Copier& copier, const Value& initializer);
   const Graph& copy_body(Copier& copier, const Graph& body, const BodyParts& kept);
+  // A new branch for an If, with copies of the nodes of `like` or with none. `finish` drafts into it: it gets the
+  // copied results, and answers with the new ones.
+  using Values = std::vector<const Value*>;
+  const Graph& emit_branch(const Graph& like, bool copies_nodes, const std::function<Values(Values)>& finish);
+  // Drafts the body of the function that the node calls, and answers with its results.
+  std::vector<const Value*> emit_callee();
   // Drafts the function by which ONNX defines the node, and answers with its results.
   std::vector<const Value*> emit_definition();
 
   // Replaces each output of the node that is read, and gives the rule its answer.
   const Value* replace_outputs(const std::vector<const Value*>& results);
+  // The same, also for those that are not read, which then keep their names.
+  const Value* replace_all_outputs(const std::vector<const Value*>& results);
   // Also replaces another output of the node, or an output of another node of this graph.
   void replace(const Value* old, const Value* replacement);
+  // For a node whose form is the same at the new opset.
+  void keep_form() { session_.editor.end_older_opset(node_, session_.analysis.opsets()); }
   // Puts the nodes of one of the node's branches in its place, and answers with the first result.
   const Value* inline_branch(const Graph& branch);
   // Runs `draft`. With `is_free`, its nodes are left out of the cost: other layers will use them too, or they only keep
@@ -139,16 +153,18 @@ class Rewriter {
   std::optional<Proposal> approve(const Value* result);
 
  private:
+  static inline const Value kAlreadyReplaced{};
+
   const Node& draft(NewNode contents);
   void add_draft(const Node& draft);
   void check_runs(const Node& draft) const;
-  void check_may_copy(const Node& node);
+  void spend_on_copy(const Node& node);
   void spend_on_lowering();
-  void check_brings_in_nothing_forbidden() const;
+  void check_profile_accepts() const;
   bool can_become_output(const Value& value) const;
   void give_outputs_their_own_nodes();
   void drop_unused_drafts();
-  void check_tells_nothing() const;
+  void check_keeps_types() const;
   void check_keeps_order() const;
   void check_tips_no_step() const;
   void check_shares_no_quantized_weight() const;
@@ -158,6 +174,7 @@ class Rewriter {
   InScope& scope_;
   const RewriteRule& rule_;
   const Node& node_;
+  const Graph* graph_;  // that drafts go into
   std::vector<const Node*> seen_, absorbed_, brought_in_;
   Proposal proposal_;
 };

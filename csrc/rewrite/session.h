@@ -4,9 +4,9 @@
 #include <bitset>
 
 #include "ir/editor.h"
-#include "loaders/protection.h"
-#include "rewrite/lowering.h"
+#include "rewrite/definitions.h"
 #include "storage/storage.h"
+#include "target/profile.h"
 
 namespace ofn {
 
@@ -20,12 +20,13 @@ enum class Pass {
   kDeduplicate,
   kFuseWeights,
   kFuseOperators,
-  kLower
+  kLower,
+  kMend,
 };
-// Users choose the last by saying what to lower.
+// Users choose neither of the last two: one follows from the profile, and the other comes with any edit.
 constexpr std::string_view kPassNames[] = {"constant_fold", "fold_shapes", "fold_if",      "infer_types",
                                            "simplify",      "deduplicate", "fuse_weights", "fuse_operators"};
-using Passes = std::bitset<std::size(kPassNames) + 1>;
+using Passes = std::bitset<std::size(kPassNames) + 2>;
 
 // The pass that would store this constant.
 inline Pass folding_pass(const Facts& facts) { return facts.from_shapes ? Pass::kFoldShapes : Pass::kConstantFold; }
@@ -40,11 +41,10 @@ struct Session {
   Editor editor;
   Analysis analysis;
   Storage storage;
-  const Lowering& lowering;
+  const Profile& profile;
   Definitions* definitions = nullptr;
   int64_t lowered_nodes = 0;  // drafted, whether they were kept or not
   bool was_lowered = false;
-  Protection protection = {};
   RuleCounts applied = {};
   SideTable<Node, const char*> not_lowered = {};  // the first reason that a lowering gave
   SideTable<Node, int64_t> needed_opset = {};     // for the idiom that ends in the node to be fused

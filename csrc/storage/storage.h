@@ -30,24 +30,28 @@ class Storage {
   explicit Storage(int64_t most_growth) : growth(most_growth) {}
 
   // Each walk says anew whether constants may take a node's place.
-  void set_foldable(const Node& node, bool foldable) {
+  // One that `must_go` is folded whatever that costs.
+  void set_foldable(const Node& node, bool foldable, bool must_go) {
     notes_[node].foldable = foldable;
+    notes_[node].must_go = must_go;
     notes_[node].refusal = Refusal::kNone;
   }
   bool is_foldable(const Node& node) const { return notes_.at(node).foldable; }
+  bool must_go(const Node& node) const { return notes_.at(node).must_go; }
   // As far as is known: no earlier plan has refused it.
   bool will_fold(const Node& node) const { return is_foldable(node) && !was_refused(node); }
   bool was_refused(const Node& node) const { return notes_.at(node).was_refused; }
 
   Refusal refusal(const Node& node) const { return notes_.at(node).refusal; }
-  void refuse(const Node& node, Refusal why) { notes_[node] = {true, true, why}; }
+  void refuse(const Node& node, Refusal why) { notes_[node] = {true, true, must_go(node), why}; }
 
   GrowthBudget growth;
   int64_t refused_bytes = 0;  // the growth that the last plan wanted beyond the budget
+  int64_t forced_bytes = 0;   // the growth beyond the budget by nodes that had to go
 
  private:
   struct Note {
-    bool foldable = false, was_refused = false;
+    bool foldable = false, was_refused = false, must_go = false;
     Refusal refusal = Refusal::kNone;
   };
 

@@ -179,14 +179,17 @@ class Planner {
     int64_t work = 0;
     for (const Value* value : offer.values) work = capped_add(work, constant(value) ? constant(value)->work() : 0);
     using enum Storage::Refusal;
-    const bool may_fit = cost < kNever && storage_.growth.covers(cost - offer.most_credit);
+    const bool must_go = offer.values.size() == 1 && storage_.must_go(*offer.values[0]->producer);
+    const bool may_fit = cost < kNever && (must_go || storage_.growth.covers(cost - offer.most_credit));
     const int64_t credit = may_fit ? release(offer.values) : offer.most_credit;
-    const Storage::Refusal refusal = cost >= kNever                           ? kNotATensor
-                                     : !storage_.growth.covers(cost - credit) ? kTooLarge
-                                     : !analysis_.runtime.has_work_for(work)  ? kTooMuchWork
-                                                                              : kNone;
+    const bool is_covered = storage_.growth.covers(cost - credit);
+    const Storage::Refusal refusal = cost >= kNever                          ? kNotATensor
+                                     : !is_covered && !must_go               ? kTooLarge
+                                     : !analysis_.runtime.has_work_for(work) ? kTooMuchWork
+                                                                             : kNone;
     if (refusal == kNone) {
-      storage_.growth.spend(cost - credit);
+      if (is_covered) storage_.growth.spend(cost - credit);
+      if (!is_covered) storage_.forced_bytes += cost - credit;
       analysis_.runtime.charge(work);
       journal_.clear();
       chosen_.insert(chosen_.end(), offer.values.begin(), offer.values.end());

@@ -8,9 +8,9 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 
+from onnxfold_native._text.words import printable, size
 from onnxfold_native.bench.measure import Measurement, installed_tools, measure
 from onnxfold_native.cli.display import table
-from onnxfold_native.text import printable, size
 
 
 def format_measurements(title: str, measured: Mapping[str, Measurement]) -> str:

@@ -13,8 +13,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import onnxfold_native as ofn
+from onnxfold_native._job.settings import Settings
 from onnxfold_native.bench import worker
-from onnxfold_native.options import Options, Settings
+from onnxfold_native.options import Options
 
 # onnxsim would otherwise also check its result, which no other tool's time includes.
 ENVIRONMENT = {"ONNXSIM_CERTIFY": "0"}
@@ -93,7 +94,7 @@ def _count_nodes(path: str) -> int | None:
 
 
 def _compare(source: str, target: str, checks: Options) -> str:
-    from onnxfold_native.verify import compare_models
+    from onnxfold_native._verify.check import compare_models
 
     try:
         return "agree" if all(one.agrees for one in compare_models(source, target, Settings(checks))) else "differ"

@@ -13,6 +13,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from typing import Any
 
+from onnxfold_native._job.files import spelling
+from onnxfold_native._job.settings import Settings
+from onnxfold_native._text.words import printable
 from onnxfold_native.api import fold_file
 from onnxfold_native.batch import Result, fold_many
 from onnxfold_native.cli import display, peers
@@ -21,9 +24,6 @@ from onnxfold_native.cli.discovery import find_pairs
 from onnxfold_native.cli.report_file import ReportFile
 from onnxfold_native.description import inspect
 from onnxfold_native.errors import FoldError, OptionError, bad_option
-from onnxfold_native.files import spelling
-from onnxfold_native.options import Settings
-from onnxfold_native.text import printable
 
 
 class _Stopped(KeyboardInterrupt):

@@ -11,9 +11,9 @@ from concurrent.futures import Executor, Future, InvalidStateError
 from contextlib import contextmanager, suppress
 from typing import Any
 
+from onnxfold_native._text.words import printable
 from onnxfold_native.batch import Result
 from onnxfold_native.errors import FoldError, bad_option
-from onnxfold_native.text import printable
 
 _SECONDS_BETWEEN_LOOKS = 0.5
 _SECONDS_OF_SILENCE = 30  # after which a scheduler counts as lost

@@ -6,8 +6,8 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from onnxfold_native._text.words import listing, printable, shape_in_words, size
 from onnxfold_native.report import Report
-from onnxfold_native.text import listing, printable, shape_in_words, size
 
 _MOST_ROWS = 12
 

@@ -10,11 +10,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from importlib.resources import files
 
 from onnxfold_native import __version__, _core
+from onnxfold_native._text.words import printable, size
 from onnxfold_native.batch import Result
 from onnxfold_native.cli import display
 from onnxfold_native.errors import FoldError
 from onnxfold_native.report import Report
-from onnxfold_native.text import printable, size
 
 _MOST_BARS = 60
 _COLUMNS = ("Model", "Status", "Nodes before", "Nodes after", "Size before", "Size after", "Seconds", "Error")

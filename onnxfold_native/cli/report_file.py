@@ -5,7 +5,9 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Sequence
 
-from onnxfold_native import _core, files, text_formats
+from onnxfold_native import _core
+from onnxfold_native._job import files
+from onnxfold_native._text import formats
 from onnxfold_native.errors import FoldError, bad_option, failures_of
 
 
@@ -72,10 +74,10 @@ class ReportFile:
 
 
 def _is_text_model(path: str) -> bool:
-    if not text_formats.is_text(path):
+    if not formats.is_text(path):
         return False
     try:
         with open(path, "rb") as file:
-            return bool(text_formats.parse(file.read(), path))
+            return bool(formats.parse(file.read(), path))
     except FoldError:
         return False

@@ -16,7 +16,7 @@ import os
 import threading
 from typing import Any
 
-from onnxfold_native.text import printable
+from onnxfold_native._text.words import printable
 
 _found: dict[str, int | str] = {}
 _engines: list[Any] = []  # they own the code

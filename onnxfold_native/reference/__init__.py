@@ -1,7 +1,7 @@
 """The algorithm in plain Python: a readable statement of it, a second opinion in tests, and a baseline for speed.
 
-It has `constant_fold`, `fold_shapes` for static dimensions, `fold_if` and `infer_types`. It shares no logic with the
-core, and leaves functions as they are.
+It has `constant_fold`, `fold_shapes` for static dimensions, `fold_if` and `infer_types`. It shares none of that with
+the core, and leaves functions as they are.
 """
 
 from __future__ import annotations
@@ -9,7 +9,11 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from onnxfold_native.options import Settings
+from onnxfold_native import _core
+from onnxfold_native._job.job import serialized
+from onnxfold_native._job.settings import Settings
+from onnxfold_native.errors import failures_of
+from onnxfold_native.options import KERNEL_THRESHOLD
 
 if TYPE_CHECKING:
     import onnx
@@ -29,14 +33,20 @@ def fold(
 
     settings = Settings({"passes": passes, "skip": skip, "max_growth": max_growth})
     chosen = set(settings.passes) & set(PASSES)
-    # An edit to a branch or a body may show a loader what must stay hidden, so the second try makes none.
-    for edits_bodies in (True, False):
-        result = type(model)()
-        result.CopyFrom(model)
-        if not chosen or model.training_info:
-            break
-        walk = Walk(result, chosen, settings.max_growth, edits_bodies)
-        walk.run()
-        if not walk.has_hidden:
-            break
-    return result
+    result = type(model)()
+    result.CopyFrom(model)
+    if not chosen or model.training_info:
+        return result
+    walk = Walk(result, chosen, settings.max_growth)
+    walk.run()
+    return _mended(result) if walk.met_a_doubtful_node or result.functions else result
+
+
+def _mended(model: onnx.ModelProto) -> onnx.ModelProto:
+    """With the nodes restated that a loader would refuse, now that it sees their shapes."""
+    options = Settings({}).for_core([])
+    options.mends = True
+    with failures_of(None, None):
+        return type(model).FromString(
+            bytes(_core.Job(serialized(model), None, None, options, 1, KERNEL_THRESHOLD, None).serialize())
+        )

@@ -75,12 +75,3 @@ def keep_only(field: Any, names: set[str]) -> None:
     for index in reversed(range(len(field))):
         if field[index].name not in names:
             del field[index]
-
-
-def following(nodes: list[onnx.NodeProto], names: set[str]) -> set[str]:
-    """`names`, and what is computed from them."""
-    found = set(names)
-    for node in nodes:
-        if not found.isdisjoint(reads(node)):
-            found.update(node.output)
-    return found

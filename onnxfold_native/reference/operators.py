@@ -23,7 +23,7 @@ _LARGEST_ARGUMENT = 1024
 
 
 class WouldFail(Exception):
-    """The node cannot run, or is given another shape than it computes. A loader that saw so might refuse the model."""
+    """The node cannot run, or is given another shape than it computes."""
 
 
 def derive(node: onnx.NodeProto, inputs: dict[str, Fact], opset: int) -> list[Fact]:
@@ -42,7 +42,7 @@ def derive(node: onnx.NodeProto, inputs: dict[str, Fact], opset: int) -> list[Fa
     ):
         return [Fact()]  # ONNX's inference ignores a negative axis here
     typed = _infer(node, inputs, opset)
-    if _is_disputed(node, inputs):
+    if _is_misread(node, inputs):
         raise WouldFail
     if node.op_type in ("Concat", "ConcatFromSequence") and not any(map(_is_never_empty, inputs.values())):
         typed = [Fact(rank_only(fact.type)) for fact in typed]  # a runtime ignores the sizes of an empty input
@@ -86,7 +86,7 @@ def _is_never_empty(fact: Fact) -> bool:
     return fact.shape is not None and all(fact.shape)
 
 
-def _is_disputed(node: onnx.NodeProto, inputs: dict[str, Fact]) -> bool:
+def _is_misread(node: onnx.NodeProto, inputs: dict[str, Fact]) -> bool:
     """Whether ONNX Runtime may compute other sizes than ONNX infers."""
     given = {one.name for one in node.attribute if one.i or any(one.ints) or one.s.startswith(b"SAME")}
     if node.op_type.endswith(("Pool", "ConvTranspose")):

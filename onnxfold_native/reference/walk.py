@@ -17,13 +17,11 @@ _MOST_GUESSES = 70
 
 
 class Walk:
-    def __init__(self, model: onnx.ModelProto, passes: set[str], max_growth: int | None, edits_bodies: bool) -> None:
-        self.model, self.passes, self.edits_bodies = model, passes, edits_bodies
-        has_if = any(node.op_type == "If" for function in model.functions for node in function.node)
-        self.guarded_calls = {(function.domain, function.name) for function in model.functions if has_if}
+    def __init__(self, model: onnx.ModelProto, passes: set[str], max_growth: int | None) -> None:
+        self.model, self.passes = model, passes
         self.opset = next((entry.version for entry in model.opset_import if entry.domain in ("", "ai.onnx")), 0)
         self.names = set().union(*map(graphs.defined, graphs.all_graphs(model.graph)))
-        self.has_hidden = False
+        self.met_a_doubtful_node = False
         self.numbers = itertools.count()
         self.budget = model.ByteSize() // 100 + 2**16 if max_growth is None else max_growth
 
@@ -34,31 +32,26 @@ class Walk:
     def walk(
         self, graph: onnx.GraphProto, outer: Scope, inputs: Sequence[onnx.TypeProto], edit: bool
     ) -> list[onnx.TypeProto]:
-        """Returns the types of the outputs. Raises WouldFail, after the edits, if a subgraph's node would."""
+        """Returns the types of the outputs."""
         facts = outer.new_child({info.name: Fact(given) for info, given in zip(graph.input, inputs, strict=True)})
         for tensor in graph.initializer:
             if self.model.ir_version < 4 or tensor.name not in facts.maps[0]:
                 facts[tensor.name] = Fact.of(tensor)
         declared = {info.name: info.type for info in [*graph.value_info, *graph.output]}
-        pending, nodes, foldable, failing = deque(graphs.in_order(graph)), [], set[str](), set[str]()
+        pending, nodes, foldable = deque(graphs.in_order(graph)), [], set[str]()
         while pending:
             node = pending.popleft()
             known = {name: facts.get(name) or Fact() for name in node.input if name}
-            if edit and self.edits_bodies and (branch := self.live_branch(node, known)):
+            if edit and (branch := self.live_branch(node, known)):
                 pending.extendleft(reversed(self.inlined(node, branch)))
                 continue
             try:
-                if graph is not self.model.graph and node.op_type == "Squeeze" and not known[node.input[0]].bytes:
-                    raise WouldFail  # an If guards it, and a loader may know its shape better than we do
-                if (node.domain, node.op_type) in self.guarded_calls:
-                    raise WouldFail  # the same may be true inside a function, which we do not enter
                 results = (
                     self.control_flow(node, facts, edit) if graphs.subgraphs(node) else derive(node, known, self.opset)
                 )
             except WouldFail:
                 results = [Fact() for _ in node.output]
-                failing.update(node.output)
-                self.has_hidden |= edit
+                self.met_a_doubtful_node = True
             for name, fact in zip(node.output, results, strict=True):
                 facts[name] = fact if fact.type.WhichOneof("value") else Fact(type_only(declared.get(name, fact.type)))
             if node.op_type != "Constant" and all(fact.constant is not None for fact in results):
@@ -66,11 +59,8 @@ class Walk:
                 foldable.update(node.output if ("constant_fold" if plain else "fold_shapes") in self.passes else ())
             nodes.append(node)
 
-        if edit and (self.edits_bodies or graph is self.model.graph):
-            hidden = graphs.needed(nodes, graphs.following(nodes, failing))[1] if failing else set()
-            self.rebuild(graph, nodes, facts, foldable, hidden)
-        if failing and edit and graph is not self.model.graph:
-            raise WouldFail
+        if edit:
+            self.rebuild(graph, nodes, facts, foldable)
         return [(facts.get(info.name) or Fact()).type for info in graph.output]
 
     def live_branch(self, node: onnx.NodeProto, known: dict[str, Fact]) -> onnx.GraphProto | None:
@@ -101,9 +91,8 @@ class Walk:
 
     def control_flow(self, node: onnx.NodeProto, facts: Scope, edit: bool) -> list[Fact]:
         bodies = graphs.subgraphs(node)
+        self.met_a_doubtful_node = True
         if node.op_type == "If" and not node.domain:
-            if self.opset < 11:
-                raise WouldFail  # these opsets want one shape of both branches, which folding might disprove
             first, second = (self.walk(branch, facts, [], edit) for branch in bodies)
             return [Fact(join(a, b)) for a, b in zip(first, second, strict=True)]
         if node.op_type not in ("Loop", "Scan") or node.domain or self.opset < 9:
@@ -112,9 +101,6 @@ class Walk:
         settings = {one.name: list(one.ints) or one.i for one in node.attribute}
         given = [(facts.get(name) or Fact()).type for name in node.input]
         is_loop, scanned = node.op_type == "Loop", int(settings.get("num_scan_inputs", 0))  # type: ignore[arg-type]
-
-        if is_loop and len(node.output) > len(given) - 2 and not self.surely_starts(node, facts):
-            raise WouldFail  # the scan outputs of a Loop that never runs have the shapes that a loader infers
 
         def axes(name: str) -> Sequence[int]:
             return listed if isinstance(listed := settings.get(name), list) else [0] * (len(given) + len(node.output))
@@ -135,6 +121,8 @@ class Walk:
             return [Fact() for _ in node.output]
         results = self.walk(bodies[0], facts, counters + carried + slices, edit)[is_loop + len(carried) :]
         stacked = [with_axis(step, axis, True) for step, axis in zip(results, axes("scan_output_axes"), strict=False)]
+        if is_loop and not self.surely_starts(node, facts):  # without a turn, a runtime guesses their sizes
+            stacked = [type_only(one) for one in stacked]
         return [Fact(join(one, one)) for one in carried + stacked]
 
     @staticmethod
@@ -142,13 +130,10 @@ class Walk:
         given = [facts.get(name) or Fact() for name in loop.input[:2] if name]
         return all(fact.constant is not None and (fact.array > 0).all() for fact in given)
 
-    def rebuild(
-        self, graph: onnx.GraphProto, nodes: list[onnx.NodeProto], facts: Scope, foldable: set[str], protected: set[str]
-    ) -> None:
-        """`protected` values lead to a failing node, so a loader must learn nothing new of them."""
+    def rebuild(self, graph: onnx.GraphProto, nodes: list[onnx.NodeProto], facts: Scope, foldable: set[str]) -> None:
         outputs = [info.name for info in graph.output]
         nodes = graphs.needed(nodes, outputs)[0]
-        chosen, self.budget = storage.choose(graph, nodes, foldable - protected, facts, self.budget)
+        chosen, self.budget = storage.choose(graph, nodes, foldable, facts, self.budget)
         nodes, read = graphs.needed(nodes, outputs, chosen)
         computed = {name for node in nodes for name in node.output}
         tensors = [
@@ -173,18 +158,13 @@ class Walk:
         graphs.keep_only(graph.initializer, read | inputs)
         graphs.keep_only(graph.value_info, computed)
         if "infer_types" in self.passes:
-            self.annotate(graph, facts, protected)
+            self.annotate(graph, facts)
 
-    def annotate(self, graph: onnx.GraphProto, facts: Scope, protected: set[str]) -> None:
+    def annotate(self, graph: onnx.GraphProto, facts: Scope) -> None:
         infos = {info.name: info for info in [*graph.value_info, *graph.output]}
         for node in graph.node:
             for name in node.output:
-                if (
-                    name
-                    and name not in protected
-                    and facts[name].type.WhichOneof("value")
-                    and (name in infos or graphs.subgraphs(node))
-                ):
+                if name and facts[name].type.WhichOneof("value") and (name in infos or graphs.subgraphs(node)):
                     _refine((infos.get(name) or graph.value_info.add(name=name)).type, facts[name].type)
 
 

@@ -5,8 +5,8 @@
 
 #include "passes/fuse/attention_mask.h"
 #include "passes/fuse/attention_operands.h"
-#include "passes/fuse/spreading.h"
-#include "passes/layout_nodes.h"
+#include "passes/fuse/equal_sizes.h"
+#include "rewrite/emit/layout_nodes.h"
 
 namespace ofn {
 namespace {
@@ -45,7 +45,7 @@ class Attention {
         values_(operand_behind(spelling, values, false, false)) {
     const auto keys = ungrouped(spelling, keys_), grouped_values = keys ? ungrouped(spelling, values_) : std::nullopt;
     if (grouped_values && keys->repeats == grouped_values->repeats &&
-        keys->spread[kHeads] == grouped_values->spread[kHeads]) {
+        keys->full_shape[kHeads] == grouped_values->full_shape[kHeads]) {
       keys_ = *keys;
       values_ = *grouped_values;
     }
@@ -73,9 +73,9 @@ class Attention {
       const Shape& shape = operand->shape;
       const Partners partners = partners_of(*operand);
       const Value*& input = inputs[index++];
-      input = is_packed ? emit_spread(rewriter_, input, {shape[kBatch], shape[kPositions], 1},
-                                      {partners[kBatch], partners[kPositions], {}}, tensors_)
-                        : emit_spread(rewriter_, input, shape, partners, tensors_);
+      input = is_packed ? emit_broadcast(rewriter_, input, {shape[kBatch], shape[kPositions], 1},
+                                         {partners[kBatch], partners[kPositions], {}}, tensors_)
+                        : emit_broadcast(rewriter_, input, shape, partners, tensors_);
     }
     if (mask.bias) inputs.push_back(emit_in_working_type(mask.bias));
 
@@ -121,8 +121,8 @@ class Attention {
 
   void find_partners() {
     for (const Operand* operand : {&queries_, &keys_, &values_}) {
-      batches_.push_back(operand->spread[kBatch]);
-      heads_.push_back(operand->spread[kHeads] * operand->repeats);
+      batches_.push_back(operand->full_shape[kBatch]);
+      heads_.push_back(operand->full_shape[kHeads] * operand->repeats);
     }
     positions_ = {queries_.shape[kPositions]};
     for (const Value* operand : weighting_.operands()) {
@@ -136,16 +136,16 @@ class Attention {
   Partners partners_of(const Operand& operand) const {
     if (&operand == &queries_) return {batches_, heads_, positions_, {}};
     return {batches_,
-            {keys_.spread[kHeads], values_.spread[kHeads]},
-            {keys_.spread[kPositions], values_.spread[kPositions]},
-            {operand.spread[kHeadSize]}};
+            {keys_.full_shape[kHeads], values_.full_shape[kHeads]},
+            {keys_.full_shape[kPositions], values_.full_shape[kPositions]},
+            {operand.full_shape[kHeadSize]}};
   }
 
   bool can_pack(const Operand& operand) const {
     const Shape head{operand.shape[kHeads], operand.shape[kHeadSize]};
     const auto is_no_more = [&](Dim heads) { return broadcast(head[0], heads) == head[0]; };
     return operand.order == kHeadsAfterPositions && static_shape(head) && is_never_empty(&head) &&
-           head[1] == operand.spread[kHeadSize] && std::ranges::all_of(partners_of(operand)[kHeads], is_no_more);
+           head[1] == operand.full_shape[kHeadSize] && std::ranges::all_of(partners_of(operand)[kHeads], is_no_more);
   }
 
   // As [batch, positions, heads times their size].
@@ -163,13 +163,13 @@ class Attention {
     if (weighting_.masking.empty()) return {};
     return rewriter_.at_no_cost(is_shared(rewriter_, weighting_.operands().back()), [&] {
       const Shape key_counts = partners_of(keys_)[kPositions];
-      Mask mask = emit_mask(spelling_, weighting_, queries_.shape[kPositions], values_.spread[kPositions]);
+      Mask mask = emit_mask(spelling_, weighting_, queries_.shape[kPositions], values_.full_shape[kPositions]);
       if (!mask.bias) return mask;
       const Shape given = *rewriter_.shape(mask.bias);
       const Shape shape = given.size() <= 2 ? of_rank(given, 2) : in_four_axes(given);
       Partners partners(shape.size() - 2);
       partners.insert(partners.end(), {positions_, key_counts});
-      mask.bias = emit_spread(rewriter_, emit_reshape(rewriter_, mask.bias, shape, {}), shape, partners, tensors_);
+      mask.bias = emit_broadcast(rewriter_, emit_reshape(rewriter_, mask.bias, shape, {}), shape, partners, tensors_);
       return mask;
     });
   }

@@ -1,7 +1,7 @@
 #include "passes/fuse/attention_operands.h"
 
 #include "ops/layout.h"
-#include "passes/fuse/spreading.h"
+#include "passes/fuse/equal_sizes.h"
 
 namespace ofn {
 namespace {
@@ -40,7 +40,7 @@ Operand operand_behind(Spelling& spelling, const Value* value, bool is_turned, b
   }
   for (const int64_t axis : found.order) found.shape.push_back((*rewriter.shape(found.source))[axis]);
   if (rank == 3) found.shape.insert(found.shape.begin() + kHeads, 1);
-  found.spread = found.shape;
+  found.full_shape = found.shape;
   return found;
 }
 
@@ -61,7 +61,7 @@ std::optional<Operand> ungrouped(Spelling& spelling, const Operand& operand) {
   Operand found = operand_behind(spelling, widening->input(0), false, false);
   for (const size_t axis : {kBatch, kHeads, kPositions, kHeadSize}) {
     if (unrepeated[axis] != found.shape[axis])
-      found.spread[axis] = axis == kHeads ? unrepeated[axis] : operand.shape[axis];
+      found.full_shape[axis] = axis == kHeads ? unrepeated[axis] : operand.shape[axis];
   }
   found.scale = operand.scale;
   found.repeats = repeats;
@@ -85,7 +85,7 @@ void refine_by_new_positions(Rewriter& rewriter, Operand& operand, const Shape& 
     if (!prove_less(0, added[axis]) && !includes(queries[axis], added[axis])) return;
   }
   for (const size_t axis : {kBatch, kHeads, kHeadSize}) {
-    if (operand.spread[axis] == operand.shape[axis]) operand.spread[axis] = added[axis];
+    if (operand.full_shape[axis] == operand.shape[axis]) operand.full_shape[axis] = added[axis];
     operand.shape[axis] = added[axis];
   }
 }

@@ -10,9 +10,9 @@ enum OperandAxis : size_t { kBatch, kHeads, kPositions, kHeadSize };
 
 struct Operand {
   const Value* source;
-  Ints order;    // the Transpose of the source that has the axes in the order above
-  Shape shape;   // of the source, in that order
-  Shape spread;  // what repeating the heads broadcast that to
+  Ints order;        // the Transpose of the source that has the axes in the order above
+  Shape shape;       // of the source, in that order
+  Shape full_shape;  // what repeating the heads broadcast that to
   double scale = 1;
   int64_t repeats = 1;  // of each head
 };

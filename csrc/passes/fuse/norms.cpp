@@ -1,8 +1,8 @@
 // A norm is fused in steps, each of which leaves fewer nodes: first its statistics, with a scale of ones, and then the
 // scale, the bias and the Reshapes around it.
 #include "passes/fuse/statistics.h"
-#include "passes/layout_nodes.h"
 #include "passes/simplify/simplify.h"
+#include "rewrite/emit/layout_nodes.h"
 
 namespace ofn {
 namespace {

@@ -1,13 +1,13 @@
 // Pairs of a head's numbers, each turned by an angle of its position, become a RotaryEmbedding.
 #include "ops/layout.h"
+#include "passes/fuse/equal_sizes.h"
 #include "passes/fuse/spelling.h"
-#include "passes/fuse/spreading.h"
-#include "passes/layout_nodes.h"
+#include "rewrite/emit/layout_nodes.h"
 
 namespace ofn {
 namespace {
 
-constexpr int kDeepest = 8;
+constexpr int kDeepestTable = 8;
 
 struct Rotation {
   const Value *x, *cosines, *sines;
@@ -64,7 +64,7 @@ std::optional<Half> halves(Rewriter& rewriter, const Value* first, const Value* 
 bool is_doubled(Spelling& spelling, const Value* table, int depth = 0) {
   Rewriter& rewriter = spelling.rewriter;
   const auto count = half_of_last_size(rewriter, table);
-  if (!count || depth > kDeepest) return false;
+  if (!count || depth > kDeepestTable) return false;
   if (const TensorPtr& tensor = rewriter.constant(table)) {
     rewriter.runtime().charge(tensor->bytes());
     const Lease lease = tensor->read();
@@ -169,12 +169,12 @@ const Value* fuse_rotary_embedding(Rewriter& rewriter, const Node& node) {
   for (size_t index = 0; index < 2; ++index) {
     inputs.push_back(rewriter.at_no_cost(is_shared(rewriter, tensors[index + 1]), [&] {
       const Value* table = emit_table(rewriter, tensors[index + 1], tables[index], heads, half);
-      return emit_spread(rewriter, table, {tables[index][0], tables[index][positions], half}, {batches, lengths, {}},
-                         tensors);
+      return emit_broadcast(rewriter, table, {tables[index][0], tables[index][positions], half}, {batches, lengths, {}},
+                            tensors);
     }));
   }
-  inputs[0] = emit_spread(rewriter, emit_transpose(rewriter, found->x, order), {x[0], x[heads], x[positions], x[3]},
-                          {batches, {}, lengths, {}}, tensors);
+  inputs[0] = emit_broadcast(rewriter, emit_transpose(rewriter, found->x, order), {x[0], x[heads], x[positions], x[3]},
+                             {batches, {}, lengths, {}}, tensors);
   const Attributes attributes = found->interleaved ? Attributes{Attribute::of_int("interleaved", 1)} : Attributes{};
   const Value* result =
       emit_transpose(rewriter, rewriter.emit("RotaryEmbedding", std::move(inputs), attributes), order);

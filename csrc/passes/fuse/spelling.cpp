@@ -5,7 +5,7 @@
 namespace ofn {
 namespace {
 
-constexpr int kDeepest = 6;
+constexpr int kDeepestFormula = 6;
 constexpr size_t kLargestIdiom = 32;
 // Larger numbers are there to overflow or to flush a value on purpose.
 constexpr double kLargestFactor = 0x1p20;
@@ -87,7 +87,7 @@ std::optional<Line> Spelling::step_of(const Node& node) {
 
 Line Spelling::follow(const Value* value, std::string_view op_types) {
   Line line{value};
-  for (int depth = 0; depth < kDeepest; ++depth) {
+  for (int depth = 0; depth < kDeepestFormula; ++depth) {
     const Node* node = absorb_any(rewriter, line.data, op_types);
     const auto step = node ? step_of(*node) : std::nullopt;
     if (!step || !is_moderate(line.slope * step->slope)) break;
@@ -109,7 +109,7 @@ void Spelling::gather(const Node& node, Product& product, int depth) {
 
 void Spelling::gather(const Value* value, Product& product, int depth) {
   decline_unless(value, "an input is missing");
-  const Node* node = depth < kDeepest ? absorb_any(rewriter, value, "Div Mul") : nullptr;
+  const Node* node = depth < kDeepestFormula ? absorb_any(rewriter, value, "Div Mul") : nullptr;
   if (node) return gather(*node, product, depth);
   product.parts.push_back(value);
 }
@@ -129,7 +129,7 @@ Product Spelling::product(const Value* value) {
 std::optional<Polynomial> Spelling::polynomial(const Value* value, const Value* x, int depth) {
   if (value == x) return Polynomial{0, 1};
   if (const auto constant = number(value)) return Polynomial{*constant};
-  const Node* node = depth < kDeepest ? absorb_any(rewriter, value, "Add Div Mul Pow Sub Sum") : nullptr;
+  const Node* node = depth < kDeepestFormula ? absorb_any(rewriter, value, "Add Div Mul Pow Sub Sum") : nullptr;
   if (!node || node->inputs.size() != 2) return std::nullopt;
   auto a = polynomial(node->input(0), x, depth + 1);
   const auto b = a ? polynomial(node->input(1), x, depth + 1) : std::nullopt;

@@ -3,7 +3,7 @@
 // Labels beyond a MatMul's rows and columns become axes of its batch, so that no size need be known.
 #include "ops/einsum.h"
 
-#include "passes/layout_nodes.h"
+#include "rewrite/emit/layout_nodes.h"
 
 namespace ofn {
 namespace {
@@ -25,9 +25,9 @@ int64_t take_last(Ints& labels, int64_t fallback) {
   return last;
 }
 
-class Operand {
+class Labelled {
  public:
-  Operand(Rewriter& rewriter, const Value* tensor, Ints names)
+  Labelled(Rewriter& rewriter, const Value* tensor, Ints names)
       : value(tensor), labels(std::move(names)), rewriter_(&rewriter) {
     for (const int64_t label : labels) decline_unless(std::ranges::count(labels, label) == 1, "it takes a diagonal");
   }
@@ -64,7 +64,7 @@ class Operand {
   }
 
   // Einsum broadcasts any label, and MatMul not the one that it sums.
-  void broadcast_to(const Operand& other, int64_t label) {
+  void broadcast_to(const Labelled& other, int64_t label) {
     if (broadcast(size(label), other.size(label)) == size(label)) return;
     Shape sizes(labels.size() - axis(label), 1);
     sizes[0] = other.size(label);
@@ -87,7 +87,7 @@ class Operand {
   Rewriter* rewriter_;
 };
 
-Operand multiplied(Rewriter& rewriter, Operand a, Operand b, const Ints& needed) {
+Labelled multiplied(Rewriter& rewriter, Labelled a, Labelled b, const Ints& needed) {
   a.sum_all_but(needed + b.labels);
   b.sum_all_but(needed + a.labels);
   Ints batch, rows, columns, summed;
@@ -107,7 +107,7 @@ Operand multiplied(Rewriter& rewriter, Operand a, Operand b, const Ints& needed)
   }
   const int64_t row = take_last(rows, kNoRows), column = take_last(columns, kNoColumns);
   Ints outer = batch + rows + columns;
-  const auto product_over = [&](Operand left, Operand right, const Ints& group) -> const Value* {
+  const auto product_over = [&](Labelled left, Labelled right, const Ints& group) -> const Value* {
     left.arrange(outer + Ints{row} + group, group.size() + 1);
     right.arrange(outer + group + Ints{column}, group.size() + 1);
     if (group.size() == 1) return rewriter.emit("MatMul", {left.value, right.value});
@@ -120,13 +120,13 @@ Operand multiplied(Rewriter& rewriter, Operand a, Operand b, const Ints& needed)
   if (!result) {
     // The other labels are summed afterwards.
     const int64_t inner = take_last(summed, 0);
-    const Operand narrow = a;
+    const Labelled narrow = a;
     a.broadcast_to(b, inner);
     b.broadcast_to(narrow, inner);
     outer = summed + outer;
     result = product_over(a, b, {inner});
   }
-  Operand product(rewriter, result, outer + Ints{row, column});
+  Labelled product(rewriter, result, outer + Ints{row, column});
   product.sum_all_but(needed);
   return product;
 }
@@ -136,7 +136,7 @@ Operand multiplied(Rewriter& rewriter, Operand a, Operand b, const Ints& needed)
 const Value* einsum_by_products(Rewriter& rewriter, const Node& node) {
   const auto equation = Equation::of(rewriter.op(node));
   if (!equation || node.inputs.empty()) return nullptr;
-  Operand result(rewriter, node.input(0), equation->inputs[0]);
+  Labelled result(rewriter, node.input(0), equation->inputs[0]);
   for (size_t next = 1; next < node.inputs.size(); ++next) {
     Ints needed = equation->output;
     for (size_t later = next + 1; later < node.inputs.size(); ++later) needed = needed + equation->inputs[later];

@@ -1,6 +1,6 @@
 // Gather and ScatterND with known indices, as Slice and Concat.
 #include "passes/index_grid.h"
-#include "passes/layout_nodes.h"
+#include "rewrite/emit/layout_nodes.h"
 
 namespace ofn {
 namespace {

@@ -1,11 +1,10 @@
 #pragma once
 
-#include "analysis/analysis.h"
-#include "ir/editor.h"
+#include "rewrite/session.h"
 
 namespace ofn {
 
-// Puts the body of each local function in the place of its calls. Throws an Error that names the cause if it cannot.
-void inline_functions(Editor& editor, Analysis& analysis);
+// Puts each function's body in the place of its calls, and says why where one must stay.
+void inline_functions(Session& session);
 
 }  // namespace ofn

@@ -1,16 +1,16 @@
 // The norms, spelled out. ONNX defines their variance as mean(x x) - mean(x) mean(x), which rounding makes negative on
 // a flat row. Here it is taken from the centred values, as kernels take it.
-#include "passes/layout_nodes.h"
-#include "passes/lower/formula.h"
+#include "rewrite/emit/formula.h"
+#include "rewrite/emit/layout_nodes.h"
 
 namespace ofn {
 namespace {
 
-struct Moments {
+struct Centred {
   Formula mean, centred, variance;
 };
 
-Moments moments_along(Formula x, const Ints& axes) {
+Centred centred_along(Formula x, const Ints& axes) {
   const Formula mean = x.mean(axes), centred = x - mean;
   return {mean, centred, (centred * centred).mean(axes)};
 }
@@ -42,7 +42,7 @@ const Value* spell_out_layer_norm(Rewriter& rewriter, const Node& node) {
   for (int64_t axis = flattens ? -1 : first; axis < 0; ++axis) axes.push_back(axis);
 
   const bool is_centred = node.is("LayerNormalization");
-  const Moments moments = is_centred ? moments_along(x, axes) : Moments{x, x, (x * x).mean(axes)};
+  const Centred moments = is_centred ? centred_along(x, axes) : Centred{x, x, (x * x).mean(axes)};
   const Formula deviation = deviation_of(node, moments.variance);
   Formula y = (moments.centred / deviation).as(rewriter.elem(node.input(1)));
   if (flattens) y = {rewriter, emit_in_shape_of(rewriter, y, input)};
@@ -60,7 +60,7 @@ const Value* spell_out_group_norm(Rewriter& rewriter, const Node& node) {
   };
   const int64_t groups = node.int_or("num_groups", 0);
   decline_unless(groups > 0, "it has no groups");
-  const Moments moments = moments_along(reshaped(input.widened(), {0, groups, -1}), {-1});
+  const Centred moments = centred_along(reshaped(input.widened(), {0, groups, -1}), {-1});
   const Formula normalized = (moments.centred / deviation_of(node, moments.variance)).as(input.type());
   const auto weighted = [&](Formula value, size_t axes_after) {
     Ints column(1 + axes_after, 1);
@@ -77,7 +77,7 @@ const Value* spell_out_group_norm(Rewriter& rewriter, const Node& node) {
 
 const Value* spell_out_mean_variance_norm(Rewriter& rewriter, const Node& node) {
   const Formula input(rewriter, node.input(0));
-  const Moments moments = moments_along(input.widened(), node.ints_or("axes", {0, 2, 3}));
+  const Centred moments = centred_along(input.widened(), node.ints_or("axes", {0, 2, 3}));
   return (moments.centred / (moments.variance.apply("Sqrt") + node.float_or("epsilon", 1e-9f))).as(input.type());
 }
 

@@ -1,5 +1,5 @@
 // Operators whose definition in ONNX overflows, loses digits or differs from what their kernels compute.
-#include "passes/lower/formula.h"
+#include "rewrite/emit/formula.h"
 
 namespace ofn {
 

@@ -2,10 +2,11 @@
 //
 // Each copy is analysed as it is made, so a condition that the body computes from the counter is known in turn.
 #include <bit>
+#include <set>
 
 #include "analysis/control_flow.h"
 #include "ir/hash.h"
-#include "passes/layout_nodes.h"
+#include "rewrite/emit/layout_nodes.h"
 
 namespace ofn {
 namespace {

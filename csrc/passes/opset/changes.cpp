@@ -6,8 +6,6 @@
 namespace ofn {
 namespace {
 
-using enum Attribute::Kind;
-
 const Value* in_the_type_of_the_data(Restatement& step, const Value* number) {
   const ElemType type = step.data().type.elem;
   if (!number || type == ElemType::kFloat) return number;
@@ -18,28 +16,29 @@ const Value* in_the_type_of_the_data(Restatement& step, const Value* number) {
 
 void move_axes(Restatement& step) {
   // An empty attribute meant all axes, and runtimes differ on an empty input.
-  const Attribute* given = step.node.find("axes", kInts);
+  const Attribute* given = step.node.find("axes", Attribute::Kind::kInts);
   if (given && given->reference.empty() && given->ints.empty() && step.form.op_type != "Unsqueeze") {
-    step.take("axes", kInts);
+    step.take("axes", Attribute::Kind::kInts);
   } else {
-    step.set_input(1, step.take_as_value("axes", kInts));
+    step.set_input(1, step.take_as_value("axes", Attribute::Kind::kInts));
   }
 }
 
 void move_bounds_of_slice(Restatement& step) {
   for (size_t input = 1; const std::string_view name : {"starts", "ends", "axes"})
-    step.set_input(input++, step.take_as_value(name, kInts));
+    step.set_input(input++, step.take_as_value(name, Attribute::Kind::kInts));
 }
 
 void move_k(Restatement& step) {
   if (const Attribute* given = step.node.find("k"); given && !given->reference.empty())
-    return step.set_input(1, step.emit("Reshape", {step.take_as_value("k", kInt), step.emit_list({1})}));
+    return step.set_input(1,
+                          step.emit("Reshape", {step.take_as_value("k", Attribute::Kind::kInt), step.emit_list({1})}));
   step.set_input(1, step.emit_list({step.take_int("k", 0)}));
 }
 
 void move_limits(Restatement& step) {
   for (size_t input = 1; const auto& [name, unstated] : {std::pair("min", -FLT_MAX), std::pair("max", FLT_MAX)}) {
-    const Value* limit = step.take_as_value(name, kFloat);
+    const Value* limit = step.take_as_value(name, Attribute::Kind::kFloat);
     // The defaults were the extremes of float32, and are now those of the data's type.
     if (!limit && step.data().type.elem != ElemType::kFloat) limit = step.emit_floats({}, {unstated});
     step.set_input(input++, in_the_type_of_the_data(step, limit));
@@ -47,16 +46,16 @@ void move_limits(Restatement& step) {
 }
 
 void move_pads(Restatement& step) {
-  step.set_input(1, step.take_as_value("pads", kInts));
-  const Attribute* filler = step.node.find("value", kFloat);
-  if (filler && filler->reference.empty() && filler->real == 0) step.take("value", kFloat);
-  step.set_input(2, in_the_type_of_the_data(step, step.take_as_value("value", kFloat)));
+  step.set_input(1, step.take_as_value("pads", Attribute::Kind::kInts));
+  const Attribute* filler = step.node.find("value", Attribute::Kind::kFloat);
+  if (filler && filler->reference.empty() && filler->real == 0) step.take("value", Attribute::Kind::kFloat);
+  step.set_input(2, in_the_type_of_the_data(step, step.take_as_value("value", Attribute::Kind::kFloat)));
 }
 
 void move_split(Restatement& step) {
-  const Attribute* given = step.node.find("split", kInts);
-  if (given && given->reference.empty() && given->ints.empty()) step.take("split", kInts);
-  if (const Value* sizes = step.take_as_value("split", kInts)) step.set_input(1, sizes);
+  const Attribute* given = step.node.find("split", Attribute::Kind::kInts);
+  if (given && given->reference.empty() && given->ints.empty()) step.take("split", Attribute::Kind::kInts);
+  if (const Value* sizes = step.take_as_value("split", Attribute::Kind::kInts)) step.set_input(1, sizes);
 }
 
 void count_outputs(Restatement& step) {
@@ -138,7 +137,7 @@ void rename_sampling_mode(Restatement& step) {
 }
 
 void move_axis_of_dft(Restatement& step) {
-  const Value* axis = step.take_as_value("axis", kInt);
+  const Value* axis = step.take_as_value("axis", Attribute::Kind::kInt);
   step.set_input(2, axis ? axis : step.emit_constant(Tensor::of(ElemType::kInt64, {}, Ints{1})));
 }
 
@@ -182,7 +181,8 @@ std::span<const OpsetChange> opset_changes() {
   static constexpr OpsetChange kChanges[] = {
       {9, "BatchNormalization", drop_spatial},
       {9, "Scan", [](Restatement&) { throw Declined{"newer opsets scan no batches"}; }},
-      {9, "Upsample", [](Restatement& step) { step.set_input(1, step.take_as_value("scales", kFloats)); }},
+      {9, "Upsample",
+       [](Restatement& step) { step.set_input(1, step.take_as_value("scales", Attribute::Kind::kFloats)); }},
       {10, "Dropout", drop_mask},
       {10, "Slice", move_bounds_of_slice},
       {10, "TopK", move_k},

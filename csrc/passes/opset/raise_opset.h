@@ -1,12 +1,11 @@
-// Raising the default domain's opset. No weight is read.
+// Raising the default domain's opset to that of the profile. No weight is read.
 #pragma once
 
-#include "analysis/analysis.h"
-#include "ir/editor.h"
+#include "rewrite/session.h"
 
 namespace ofn {
 
 // Answers whether it changed anything. Throws if a node cannot follow, or if the model has a higher opset.
-bool raise_opset(Editor& editor, Analysis& analysis, int64_t target);
+bool raise_opset(Session& session);
 
 }  // namespace ofn

@@ -8,7 +8,7 @@ constexpr const char* kFromCaller = "an attribute comes from its function's call
 bool is_always_given(const Model& model, const Function& function, std::string_view name) {
   bool always = true;
   const bool has_default = std::ranges::count(function.defaults, name, &Attribute::name) > 0;
-  for_each_node(model, [&](const Node& call) {
+  for_each_live_node(model, [&](const Node& call) {
     if (call.callee != &function) return;
     const Attribute* given = call.find(name);
     always &= has_default || (given && given->reference.empty());
@@ -18,20 +18,11 @@ bool is_always_given(const Model& model, const Function& function, std::string_v
 
 }  // namespace
 
-Restatement::Restatement(Editor& editor, const Analysis& analysis, const Function* function, const Node& old,
-                         int64_t opset)
+Restatement::Restatement(Rewriter& rewriter, const Node& old)
     : node(old),
-      target(opset),
+      target(rewriter.opset()),
       form{old.op_type, old.inputs, old.attributes, old.outputs.size()},
-      editor_(editor),
-      analysis_(analysis),
-      function_(function) {}
-
-const Facts& Restatement::facts(const Value* value) const {
-  decline_unless(value, "an input is missing");
-  static const Facts unknown;
-  return analysis_.was_walked(*value->graph) ? analysis_.facts(*value) : unknown;
-}
+      rewriter_(rewriter) {}
 
 std::optional<Attribute> Restatement::take(std::string_view name, Attribute::Kind kind) {
   const auto found = std::ranges::find(form.attributes, name, &Attribute::name);
@@ -61,21 +52,11 @@ void Restatement::set_input(size_t index, const Value* value) {
   while (!form.inputs.empty() && !form.inputs.back()) form.inputs.pop_back();
 }
 
-const Value* Restatement::emit(std::string_view op_type, std::vector<const Value*> inputs, Attributes attributes) {
-  const Node& added = editor_.draft(*node.graph, {}, {op_type, std::move(inputs), std::move(attributes)}, &node);
-  editor_.start_reading(added);
-  editor_.append(added);
-  return added.output();
-}
-
-const Value* Restatement::emit_constant(TensorPtr tensor) {
-  return emit("Constant", {}, {Attribute::of_tensor("value", std::move(tensor))});
-}
-
 // A Constant whose attribute the caller left out would be invalid.
 const Value* Restatement::emit_reference(const Attribute& reference) {
   using enum Attribute::Kind;
-  decline_unless(function_ && target >= 12 && is_always_given(analysis_.model, *function_, reference.reference),
+  const Function* function = rewriter_.function();
+  decline_unless(function && target >= 12 && is_always_given(rewriter_.model(), *function, reference.reference),
                  kFromCaller);
   Attribute contents;
   contents.kind = reference.kind;
@@ -104,16 +85,18 @@ const Value* Restatement::take_as_value(std::string_view name, Attribute::Kind k
   }
 }
 
-void Restatement::finish() {
-  const size_t outputs = std::min(std::exchange(form.outputs, 0), node.outputs.size());
-  const auto is_needed = [](const Value* output) { return is_read(output) || (output && output->keeps_name); };
-  decline_unless(std::none_of(node.outputs.begin() + outputs, node.outputs.end(), is_needed),
-                 "it has too many outputs");
-  const Node& successor = editor_.draft(*node.graph, {}, std::move(form), &node);
-  editor_.pass_name_on(node, successor);
-  editor_.start_reading(successor);
-  editor_.pass_outputs_on(node, successor, outputs);
-  editor_.append(successor);
+bool Restatement::has_changed() const {
+  const auto is_as_it_was = [](const Attribute& now, const Attribute& old) {
+    return !now.source.empty() && now.source == old.source;
+  };
+  return form.op_type != node.op_type || form.inputs != node.inputs || form.outputs != node.outputs.size() ||
+         !std::ranges::equal(form.attributes, node.attributes, is_as_it_was);
+}
+
+const Value* Restatement::finish() {
+  decline_unless(!node.has_subgraphs, "it has a subgraph");
+  form.outputs = std::min(form.outputs, node.outputs.size());
+  return rewriter_.replace_all_outputs(rewriter_.emit_node(std::move(form)));
 }
 
 }  // namespace ofn

@@ -1,21 +1,19 @@
 // One node on its way to a newer opset: what it will be, and the new nodes that must come before it.
 #pragma once
 
-#include "analysis/analysis.h"
-#include "ir/editor.h"
+#include "rewrite/rewriter.h"
 
 namespace ofn {
 
 class Restatement {
  public:
-  // `function` is the one that the node is in, or null. The analysis has walked the model at its old opset.
-  Restatement(Editor& editor, const Analysis& analysis, const Function* function, const Node& node, int64_t target);
+  Restatement(Rewriter& rewriter, const Node& node);
 
   const Node& node;
   const int64_t target;
   NewNode form;  // starts as the node is
 
-  const Facts& facts(const Value* value) const;
+  const Facts& facts(const Value* value) const { return rewriter_.facts(value); }
   const Facts& data() const { return facts(form.inputs.empty() ? nullptr : form.inputs[0]); }
 
   // These decline an attribute that a function's caller gives.
@@ -26,8 +24,10 @@ class Restatement {
   void set_input(size_t index, const Value* value);
 
   // A new node, in the form that the target has.
-  const Value* emit(std::string_view op_type, std::vector<const Value*> inputs, Attributes attributes = {});
-  const Value* emit_constant(TensorPtr tensor);
+  const Value* emit(std::string_view op_type, std::vector<const Value*> inputs, Attributes attributes = {}) {
+    return rewriter_.emit(op_type, std::move(inputs), std::move(attributes));
+  }
+  const Value* emit_constant(TensorPtr tensor) { return rewriter_.emit_constant(std::move(tensor)); }
   const Value* emit_list(const Ints& numbers) { return emit_constant(Tensor::list(numbers)); }
   const Value* emit_floats(Ints shape, const std::vector<double>& numbers) {
     return emit_constant(Tensor::of(ElemType::kFloat, std::move(shape), numbers));
@@ -35,15 +35,14 @@ class Restatement {
   // Takes the attribute, and answers with a value that holds it, or with null if there is none.
   const Value* take_as_value(std::string_view name, Attribute::Kind kind);
 
-  // Puts the new nodes in the place of the old one, at the end of its graph's list.
-  void finish();
+  bool has_changed() const;
+  // The rule's answer.
+  const Value* finish();
 
  private:
   const Value* emit_reference(const Attribute& reference);
 
-  Editor& editor_;
-  const Analysis& analysis_;
-  const Function* function_;
+  Rewriter& rewriter_;
 };
 
 // How an operator changed at one opset. What cannot follow throws Declined.

@@ -1,8 +1,8 @@
 // Two nodes of one kind that follow each other become one, which shortens the chain above their result.
 #include "ops/cast.h"
 #include "ops/layout.h"
-#include "passes/layout_nodes.h"
 #include "passes/simplify/simplify.h"
+#include "rewrite/emit/layout_nodes.h"
 
 namespace ofn {
 namespace {

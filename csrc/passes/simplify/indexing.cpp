@@ -1,7 +1,7 @@
 // Indexing that moves nothing becomes a view, or a Slice from the front. Each rewrite removes a Gather or its kin.
 #include "passes/index_grid.h"
-#include "passes/layout_nodes.h"
 #include "passes/simplify/simplify.h"
+#include "rewrite/emit/layout_nodes.h"
 
 namespace ofn {
 namespace {

@@ -1,6 +1,6 @@
 // Readers of a sequence of known length take its tensors directly, until the sequence has no reader left.
-#include "passes/layout_nodes.h"
 #include "passes/simplify/simplify.h"
+#include "rewrite/emit/layout_nodes.h"
 
 namespace ofn {
 

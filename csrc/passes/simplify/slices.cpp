@@ -1,12 +1,12 @@
 // Slices that share out one axis of a tensor become one Split.
-#include "passes/layout_nodes.h"
+#include "rewrite/emit/layout_nodes.h"
 
 namespace ofn {
 namespace {
 
 // Two halves stay, since that is how runtimes know a rotary embedding.
 constexpr size_t kFewestParts = 3;
-constexpr int64_t kMostReaders = 64;
+constexpr int64_t kMostSlices = 64;
 
 struct Part {
   const Node* slice;
@@ -35,7 +35,7 @@ std::optional<Part> part_of(Rewriter& rewriter, const Node& slice, const Shape& 
 const Value* split_for_slices(Rewriter& rewriter, const Node& node) {
   const Value* data = node.input(0);
   const Shape* shape = rewriter.shape(data);
-  if (!shape || data->uses < int64_t{kFewestParts} || data->uses > kMostReaders) return nullptr;
+  if (!shape || data->uses < int64_t{kFewestParts} || data->uses > kMostSlices) return nullptr;
   const auto own =
       rewriter.constant(data) || rewriter.facts(data).elements ? std::nullopt : part_of(rewriter, node, *shape);
   if (!own) return nullptr;

@@ -6,15 +6,15 @@
 #include <set>
 
 #include "ops/layout.h"
-#include "passes/layout_nodes.h"
-#include "passes/simplify/passages.h"
 #include "passes/simplify/simplify.h"
+#include "passes/simplify/transposable.h"
+#include "rewrite/emit/layout_nodes.h"
 
 namespace ofn {
 namespace {
 
 constexpr size_t kLargestRegion = 64;
-constexpr int64_t kMostReaders = 16;
+constexpr int64_t kWidestFork = 16;
 
 Ints inverse(const Ints& order) {
   Ints result(order.size());
@@ -47,8 +47,9 @@ class Region {
     for (size_t next = 0; next < values_.size(); ++next) {
       for (const Node* reader : readers(*values_[next])) {
         if (inner_.contains(reader) || inner_.size() >= kLargestRegion) continue;
-        const auto passage = Passage::of(rewriter_, *reader);
-        if (passage && !passage->drops_axes() && can_take(*reader, *passage)) add(*reader, *passage);
+        const auto transposable = Transposable::of(rewriter_, *reader);
+        if (transposable && !transposable->drops_axes() && can_take(*reader, *transposable))
+          add(*reader, *transposable);
       }
     }
   }
@@ -74,8 +75,8 @@ class Region {
       }
     }
     std::set<const Value*, ById> others;
-    for (const auto& [node, passage] : inner_) {
-      for (size_t index = 0; passage.is_data(index); ++index) {
+    for (const auto& [node, transposable] : inner_) {
+      for (size_t index = 0; transposable.is_data(index); ++index) {
         if (!has(node->input(index))) others.insert(node->input(index));
       }
     }
@@ -87,8 +88,9 @@ class Region {
     for (const Node* end : ends_) {
       std::vector<const Value*> inputs = end->inputs;
       inputs[0] = relaid(inputs[0]);
-      const Value* now = end->is("Transpose") ? emit_transpose(rewriter_, inputs[0], order_after(*end))
-                                              : Passage::of(rewriter_, *end)->emit(rewriter_, inputs, order_).output();
+      const Value* now = end->is("Transpose")
+                             ? emit_transpose(rewriter_, inputs[0], order_after(*end))
+                             : Transposable::of(rewriter_, *end)->emit(rewriter_, inputs, order_).output();
       if (end == &end_) {
         result = now;
       } else {
@@ -114,43 +116,43 @@ class Region {
     std::set<const Node*, ById> found;
     value.all_uses([&](const Use& use) {
       if (use.node && use.node->graph == end_.graph) found.insert(use.node);
-      return value.uses <= kMostReaders;
+      return value.uses <= kWidestFork;
     });
     return found;
   }
 
-  bool has_constant_arguments(const Node& node, const Passage& passage) const {
+  bool has_constant_arguments(const Node& node, const Transposable& transposable) const {
     for (size_t index = 0; index < node.inputs.size(); ++index) {
       const Value* input = node.inputs[index];
-      if (input && !passage.is_data(index) && (has(input) || !rewriter_.has_passed(*input))) return false;
+      if (input && !transposable.is_data(index) && (has(input) || !rewriter_.has_passed(*input))) return false;
     }
-    return passage.has_known_axes(rewriter_, order_.size());
+    return transposable.has_known_axes(rewriter_, order_.size());
   }
 
   bool is_end(const Node& node) {
     if (node.is("Transpose")) return node.output() && rewriter_.take_over(node);
-    const auto passage = Passage::of(rewriter_, node);
-    return passage && passage->drops_axes() && has_constant_arguments(node, *passage) &&
-           passage->leaves_axes_in_order(rewriter_, order_) && rewriter_.take_over(node);
+    const auto transposable = Transposable::of(rewriter_, node);
+    return transposable && transposable->drops_axes() && has_constant_arguments(node, *transposable) &&
+           transposable->leaves_axes_in_order(rewriter_, order_) && rewriter_.take_over(node);
   }
 
   // Whether an operand from outside can be had in the new layout.
-  bool can_be_relaid(const Value* value, const Passage& passage) const {
+  bool can_be_relaid(const Value* value, const Transposable& transposable) const {
     const Shape* shape = value && rewriter_.has_passed(*value) ? rewriter_.shape(value) : nullptr;
     if (!shape || shape->size() > order_.size()) return false;
     return shape->size() == order_.size() ||
-           (passage.broadcasts() && (rewriter_.constant(value) || is_one_number(*value)));
+           (transposable.broadcasts() && (rewriter_.constant(value) || is_one_number(*value)));
   }
 
-  bool can_take(const Node& node, const Passage& passage) {
-    for (size_t index = 0; passage.is_data(index); ++index) {
-      if (!has(node.input(index)) && !can_be_relaid(node.input(index), passage)) return false;
+  bool can_take(const Node& node, const Transposable& transposable) {
+    for (size_t index = 0; transposable.is_data(index); ++index) {
+      if (!has(node.input(index)) && !can_be_relaid(node.input(index), transposable)) return false;
     }
-    return node.is_needed() && has_constant_arguments(node, passage) && rewriter_.take_over(node);
+    return node.is_needed() && has_constant_arguments(node, transposable) && rewriter_.take_over(node);
   }
 
-  void add(const Node& node, const Passage& passage) {
-    inner_.emplace(&node, passage);
+  void add(const Node& node, const Transposable& transposable) {
+    inner_.emplace(&node, transposable);
     values_.insert(values_.end(), node.outputs.begin(), node.outputs.end());
   }
 
@@ -164,13 +166,13 @@ class Region {
       values_.push_back(value);
       return true;
     }
-    const auto passage = Passage::of(rewriter_, *node);
-    if (!passage || passage->drops_axes() || node->graph != end_.graph) return false;
+    const auto transposable = Transposable::of(rewriter_, *node);
+    if (!transposable || transposable->drops_axes() || node->graph != end_.graph) return false;
     const size_t known_values = values_.size();
     bool reaches = false;
-    for (size_t index = 0; passage->is_data(index); ++index) reaches |= reaches_a_start(node->input(index));
-    if (reaches && can_take(*node, *passage)) {
-      add(*node, *passage);
+    for (size_t index = 0; transposable->is_data(index); ++index) reaches |= reaches_a_start(node->input(index));
+    if (reaches && can_take(*node, *transposable)) {
+      add(*node, *transposable);
       return true;
     }
     for (; values_.size() > known_values; values_.pop_back()) inner_.erase(values_.back()->producer);
@@ -200,10 +202,10 @@ class Region {
     }
     const Node& node = *value->producer;
     if (!inner_.contains(&node)) return node.input(0);
-    const Passage& passage = inner_.at(&node);
+    const Transposable& transposable = inner_.at(&node);
     std::vector<const Value*> inputs = node.inputs;
-    for (size_t index = 0; passage.is_data(index); ++index) inputs[index] = relaid(inputs[index]);
-    const Node& successor = passage.emit(rewriter_, std::move(inputs), order_);
+    for (size_t index = 0; transposable.is_data(index); ++index) inputs[index] = relaid(inputs[index]);
+    const Node& successor = transposable.emit(rewriter_, std::move(inputs), order_);
     for (const Value* output : node.outputs) relaid_[output] = successor.output(output->place);
     return relaid_[value];
   }
@@ -212,7 +214,7 @@ class Region {
   const Node& end_;
   const Ints order_;
   std::vector<const Value*> values_;  // of the Transposes at the starts, and of the inner nodes
-  std::map<const Node*, Passage, ById> inner_;
+  std::map<const Node*, Transposable, ById> inner_;
   std::set<const Node*, ById> ends_, tried_;
   std::map<const Value*, const Value*, ById> relaid_;
 };
@@ -223,8 +225,8 @@ const Node* transpose_before(Rewriter& rewriter, const Value* value) {
   for (size_t next = 0; next < open.size() && next < kLargestRegion; ++next) {
     const Node* node = open[next] && !rewriter.constant(open[next]) ? open[next]->producer : nullptr;
     if (node && node->is("Transpose")) return rewriter.peek(open[next]);
-    const auto passage = node ? Passage::of(rewriter, *node) : std::nullopt;
-    for (size_t index = 0; passage && !passage->drops_axes() && passage->is_data(index); ++index)
+    const auto transposable = node ? Transposable::of(rewriter, *node) : std::nullopt;
+    for (size_t index = 0; transposable && !transposable->drops_axes() && transposable->is_data(index); ++index)
       open.push_back(node->input(index));
   }
   return nullptr;

@@ -7,7 +7,7 @@
 namespace ofn {
 namespace {
 
-constexpr int kDeepest = 8;
+constexpr int kDeepestFill = 8;
 constexpr int64_t kLongestRow = 1 << 16;
 
 TensorPtr first_of(const Tensor& tensor) {
@@ -34,10 +34,10 @@ TensorPtr filler_of(const Node& constant_of_shape) {
   return given->tensors.size() == 1 && given->tensors[0]->count() == 1 ? given->tensors[0] : nullptr;
 }
 
-TensorPtr follow(Rewriter& rewriter, const Value* value, int depth) {
-  const Node* node = depth < kDeepest ? rewriter.peek(value) : nullptr;
+TensorPtr fill_behind(Rewriter& rewriter, const Value* value, int depth) {
+  const Node* node = depth < kDeepestFill ? rewriter.peek(value) : nullptr;
   if (node && (node->rule->has(kView) || lists("Expand Gather Identity Slice Tile Transpose", node->op_type))) {
-    if (TensorPtr found = follow(rewriter, node->input(0), depth + 1)) return found;
+    if (TensorPtr found = fill_behind(rewriter, node->input(0), depth + 1)) return found;
   }
   const TensorPtr tensor = node && node->is("ConstantOfShape") ? filler_of(*node) : rewriter.constant(value);
   if (!tensor || !tensor->has_value() || !is_real(tensor->type()) || tensor->count() == 0) return nullptr;
@@ -94,7 +94,7 @@ bool needs_its_first_state(Rewriter& rewriter, const Node& layer) {
 }  // namespace
 
 TensorPtr uniform_element(Rewriter& rewriter, const Value* value) {
-  return value ? follow(rewriter, value, 0) : nullptr;
+  return value ? fill_behind(rewriter, value, 0) : nullptr;
 }
 
 bool is_filled_with(Rewriter& rewriter, const Value* value, double number) {

@@ -3,14 +3,14 @@
 #include <unordered_map>
 
 #include "ops/layout.h"
-#include "passes/layout_nodes.h"
 #include "passes/simplify/simplify.h"
+#include "rewrite/emit/layout_nodes.h"
 #include "rewrite/matcher.h"
 
 namespace ofn {
 namespace {
 
-constexpr size_t kLargestRegion = 32;
+constexpr size_t kLargestViewedRegion = 32;
 
 const Node* view_behind(Rewriter& rewriter, const Value* value) {
   const Node* node = value->producer;
@@ -49,20 +49,21 @@ bool target_fits(const Op& reshape, const Shape* other) {
 }
 
 // Elementwise nodes between views. Nothing outside reads a value inside.
-class Region {
+class ViewedRegion {
  public:
-  Region(Rewriter& rewriter, const Value* root) : rewriter_(rewriter), shape_(*rewriter.shape(root)) {
+  ViewedRegion(Rewriter& rewriter, const Value* root) : rewriter_(rewriter), shape_(*rewriter.shape(root)) {
     reads_[root] = 1;
   }
 
   bool grow_from(const Value* value) {
-    if (reads_.size() > kLargestRegion || rewriter_.facts(value).type.shape != shape_) return false;
+    if (reads_.size() > kLargestViewedRegion || rewriter_.facts(value).type.shape != shape_) return false;
     if (const Node* view = view_behind(rewriter_, value)) {
       if (!source_shape) source_shape = rewriter_.shape(view->input(0));
       return source_shape && rewriter_.facts(view->input(0)).type.shape == *source_shape;
     }
     const Node* node = value->producer;
-    if (!node || !node->rule || !node->rule->has(kElementwise) || node->inputs.size() > kLargestRegion) return false;
+    if (!node || !node->rule || !node->rule->has(kElementwise) || node->inputs.size() > kLargestViewedRegion)
+      return false;
     // Whether all its reads are inside is known only at the end.
     if (!rewriter_.absorb(value, {}, value->uses)) return false;
     for (const Value* input : node->inputs) {
@@ -169,7 +170,7 @@ const Value* lift_elementwise_out_of_views(Rewriter& rewriter, const Node& node)
   if (!node.rule->has(kView) || !rewriter.shape(root) || rewriter.constant(root) || rewriter.facts(root).elements ||
       view_behind(rewriter, root))
     return nullptr;
-  Region region(rewriter, root);
+  ViewedRegion region(rewriter, root);
   if (!region.grow_from(root) || !region.is_sound()) return nullptr;
   const auto plan = plan_view(rewriter, region.source_shape, node);
   return plan ? emit_view(rewriter, region.rebuild(root), *plan) : nullptr;

@@ -34,12 +34,12 @@ void remove_list(int) {}
 // What one group was allowed says nothing of another, which gets no more than everybody does.
 mode_t for_another_group(mode_t mode) { return mode & (~S_IRWXG | (mode & S_IRWXO) << 3); }
 
-bool has_list(const Access& access) { return !access.list.empty(); }
+bool has_access_list(const Access& access) { return !access.list.empty(); }
 
 void succeed(int file, const Access& old) {
   const bool keeps_group = fchown(file, old.owner, old.group) == 0 || fchown(file, uid_t(-1), old.group) == 0;
   remove_list(file);
-  if (!has_list(old)) {
+  if (!has_access_list(old)) {
     fchmod(file, keeps_group ? old.mode : for_another_group(old.mode));
   } else if (keeps_group) {
     set_list(file, old.list);
@@ -56,7 +56,7 @@ Access whole_access(const fs::path& path, const FileInfo& info) {
 
 // A list may shut out someone whom the mode lets in, so the file is private until it has that list.
 mode_t first_mode(const NewAccess& access) {
-  if (access.predecessor || std::ranges::any_of(access.sources, has_list)) return 0600;
+  if (access.predecessor || std::ranges::any_of(access.sources, has_access_list)) return 0600;
   mode_t mode = 0666;
   for (const Access& source : access.sources) {
     if (!(source.mode & S_IRGRP)) mode &= ~S_IRWXG;
@@ -68,7 +68,7 @@ mode_t first_mode(const NewAccess& access) {
 void settle_access(const Handle& handle, const NewAccess& access) {
   const int file = int(handle.number());
   if (access.predecessor) return succeed(file, *access.predecessor);
-  const auto is_public = [](const Access& source) { return (source.mode & S_IROTH) && !has_list(source); };
+  const auto is_public = [](const Access& source) { return (source.mode & S_IROTH) && !has_access_list(source); };
   const auto own = std::ranges::all_of(access.sources, is_public) ? std::nullopt : handle.info();
   if (!own) return;
   remove_list(file);
@@ -77,7 +77,8 @@ void settle_access(const Handle& handle, const NewAccess& access) {
   };
   if (!std::ranges::all_of(access.sources, has_our_group)) {
     fchmod(file, for_another_group(own->access.mode));
-  } else if (const auto listed = std::ranges::find_if(access.sources, has_list); listed != access.sources.end()) {
+  } else if (const auto listed = std::ranges::find_if(access.sources, has_access_list);
+             listed != access.sources.end()) {
     const auto agrees = [&](const Access& source) { return is_public(source) || source.list == listed->list; };
     if (std::ranges::all_of(access.sources, agrees)) set_list(file, listed->list);
   }

@@ -1,0 +1,171 @@
+// Three loops, from the outside in:
+//
+//   within_size       a result past the limit on growth is made again with a smaller budget
+//   fold_to_the_end   walks repeat until nothing changes
+//   annotate_to_fit   afterwards, new annotations give way until the result fits
+#include "job/pipeline.h"
+
+#include "finish/annotate.h"
+#include "finish/naming.h"
+#include "loaders/declarations.h"
+#include "loaders/shared_names.h"
+#include "passes/constant_fold.h"
+#include "passes/dead_code.h"
+#include "passes/lower/inline_functions.h"
+#include "passes/opset/raise_opset.h"
+#include "rewrite/driver.h"
+
+namespace ofn {
+namespace {
+
+// One walk does nearly all. Later ones see stored weights, and the last only confirms.
+constexpr int kMostWalks = 32;
+
+// Answers whether it edited anything. The last walk sees the final graph, as a second fold would.
+bool fold_to_the_end(Session& session, std::span<const RewriteRule> rules) {
+  Driver driver(session, rules);
+  bool edited = false;
+  for (int walk = 0; walk < kMostWalks; ++walk) {
+    // The first walk clears away the no-ops and the readers of shapes that stand within an idiom and after it.
+    const bool waits_to_fuse = walk == 0 && session.selects(Pass::kFuseOperators);
+    const int64_t rewritten = driver.walk_model(!waits_to_fuse);
+    if (rewritten > 0) drop_dead_code(session.editor);
+    verify(session.model, "a walk");
+    const int64_t stored = replace_folded_nodes(session);
+    if (stored > 0) drop_dead_code(session.editor);
+    verify(session.model, "storing constants");
+    if (rewritten + stored == 0 && !waits_to_fuse) return edited;
+    edited |= rewritten + stored > 0;
+  }
+  session.runtime.work_ran_out = true;
+  session.analysis.walk_model();
+  return true;
+}
+
+void finish(Session& session, bool edited, bool interface_changed) {
+  if (edited) {
+    unname_misleading_dims(session.editor);
+    make_names_unique(session);
+    declare_initializers_as_inputs(session.editor);
+  }
+  if (edited || session.selects(Pass::kInferTypes)) {
+    update_declarations(session, interface_changed);
+    name_sliced_dims(session.editor, session.analysis);
+    declare_sizes_of_resize(session.editor, session.analysis);
+    separate_shared_names(session.editor, session.analysis);
+    count_axes_from_front(session.editor, session.analysis);
+  }
+  verify(session.model, "finishing");
+}
+
+void run_passes(Session& session, const Task& task) {
+  const InterfaceOptions& interface = task.options.interface;
+  const Profile& profile = session.profile;
+  change_interface(session, interface);
+  verify(session.model, "changing the interface");
+  if (session.model.graph->outputs.empty() && session.passes.any())
+    throw Error("invalid_model", "the model has no outputs, so a fold would leave nothing; name some with --outputs");
+  if (session.passes.none() && !interface.changes_anything() && !profile.opset && !task.options.mends) return;
+  const bool edits_graph = Passes(session.passes).reset(size_t(Pass::kInferTypes)).any();
+  const bool inlines = session.selects(Pass::kLower) && profile.forbids_calls && !session.model.functions.empty();
+  bool edited = interface.changes_anything() || inlines;
+  if (inlines) inline_functions(session);
+  verify(session.model, "inlining");
+  keep_names_in_unknown_bodies(session.editor);
+  // Dropping dead code counts as an edit, since a runtime then orders the nodes and shares their buffers differently.
+  edited |= edits_graph && drop_dead_code(session.editor);
+  if (profile.opset && raise_opset(session)) {
+    edited = true;
+    verify(session.model, "raising the opset");
+    keep_names_in_unknown_bodies(session.editor);
+    if (edits_graph) drop_dead_code(session.editor);
+  }
+  session.passes.set(size_t(Pass::kMend), !session.model.has_training_info);
+  edited |= fold_to_the_end(session, task.rules);
+  finish(session, edited, interface.changes_anything());
+}
+
+class Pipeline {
+ public:
+  explicit Pipeline(Task& task) : task_(task) {}
+
+  // The passes only estimate sizes. So that the limit on growth is a promise, each result is measured.
+  Folded within_size() {
+    Passes passes = task_.options.passes;
+    passes.set(size_t(Pass::kLower), task_.options.profile.needs_lowerings()).reset(size_t(Pass::kMend));
+    attempt(passes, std::nullopt);
+    if (excess() <= 0 || passes.none()) return std::move(result_);
+    attempt({}, 0);
+    unedited_size_ = result_.layout.size();  // more than the input, if pins or the data's new place add to it
+    attempt(passes, std::nullopt);
+    if (const int64_t over = excess(); over > 0) {
+      result_.budget_ran_out = true;
+      attempt(passes, std::max<int64_t>(0, result_.attempt->allowance() - 2 * over));
+    }
+    if (excess() > 0) attempt({}, 0);
+    return std::move(result_);
+  }
+
+ private:
+  void attempt(Passes passes, std::optional<int64_t> growth) {
+    is_limited_ = passes.any();
+    result_.layout = {};
+    result_.attempt.reset();
+    result_.attempt = std::make_unique<Attempt>(task_, passes, growth);
+    if (result_.ops_before.empty()) result_.ops_before = count_ops(session().model);
+    run_passes(session(), task_);
+    result_.explanations = explain(session());
+    result_.budget_ran_out |=
+        session().storage.growth.ran_out || task_.runtime.work_ran_out || session().analysis.ran_out_of_visits();
+    annotate_to_fit();
+  }
+
+  void annotate_to_fit() {
+    const bool annotates = session().selects(Pass::kInferTypes);
+    for (const Annotate which : {Annotate::kAll, Annotate::kControlFlow, Annotate::kNone}) {
+      if (annotates) add_annotations(session(), which);
+      result_.layout = result_.attempt->lay_out_for(task_.target, is_limited_ ? largest() : INT64_MAX);
+      if (!annotates || excess() <= 0) return;
+      result_.budget_ran_out = true;
+    }
+  }
+
+  Session& session() const { return result_.attempt->session(); }
+  int64_t largest() const {
+    // Who asks for a lowering asks for more nodes, so only a limit that they gave themselves holds for it.
+    if (session().was_lowered && !task_.options.max_growth) return INT64_MAX;
+    const int64_t growth = capped_add(result_.attempt->allowance(), session().storage.forced_bytes);
+    return capped_add(std::max(unedited_size_, result_.attempt->bytes_before()), growth);
+  }
+  int64_t excess() const { return result_.layout.size() - largest(); }
+
+  Task& task_;
+  int64_t unedited_size_ = 0;
+  bool is_limited_ = false;
+  Folded result_;
+};
+
+}  // namespace
+
+void change_interface(Session& session, const InterfaceOptions& options) {
+  if (!options.changes_anything()) return;
+  // The types at a cut follow from the old inputs, so those are pinned first and the new ones afterwards.
+  const auto is_new_input = [&](std::string_view name) { return std::ranges::count(options.inputs, name) > 0; };
+  pin_inputs(session.editor, options, [&](std::string_view name) { return !is_new_input(name); });
+  if (!options.cuts()) return;
+  session.analysis.walk_model();
+  cut_model(session.editor, session.analysis, options);
+  pin_inputs(session.editor, options, is_new_input);
+}
+
+Folded run_pipeline(Task& task) {
+  Folded folded = Pipeline(task).within_size();
+  const Model& model = folded.attempt->session().model;
+  if (task.options.profile.forbids_calls && !model.functions.empty()) {
+    throw Error("limit", model.has_training_info ? "the functions of a model with training information stay as they are"
+                                                 : "the inlined functions do not fit in max_growth");
+  }
+  return folded;
+}
+
+}  // namespace ofn

@@ -1,0 +1,23 @@
+// The order of a job's steps, and every loop and retry among them.
+#pragma once
+
+#include "finish/explain.h"
+#include "job/attempt.h"
+
+namespace ofn {
+
+struct Folded {
+  std::unique_ptr<Attempt> attempt;  // the last, which owns the model
+  ModelLayout layout;
+  std::vector<Explanation> explanations;
+  OpCounts ops_before;
+  bool budget_ran_out = false;
+};
+
+// Pins and cuts.
+void change_interface(Session& session, const InterfaceOptions& options);
+
+// The task must outlive the result.
+Folded run_pipeline(Task& task);
+
+}  // namespace ofn

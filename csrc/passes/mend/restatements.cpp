@@ -1,0 +1,118 @@
+// Nodes that run, and whose shape ONNX infers otherwise than ONNX Runtime computes it. Each rule says what the runtime
+// does in a form on which both agree.
+#include "ops/window.h"
+#include "rewrite/emit/layout_nodes.h"
+
+namespace ofn {
+namespace {
+
+// Automatic padding puts the odd element at the end, or with SAME_LOWER at the front.
+void share_out(Window& window, size_t axis, int64_t total) {
+  window.pads[axis] = (total + (window.padding == "SAME_LOWER")) / 2;
+  window.pads[window.strides.size() + axis] = total - window.pads[axis];
+}
+
+const Value* emit_with_pads(Rewriter& rewriter, const Node& node, const Window& window, Attributes attributes) {
+  attributes = with(without(std::move(attributes), "auto_pad"), Attribute::of_ints("pads", window.pads));
+  return rewriter.replace_all_outputs(
+      rewriter.emit_node({node.op_type, node.inputs, std::move(attributes), node.outputs.size()}));
+}
+
+}  // namespace
+
+// Rounding up is rounding down with more padding at the end, but with so little that no window starts in it.
+const Value* restate_pool(Rewriter& rewriter, const Node& node) {
+  if (rewriter.obstacle(node).kind != Obstacle::Kind::kMisread) return nullptr;
+  const Ints kernel = node.ints_or("kernel_shape");
+  const Shape& image = *rewriter.shape(node.input(0));
+  const bool rounds_up = node.int_or("ceil_mode", 0) != 0, counts_padding = node.int_or("count_include_pad", 0) != 0;
+  Window window(node, kernel.size());
+  bool still_rounds_up = false;
+  Ints least_ends;
+  for (size_t axis = 0; axis < kernel.size(); ++axis) {
+    const Dim size = image[axis + 2], reach = window.reach(axis, kernel[axis]);
+    const int64_t stride = window.strides[axis];
+    decline_unless(reach.is_constant() && stride > 0 && stride <= INT32_MAX, "its window is out of range");
+    if (window.is_same()) {
+      // The runtime leaves the dilation out of this.
+      const Dim total = (ceil_div(size, stride) - 1) * stride + kernel[axis] - size;
+      decline_unless(total.is_constant() && (total.value() >= 0 || total.value() == -1), "its padding is not known");
+      share_out(window, axis, std::max<int64_t>(total.value(), 0));
+    }
+    int64_t& end = window.pads[kernel.size() + axis];
+    const Dim room = window.room(axis, size, kernel[axis]);
+    const Dim overhang = ceil_div(room, stride) * stride - room;
+    const bool drops_last = prove_at_most(size, window.last_start(axis, room));
+    const bool overhangs = rounds_up && !drops_last && !overhang.is(0);
+    const Dim unused = drops_last ? stride - overhang : 0;
+    least_ends.push_back(unused.is_constant() ? std::max<int64_t>(end - unused.value(), 0) : end);
+    // An average that counts its padding would count the new padding too.
+    still_rounds_up |= overhangs && counts_padding;
+    if (!overhangs || counts_padding) continue;
+    end = std::min(capped_add(end, overhang.is_constant() ? overhang.value() : stride - 1), reach.value() - 1);
+    decline_unless(end < kernel[axis], "runtimes take no padding that is as long as the window");
+  }
+  if (!still_rounds_up) return emit_with_pads(rewriter, node, window, without(node.attributes, "ceil_mode"));
+  std::ranges::copy(least_ends, window.pads.begin() + kernel.size());
+  return emit_with_pads(rewriter, node, window, node.attributes);
+}
+
+const Value* restate_conv_transpose(Rewriter& rewriter, const Node& node) {
+  const Shape* weights = rewriter.shape(node.input(1));
+  if (rewriter.obstacle(node).kind != Obstacle::Kind::kMisread || !weights) return nullptr;
+  const size_t axes = weights->size() - 2;
+  const Ints extra = node.ints_or("output_padding", Ints(axes, 0));
+  Window window(node, axes);
+  for (size_t axis = 0; axis < axes; ++axis) {
+    const Dim total = max(window.reach(axis, (*weights)[axis + 2]) + extra[axis] - window.strides[axis], 0);
+    decline_unless(total.is_constant() && total.value() <= INT32_MAX, "its padding is not known");
+    share_out(window, axis, total.value());
+  }
+  return emit_with_pads(rewriter, node, window, node.attributes);
+}
+
+const Value* restate_slice(Rewriter& rewriter, const Node& node) {
+  auto slices = slice_arguments(rewriter.op(node));
+  if (rewriter.obstacle(node).kind != Obstacle::Kind::kMisread || !slices) return nullptr;
+  for (AxisSlice& slice : *slices) slice.end = has_misread_end(slice) ? Dim(INT64_MIN) : slice.end;
+  return emit_slice(rewriter, node.input(0), *slices);
+}
+
+// With allowzero, the runtime takes a -1 beside a 0, and works it out from the sizes that are not 0.
+const Value* restate_reshape(Rewriter& rewriter, const Node& node) {
+  auto target = rewriter.op(node).ints(1);
+  const Shape* input = rewriter.shape(node.input(0));
+  if (!target || !input || node.int_or("allowzero", 0) == 0) return nullptr;
+  if (std::ranges::count(*target, -1) != 1 || std::ranges::count(*target, 0) == 0) return nullptr;
+  // The input is empty, so if only one of its sizes can be 0, that is.
+  const auto may_be_zero = [](Dim size) { return !prove_less(0, size); };
+  Shape own = *input, others = as_shape(*target);
+  const bool has_one_suspect = std::ranges::count_if(own, may_be_zero) == 1;
+  std::erase_if(own, [&](Dim size) { return size.is(0) || (has_one_suspect && may_be_zero(size)); });
+  std::erase_if(others, [](Dim size) { return size.is(0) || size.is(-1); });
+  const Dim rest = exact_div(product(own), product(others));
+  if (!rest.is_constant()) return nullptr;
+  std::ranges::replace(*target, -1, rest.value());
+  return rewriter.emit("Reshape", {node.input(0), rewriter.emit_constant(*target)}, node.attributes);
+}
+
+// A loader must see which of the scales and the sizes is empty, and how long the other is.
+const Value* restate_resize(Rewriter& rewriter, const Node& node) {
+  const Shape* data = rewriter.shape(node.input(0));
+  if (!data || !node.input(3) || (node.input(2) && static_count(rewriter.facts(node.input(2)).type) != 0))
+    return nullptr;
+  std::vector<const Value*> inputs = node.inputs;
+  inputs[2] = rewriter.opset() < 13 ? rewriter.emit_constant(Tensor::of(ElemType::kFloat, {0}, Ints{})) : nullptr;
+  if (!static_count(rewriter.facts(inputs[3]).type)) {
+    const size_t count = node.ints_or("axes", all_axes(data->size())).size();
+    inputs[3] = rewriter.emit("Gather", {inputs[3], rewriter.emit_constant(all_axes(count))});
+  }
+  return rewriter.emit("Resize", std::move(inputs), node.attributes);
+}
+
+// The runtime takes a scalar for a vector.
+const Value* restate_non_zero(Rewriter& rewriter, const Node& node) {
+  return rewriter.emit("NonZero", {emit_view(rewriter, node.input(0), {"Unsqueeze", {0}})});
+}
+
+}  // namespace ofn

@@ -1,0 +1,101 @@
+#include "rewrite/emit/sizes.h"
+
+#include "rewrite/emit/view_plans.h"
+
+namespace ofn {
+
+std::optional<Reading> plan_reading(const Rewriter& rewriter, const Shape& elements, bool any_expression) {
+  const auto symbol = std::ranges::find_if_not(elements, &Dim::is_constant);
+  const bool readable =
+      symbol != elements.end() && symbol->expr() && (any_expression || symbol->expr()->kind == Expr::Kind::kSymbol);
+  const auto origin = readable ? rewriter.in_scope().shapes.origin(*symbol) : std::nullopt;
+  if (!origin) return std::nullopt;
+  const Shape& shape = *rewriter.shape(origin->tensor);
+  Reading reading{origin->tensor, shape.size(), {}};
+  for (const Dim element : elements) {
+    const size_t next = reading.axes.empty() ? 0 : size_t(reading.axes.back()) + 1;
+    const auto found =
+        next < shape.size() && shape[next] == element ? shape.begin() + next : std::ranges::find(shape, element);
+    if (found == shape.end()) return std::nullopt;
+    reading.axes.push_back(found - shape.begin());
+  }
+  return reading;
+}
+
+bool needs_only_shape(Rewriter& rewriter, const Reading& reading, bool scalar) {
+  return !scalar && (reading.is_whole() || (reading.is_range() && rewriter.opset() >= 15));
+}
+
+const Value* emit_reading(Rewriter& rewriter, const Reading& reading, bool scalar) {
+  if (!scalar && reading.is_whole()) return rewriter.emit("Shape", {reading.tensor});
+  if (needs_only_shape(rewriter, reading, scalar)) {
+    return rewriter.emit(
+        "Shape", {reading.tensor},
+        {Attribute::of_int("end", reading.axes.back() + 1), Attribute::of_int("start", reading.axes[0])});
+  }
+  const Value* whole = rewriter.emit("Shape", {reading.tensor});
+  return rewriter.emit("Gather",
+                       {whole, rewriter.emit_constant(Tensor::of(
+                                   ElemType::kInt64, scalar ? Ints{} : Ints{std::ssize(reading.axes)}, reading.axes))});
+}
+
+std::optional<std::vector<Piece>> plan_pieces(Rewriter& rewriter, const Shape& elements) {
+  const ShapeTable& table = rewriter.in_scope().shapes;
+  std::vector<Piece> pieces;
+  for (auto next = elements.begin(); next != elements.end(); next += std::ssize(pieces.back().elements)) {
+    if (next->is_constant()) {
+      pieces.push_back(
+          {Shape(next, std::find_if_not(next, elements.end(), [](Dim dim) { return dim.is_constant(); }))});
+      continue;
+    }
+    Piece piece;
+    for (auto end = elements.end(); end != next && !piece.existing; --end) {
+      piece.elements.assign(next, end);
+      piece.existing = table.find(ElemType::kInt64, {end - next}, piece.elements);
+      // Building on another Concat would only be flattened again.
+      if (rewriter.peek(piece.existing, "Concat")) piece.existing = nullptr;
+    }
+    if (!piece.existing) piece.reading = plan_reading(rewriter, piece.elements);
+    if (!piece.existing && !piece.reading) piece.existing = table.find(ElemType::kInt64, {}, piece.elements);
+    if (!piece.existing && !piece.reading) return std::nullopt;
+    pieces.push_back(std::move(piece));
+  }
+  return pieces;
+}
+
+const Value* emit_pieces(Rewriter& rewriter, const std::vector<Piece>& pieces) {
+  std::vector<const Value*> inputs;
+  for (const Piece& piece : pieces) {
+    const Value* value = piece.reading    ? emit_reading(rewriter, *piece.reading, false)
+                         : piece.existing ? piece.existing
+                                          : rewriter.emit_constant(*static_shape(piece.elements));
+    inputs.push_back(rewriter.shape(value)->empty() ? emit_view(rewriter, value, {"Unsqueeze", {0}}) : value);
+  }
+  return inputs.size() == 1 ? inputs[0] : rewriter.emit("Concat", std::move(inputs), {Attribute::of_int("axis", 0)});
+}
+
+const Value* emit_sizes(Rewriter& rewriter, const Shape& sizes, const std::vector<const Value*>& tensors) {
+  if (const auto fixed = static_shape(sizes)) return rewriter.emit_constant(*fixed);
+  if (const Value* existing = rewriter.in_scope().shapes.find(ElemType::kInt64, {std::ssize(sizes)}, sizes))
+    return existing;
+  if (const auto pieces = plan_pieces(rewriter, sizes)) return emit_pieces(rewriter, *pieces);
+  const auto piece_for = [&](Dim size) {
+    if (const auto pieces = plan_pieces(rewriter, {size})) return (*pieces)[0];
+    for (const Value* tensor : tensors) {
+      const Shape shape = rewriter.facts(tensor).type.shape.value_or(Shape{});
+      const auto axis = std::ranges::find(shape, size);
+      if (axis != shape.end()) return Piece{{size}, nullptr, Reading{tensor, shape.size(), {axis - shape.begin()}}};
+    }
+    throw Declined{"a size is not at hand"};
+  };
+  std::vector<Piece> pieces;
+  for (const Dim size : sizes) pieces.push_back(piece_for(size));
+  return emit_pieces(rewriter, pieces);
+}
+
+const Value* emit_size(Rewriter& rewriter, Dim size) {
+  if (const Value* existing = rewriter.in_scope().shapes.find(ElemType::kInt64, {}, {size})) return existing;
+  return emit_view(rewriter, emit_sizes(rewriter, {size}, {}), {"Squeeze", {0}});
+}
+
+}  // namespace ofn

@@ -1,0 +1,1 @@
+"""Why nodes were left, and what would remove them."""

@@ -1,0 +1,79 @@
+"""Options that have been checked, and their form for the core and for the command."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, Any
+
+from onnxfold_native import _core
+from onnxfold_native._job.cores import usable_cores
+from onnxfold_native._text.words import quoted
+from onnxfold_native.errors import bad_option
+from onnxfold_native.options import ALL_PASSES, DECLARED, FOLDING, INTERFACE, PASSES, TARGET, Options
+
+_DEFAULTS = {name: option.kind.default for name, option in DECLARED.items()}
+_MOST_THREADS = 256
+
+
+class Settings:
+    """Has an attribute for each option. `passes` is what `skip` and `fuse_operators` leave."""
+
+    if TYPE_CHECKING:
+
+        def __getattr__(self, option: str) -> Any: ...
+
+    def __init__(self, options: Options) -> None:
+        values = dict(_DEFAULTS)
+        for name, given in options.items():
+            if name not in DECLARED:
+                raise TypeError(f"there is no option {name!r}; choose from {', '.join(DECLARED)}")
+            if given is not None:
+                values[name] = DECLARED[name].kind.checked(name, given)
+        vars(self).update(values)
+
+        chosen = [*values["passes"], *["fuse_operators"] * self.fuse_operators]
+        self.passes = [name for name in ALL_PASSES if name in chosen and name not in self.skip]
+        self.threads: int = min(values["threads"] or usable_cores(), _MOST_THREADS)
+        if self.verify_shapes and self.verify_inputs is not None:
+            raise bad_option("the inputs to verify on have their own shapes, so give either those or the shapes")
+        self.verify = bool(values["verify"] or self.verify_shapes) or self.verify_inputs is not None
+
+    @property
+    def has_pins(self) -> bool:
+        return bool(self.input_shapes or self.dims or self.input_values)
+
+    def changed(self, **changes: Any) -> Settings:
+        other = copy.copy(self)
+        vars(other).update(changes)
+        return other
+
+    def profile(self) -> _core.Profile:
+        profile = _core.Profile()
+        profile.opset, profile.forbidden_ops, profile.forbids_calls = self.opset, self.forbid_ops, self.inline_functions
+        return profile
+
+    def for_core(self, passes: Iterable[str]) -> _core.Options:
+        """Without the profile."""
+        options = _core.Options()
+        options.select_passes(list(passes))
+        options.max_growth = self.max_growth
+        options.external_data = getattr(_core.ExternalData, self.external_data)
+        interface = options.interface
+        for name, option in DECLARED.items():
+            if option.group is INTERFACE and (value := getattr(self, name)):
+                setattr(interface, name, value)
+        return options
+
+    def flags(self) -> Iterator[str]:
+        """Those that shape the result, each with its value."""
+        skipped = [name for name in PASSES if name not in self.passes]
+        values = vars(self) | {
+            "passes": list(PASSES),
+            "skip": skipped,
+            "fuse_operators": "fuse_operators" in self.passes,
+        }
+        for name, option in DECLARED.items():
+            if option.group in (INTERFACE, FOLDING, TARGET) and values[name] != option.kind.default:
+                for word in option.kind.words(values[name]):
+                    yield f"{option.flag}{'=' if word.startswith('-') else ' '}{quoted(word)}" if word else option.flag

@@ -1,0 +1,229 @@
+"""The promise, on one generated model."""
+
+import re
+import tempfile
+from collections import Counter
+from collections.abc import Callable
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import onnx
+from onnxruntime.capi.onnxruntime_pybind11_state import NotImplemented as NoKernel
+from properties.random_models.generate import generate
+from support import all_nodes, assert_same, dims, fold_as_promised, fold_with_report, ops, session
+from support.draw import Draw
+from support.systems import add_note
+
+import onnxfold_native as ofn
+from onnxfold_native._callbacks import definitions
+
+LOWERED = "ConcatFromSequence Einsum Gather Loop Scan ScatterND"
+# ONNX Runtime lacks the newest QuantizeLinear, and leaves out the epsilon by which the other is defined.
+NO_ORACLE_WHEN_LOWERED = {"DynamicQuantizeLinear", "MeanVarianceNormalization"}
+NEWEST_IN_ONNX_RUNTIME = 28
+
+
+@dataclass
+class Tally:
+    models: int = 0
+    not_loaded: int = 0
+    runs: int = 0
+    rules: Counter = field(default_factory=Counter)
+    refusals: Counter = field(default_factory=Counter)  # of a higher opset, by their reason
+    operators: Counter = field(default_factory=Counter)  # in the models that ran
+    on_original: Callable = lambda running: None  # is told when ONNX Runtime has a model that we did not touch
+
+
+def answers_of(model, feeds):
+    """The promise is about the inputs on which the original answers."""
+    original, answers = session(model), []
+    for feed in feeds:
+        with suppress(Exception):
+            answers.append((feed, original.run(None, feed)))
+    return answers
+
+
+def compare(result, cases, tally):
+    for feed, wanted in cases:
+        tally.runs += 1
+        scale = max([1, *(np.abs(one[np.isfinite(one)]).max(initial=0) for one in wanted if one.dtype.kind == "f")])
+        assert_same(result.run(None, feed), wanted, 1e-3, 1e-4 * scale)
+
+
+@contextmanager
+def noted(seed, what):
+    try:
+        yield
+    except Exception as error:
+        add_note(error, f"seed {seed}, {what}")
+        raise
+
+
+def try_options(model, options, cases, tally):
+    folded, report = fold_as_promised(model, **options)
+    tally.rules.update((rule, op_type) for rule, counts in report.rules.items() for op_type in counts)
+    assert "stopped_by_the_gate" not in report.rules, report.rules["stopped_by_the_gate"]
+    compare(session(folded), cases, tally)
+    assert_declares_no_false_size(folded, model, cases)
+    return folded
+
+
+def assert_declares_no_false_size(folded, model, cases):
+    for _, answers in cases:
+        for new, old, answer in zip(folded.graph.output, model.graph.output, answers, strict=True):
+            for axis, size in enumerate(dims(new) or []):
+                is_new = isinstance(size, int) and (dims(old) or [])[axis : axis + 1] != [size]
+                assert not is_new or answer.shape[axis] == size, f"it declares {dims(new)} for {answer.shape}"
+
+
+def try_with_the_runtimes_optimizations(model, folded, cases, tally):
+    """They rely on what is declared. They have faults of their own too, which show without any declaration."""
+
+    def agrees(one):
+        with suppress(Exception):
+            compare(session(one, optimizes=True), cases, tally)
+            return True
+        return False
+
+    tally.on_original(True)
+    if not agrees(folded) and agrees(model):
+        bare = onnx.ModelProto.FromString(folded.SerializeToString())
+        del bare.graph.value_info[:]
+        for output in bare.graph.output:
+            output.type.tensor_type.ClearField("shape")
+        assert not agrees(bare), "a declaration misleads ONNX Runtime's optimizations"
+    tally.on_original(False)
+
+
+def try_pins(model, feed, tally):
+    pins = {"input_shapes": {name: value.shape for name, value in feed.items()}}
+    cases = answers_of(model, [feed])
+    try_with_the_runtimes_optimizations(model, try_options(model, pins, cases, tally), cases, tally)
+
+
+def inner_answers(model, names, feeds):
+    """For each feed that runs, the outputs and these further values by name."""
+    shown = onnx.ModelProto.FromString(model.SerializeToString())
+    further = set(names) - {"", *(output.name for output in shown.graph.output)}
+    shown.graph.output.extend(onnx.ValueInfoProto(name=name) for name in sorted(further))
+    names = [output.name for output in shown.graph.output]
+    return [dict(zip(names, arrays, strict=True)) for _, arrays in answers_of(shown, feeds)]
+
+
+def try_lowering(model, options, cases, tally):
+    try:
+        try_options(model, options, cases, tally)
+    except ofn.FoldError as error:
+        assert error.kind == "forbidden_ops" or re.search("of opset|body of a SequenceMap", error.cause)
+
+
+def lowerings(model, draw):
+    def can_be_lowered(op_type):
+        return op_type in LOWERED.split() or definitions.exists(op_type, model.opset_import[0].version)
+
+    present = sorted(filter(can_be_lowered, ops(model).keys() - NO_ORACLE_WHEN_LOWERED))
+    if present and draw.chance(0.6):
+        yield {"forbid_ops": [draw.one_of(*present)], "inline_functions": draw.chance(0.5)}
+    elif model.functions:
+        yield {"inline_functions": True}
+
+
+def try_converting(model, options, cases, tally):
+    try:
+        _, report = fold_with_report(model, **options)
+        only_raised, raising = fold_with_report(model, passes=[], opset=options["opset"])
+    except ofn.FoldError as error:
+        assert error.kind == "opset"
+        tally.refusals[error.cause.rpartition(": ")[2]] += 1
+        return
+    if not cases or any(one.cause == "no_kernel" for one in [*report.explanations, *raising.explanations]):
+        return
+    try:
+        session(only_raised)
+    except NoKernel as error:
+        # For a type that it has no kernel for, ONNX Runtime runs ONNX's definition, but not at every opset.
+        missing = re.search(r"implementation for (\w+)", str(error))[1]
+        assert missing not in ops(only_raised).keys() - ops(model).keys()
+        return
+    try_options(model, options, cases, tally)
+
+
+def newest_with_the_same_answers(model, opset):
+    """Where ONNX Runtime's own kernels for two opsets part."""
+    flags = {(node.op_type, one.name) for node in all_nodes(model) for one in node.attribute if one.i}
+    if opset <= 18 and ("AveragePool", "count_include_pad") in flags:
+        return 18  # on an input that is smaller than the window
+    if opset <= 24 and ("Attention", "is_causal") in flags:
+        return 24  # on a single query with a cache and several new keys
+    return NEWEST_IN_ONNX_RUNTIME
+
+
+def conversion(model, draw):
+    opset = model.opset_import[0].version
+    newest = newest_with_the_same_answers(model, opset)
+    higher = draw.one_of(draw.int(opset, newest), max(opset, min(draw.one_of(23, 24), newest)))
+    return {"opset": higher, "fuse_operators": draw.chance(0.8)} | draw.one_of({}, {}, {}, {"passes": []})
+
+
+def try_external_data(model, cases, tally):
+    with tempfile.TemporaryDirectory() as folder:
+        copy = onnx.ModelProto.FromString(model.SerializeToString())
+        onnx.save(copy, Path(folder, "in.onnx"), save_as_external_data=True, size_threshold=0)
+        ofn.fold_file(Path(folder, "in.onnx"), Path(folder, "out.onnx"), external_data="always")
+        compare(session(Path(folder, "out.onnx")), cases, tally)
+
+
+def answers_with_unset_memory(model, feed):
+    """ONNX Runtime's Concat makes room for an empty input as if it had the others' sizes, and never fills it."""
+    joins = [[*node.output, *node.input] for node in model.graph.node if node.op_type == "Concat"]
+    return any(
+        arrays[result].size > sum(arrays[part].size for part in parts)
+        for arrays in inner_answers(model, [name for join in joins for name in join], [feed])
+        for result, *parts in joins
+    )
+
+
+def try_everything(seed, model, answers, tally):
+    draw = Draw([seed, 1])
+    for options in [{}, {"passes": [name for name in ofn.PASSES if draw.chance(0.5)]}]:
+        with noted(seed, options):
+            try_options(model, options, answers, tally)
+    if answers and draw.chance(0.3):
+        feed = draw.one_of(*answers)[0]
+        with noted(seed, {"input_shapes": {name: value.shape for name, value in feed.items()}}):
+            try_pins(model, feed, tally)
+    for options in lowerings(model, draw):
+        with noted(seed, options):
+            try_lowering(model, options, answers, tally)
+    with noted(seed, options := conversion(model, draw)):
+        try_converting(model, options, answers, tally)
+    if draw.chance(0.2):
+        with noted(seed, "external data"):
+            try_external_data(model, answers, tally)
+
+
+def judge(seed, tally):
+    tally.on_original(True)
+    model, feeds = generate(seed)
+    try:
+        answers = answers_of(model, feeds)
+    except Exception:  # ONNX Runtime lacks a kernel, or can see that a branch is illegal
+        tally.not_loaded += 1
+        return
+    tally.on_original(False)
+    if not answers:  # the promise is made to models that run
+        tally.not_loaded += 1
+        with suppress(ofn.FoldError):
+            ofn.fold(model)
+        return
+    tally.models += 1
+    tally.operators.update({(node.domain, node.op_type) for node in all_nodes(model)})
+    try:
+        try_everything(seed, model, answers, tally)
+    except Exception:
+        sound = [case for case in answers if not answers_with_unset_memory(model, case[0])]
+        if len(sound) == len(answers):
+            raise
+        try_everything(seed, model, sound, tally)

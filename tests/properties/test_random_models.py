@@ -1,0 +1,47 @@
+import pytest
+from properties.random_models import Tally, judge
+from support.systems import needs_current_onnx
+
+from onnxfold_native import _core
+
+pytestmark = needs_current_onnx
+
+MODELS = 4500
+NO_OPS = (
+    "Identity Cast CastLike Dropout Reshape Flatten Expand Tile Slice Pad Transpose Concat Split Add Sub Mul "
+    "Div Where Resize SequenceAt OptionalGetElement"
+)
+# ONNX Runtime cannot run these, so test_specification_cases.py alone holds them to the promise.
+NO_ORACLE = "DequantizePacked Expm1 GeGLU GroupedMatMul ImageDecoder Log1p LogCumSumExp Pack SwiGLU Unpack"
+
+
+@pytest.fixture(scope="module")
+def tally():
+    tally = Tally()
+    for seed in range(MODELS):
+        judge(seed, tally)
+    return tally
+
+
+def test_random_models_keep_the_promise(tally):
+    assert tally.models > 0.8 * MODELS
+    assert tally.runs > 8 * tally.models
+    assert tally.refusals.total() < 0.02 * tally.models
+
+
+def test_they_reach_every_rewrite(tally):
+    reached = set(tally.rules) | {(rule, "") for rule, _ in tally.rules}
+    wanted = {(rule, op_type) for rule, op_types in _core.rewrites() for op_type in op_types.split(" ")}
+    wanted |= {("remove_no_op", op_type) for op_type in NO_OPS.split()}
+    assert wanted - reached == set()
+
+
+def test_they_reach_every_operator(tally):
+    known = {(domain, op_type) for domain, op_type, _, _ in _core.operators()}
+    assert known - set(tally.operators) == {("", op_type) for op_type in NO_ORACLE.split()}
+
+
+def test_they_reach_every_evaluator(tally):
+    wanted = {op_type for _, op_type, route, _ in _core.operators() if route in ("native", "reference")}
+    evaluated = {op_type for rule, op_type in tally.rules if rule == "evaluate"}
+    assert (wanted | {"Loop", "Scan"}) - evaluated <= set(NO_ORACLE.split())
