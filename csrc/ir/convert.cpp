@@ -85,6 +85,11 @@ void write_each(const Wide* from, int64_t count, std::byte* to, Map map) {
   for (int64_t i = 0; i < count; ++i) store(to, i, static_cast<Stored>(map(from[i])));
 }
 
+template <class Wide>
+void write_bytes(SmallFloat format, const Wide* from, int64_t count, std::byte* to, bool saturate) {
+  write_each<uint8_t>(from, count, to, [&](Wide value) { return format.encode(double(value), saturate); });
+}
+
 constexpr auto kSame = [](auto value) { return value; };
 
 void widen_floats(ElemType type, const std::byte* from, int64_t count, double* to) {
@@ -146,10 +151,7 @@ void narrow(ElemType type, const Wide* from, int64_t count, std::byte* to, bool 
       return write_each<uint16_t>(from, count, to, [](Wide value) { return kBrain.encode(double(value), false); });
     default: break;
   }
-  if (is_float(type)) {
-    const SmallFloat format = byte_format(type);
-    return write_each<uint8_t>(from, count, to, [&](Wide value) { return format.encode(double(value), saturate); });
-  }
+  if (is_float(type)) return write_bytes(byte_format(type), from, count, to, saturate);
   switch (const int bits = info(type).bits) {
     case 64: return write_each<uint64_t>(from, count, to, wrap);
     case 32: return write_each<uint32_t>(from, count, to, wrap);

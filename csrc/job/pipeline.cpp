@@ -134,8 +134,8 @@ class Pipeline {
   int64_t largest() const {
     // Who asks for a lowering asks for more nodes, so only a limit that they gave themselves holds for it.
     if (session().was_lowered && !task_.options.max_growth) return INT64_MAX;
-    const int64_t growth = capped_add(result_.attempt->allowance(), session().storage.forced_bytes);
-    return capped_add(std::max(unedited_size_, result_.attempt->bytes_before()), growth);
+    if (session().storage.has_forced_a_fold) return INT64_MAX;
+    return capped_add(std::max(unedited_size_, result_.attempt->bytes_before()), result_.attempt->allowance());
   }
   int64_t excess() const { return result_.layout.size() - largest(); }
 

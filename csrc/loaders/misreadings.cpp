@@ -12,21 +12,17 @@ constexpr Doubts kLoaderKnowsMore = 1 << 1;
 
 // Each of these tells whether ONNX's inference gives the node another shape than ONNX Runtime computes.
 
+// With automatic padding and a dilation, it is ONNX Runtime that departs from the specification. Other runtimes do not,
+// so that form stays, and its size is not declared.
 bool is_misread_pool(const Op& op) {
   const Ints kernel = op.node.ints_or("kernel_shape");
   const Window window(op.node, kernel.size());
-  const bool ceil_mode = op.node.int_or("ceil_mode", 0) != 0;
-  const bool keeps_last_window = ceil_mode && op.opset < 22;  // even if it starts in the padding
-  const auto is_misread = [&](size_t axis, Dim size) {
-    if (window.is_same())
-      return window.reach(axis, kernel[axis]) != kernel[axis] ||
-             (keeps_last_window && kernel[axis] < window.strides[axis]);
-    const Dim room = window.room(axis, size, kernel[axis]);
-    if (prove_less(room, 0)) return ceil_mode;
-    return keeps_last_window && prove_at_most(size, window.last_start(axis, room));
-  };
+  if (op.node.int_or("ceil_mode", 0) == 0 || (window.is_same() && window.dilations != Ints(kernel.size(), 1)))
+    return false;
   for (size_t axis = 0; axis < kernel.size(); ++axis) {
-    if (const Dim size = (*op.shape())[axis + 2]; size.is_constant() && is_misread(axis, size)) return true;
+    const Dim size = (*op.shape())[axis + 2], room = window.room(axis, size, kernel[axis]);
+    const bool starts_in_padding = op.opset < 22 && prove_at_most(size, window.last_start(axis, room));
+    if (size.is_constant() && (window.padding != "NOTSET" || prove_less(room, 0) || starts_in_padding)) return true;
   }
   return false;
 }

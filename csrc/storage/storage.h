@@ -46,8 +46,8 @@ class Storage {
   void refuse(const Node& node, Refusal why) { notes_[node] = {true, true, must_go(node), why}; }
 
   GrowthBudget growth;
-  int64_t refused_bytes = 0;  // the growth that the last plan wanted beyond the budget
-  int64_t forced_bytes = 0;   // the growth beyond the budget by nodes that had to go
+  int64_t refused_bytes = 0;       // the growth that the last plan wanted beyond the budget
+  bool has_forced_a_fold = false;  // past the budget
 
  private:
   struct Note {

@@ -189,7 +189,7 @@ class Planner {
                                                                              : kNone;
     if (refusal == kNone) {
       if (is_covered) storage_.growth.spend(cost - credit);
-      if (!is_covered) storage_.forced_bytes += cost - credit;
+      storage_.has_forced_a_fold |= !is_covered;
       analysis_.runtime.charge(work);
       journal_.clear();
       chosen_.insert(chosen_.end(), offer.values.begin(), offer.values.end());

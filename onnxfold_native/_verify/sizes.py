@@ -172,7 +172,7 @@ class SizeChooser:
             *others,
             low + wish,
         ]
-        return [size for size in dict.fromkeys(guesses) if low <= size <= min(high, _LARGEST_GUESS)]
+        return [size for size in dict.fromkeys(guesses) if max(low, 1) <= size <= min(high, _LARGEST_GUESS)]
 
     def _suits(self, forecast: _core.Forecast, plan: Plan) -> bool:
         return not forecast.failure and not (plan.shuns_empty_tensors and forecast.empty_tensors > self._always_empty)

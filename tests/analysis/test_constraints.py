@@ -147,28 +147,20 @@ def test_axes_of_one_name_may_be_pinned_apart():
 
 
 @needs_current_onnx
-def test_a_pin_under_which_a_branch_gets_the_wrong_room_is_refused():
+def test_a_pin_under_which_a_branch_would_get_the_wrong_room_mends_the_pool():
     branches = choice("a = Neg(p)", "b = Abs(p)", result="y")
     pool = "p = MaxPool<ceil_mode=1, kernel_shape=[1], strides=[2]>(x)"
     original = model(f"(float[1,1,N] x, bool c) => (float[?,?,?] y) {{ {pool} {branches} }}")
-    with pytest.raises(ofn.OptionError, match=r"would not run\. At MaxPool 'p'"):
-        ofn.fold(original, dims={"N": 4})
-    x = np.arange(5, dtype=np.float32).reshape(1, 1, 5)
-    assert run(ofn.fold(original, dims={"N": 5}), {"x": x, "c": True})[0].tolist() == [[[0, -2, -4]]]
+    for size, wanted in [(4, [0, -2]), (5, [0, -2, -4])]:
+        x = np.arange(size, dtype=np.float32).reshape(1, 1, size)
+        assert run(ofn.fold(original, dims={"N": size}), {"x": x, "c": True})[0].tolist() == [[wanted]]
 
 
-@pytest.mark.parametrize(
-    ("before", "loader"),
-    [
-        ("i = Abs(x)", "ONNX Runtime"),
-        ("s = SequenceConstruct(x) i = ConcatFromSequence<axis=0>(s)", "ONNX"),
-    ],
-)
-def test_a_pin_that_shows_a_loader_an_illegal_branch_is_refused(before, loader):
+@pytest.mark.parametrize("before", ["i = Abs(x)", "s = SequenceConstruct(x) i = ConcatFromSequence<axis=0>(s)"])
+def test_a_pin_that_shows_a_loader_an_illegal_branch_in_a_function_inlines_the_call(before):
     inner = choice("second = Constant<value=int64[1]{1}>() a = Squeeze(v,second)", "b = Identity(v)", result="r")
     text = f"""(float[N,M] x) => (float y) {{ {before} y = local.F(i) }}
         <domain: "local", opset_import: ["": 18]> F (v) => (o) {{ axis = Constant<value_ints=[1]>()
         d = Shape<start=1>(v) c = Equal(d,axis) {inner} o = ReduceSum<keepdims=0>(r) }}"""
-    with pytest.raises(ofn.OptionError, match=rf"would not load\. At F 'y', it squeezes.*\. {loader} says"):
-        ofn.fold(model(text), dims={"M": 3})
+    check(model(text), None, [{"x": np.ones((4, 3), np.float32)}], dims={"M": 3})
     assert run(ofn.fold(model(text), dims={"M": 1}), {"x": np.ones((4, 1), np.float32)}) == [4]

@@ -236,25 +236,19 @@ def test_a_sequence_that_starts_empty_has_the_shape_of_what_a_loop_adds(item, sh
     assert dims(annotation(check(original, feeds=[{"x": normal(2, 3), "n": 1}]), "all")) == shape
 
 
-def test_an_empty_scan_output_keeps_its_shape_when_a_fold_would_show_a_size():
-    text = """(float[3] x, int64 n) => (float[?,?] y)
-        <bool yes = {1}, int64[1] a = {2}, int64[1] b = {3}, int64[1] z = {0}> {
-        k = If(yes) <then_branch = t () => (int64[1] p) { p = Identity(a) },
-                     else_branch = e () => (int64[1] q) { q = Identity(b) }>
-        y = Loop(n,yes) <body = g (int64 i, bool c) => (bool d, float[?] s) { d = Identity(c) s = Slice(x,z,k) }> }"""
-    check(text, None, [{"x": [1.0, 2, 3], "n": turns} for turns in (0, 2)])
-
-
-def test_an_empty_scan_output_keeps_a_size_that_only_the_body_declares():
-    text = """(float[6] x, int64[2] to, int64 n) => (float[?,?,?] y) <bool yes = {1}> { v = Reshape(x,to)
-        last, y = Loop(n,yes,v) <body = g (int64 i, bool c, float[?,2] old) => (bool d, float[?,?] new, float[?,?] s) {
-            d = Identity(c) new = Tanh(old) s = Neg(old) }> }"""
-    feeds = [{"x": normal(6), "to": [3, 2], "n": turns} for turns in (0, 2)]
-    assert run(check(text, None, feeds), feeds[0])[0].shape == (0, 0, 2)
+def test_a_scan_output_that_may_be_empty_has_the_sizes_that_are_declared_for_it():
+    text = """(float[3] x, int64 n) => (float[?,?] y, int64[2] sizes) <bool yes = {1}, int64[1] k = {-2}, int64[1] z = {0}> {
+        y = Loop(n,yes) <body = g (int64 i, bool c) => (bool d, float[?] s) {
+            d = Identity(c) end = Neg(k) s = Slice(x,z,end) }>
+        sizes = Shape(y) }"""
+    for skip in ([], ["infer_types"]):
+        folded = check(text, None, [{"x": [1.0, 2, 3], "n": 2}], skip=skip)
+        y, sizes = run(folded, {"x": [1.0, 2, 3], "n": 0})
+        assert list(y.shape) == sizes.tolist() == [0, 2]
 
 
 @pytest.mark.parametrize("step", ["s = Neg(v)", "same = Abs(v) s = Neg(same)"], ids=["kept", "rebuilt"])
-def test_a_loop_that_started_in_the_original_is_not_hidden_when_the_proof_goes(step):
+def test_a_loop_that_started_in_the_original_still_folds_when_the_proof_goes(step):
     # With M at 0 the Reshape would fail, so the Loop has a turn.
     text = """(float[6,M,2] x) => (float[?,?,?,?] y) <bool yes = {1}, int64 one = {1}> {
         flat = Flatten<axis=2>(x) r = Relu(flat) sizes = Shape(x) v = Reshape(r,sizes) all = Size(v) n = Min(all,one)
@@ -262,14 +256,14 @@ def test_a_loop_that_started_in_the_original_is_not_hidden_when_the_proof_goes(s
     assert "Reshape" not in ops(check(text.replace("STEP", step), None, [{"x": normal(6, 3, 2)}], passes=["simplify"]))
 
 
-def test_a_hidden_value_does_not_keep_a_stale_size():
+def test_a_stale_size_before_a_failing_branch_is_corrected():
     text = """(float[2,4] x) => (float[?] y) <int64[1] axis = {1}, int64[1] flat = {-1}, bool no = {0}, float[2,1] v> {
         s = Shape(x) a = Abs(s) v = Reshape(x,a)
         r = If(no) <then_branch = t () => (float[] p) { p = Squeeze(v,axis) },
                     else_branch = e () => (float[] q) { q = Identity(v) }>
         y = Reshape(r,flat) }"""
     folded, _ = fold_as_promised(model(text), passes=["infer_types"])
-    assert dims(annotation(folded, "v")) == [2, None]
+    assert dims(annotation(folded, "v")) == [2, 4]
     x = normal(2, 4)
     assert run(folded, {"x": x})[0].tolist() == x.ravel().tolist()
 
@@ -285,16 +279,17 @@ STALE_STEP = """(float[{batch},3] x, int64 n) => (float[?,?,?] {output}) <bool y
 @pytest.mark.parametrize("output", ["all", "y"])
 def test_a_stale_declaration_of_a_scan_output_stays_loadable(output, passes):
     text = STALE_STEP.format(batch=1, output=output, target="sizes")
-    check(text, None, [{"x": normal(1, 3), "n": turns} for turns in (0, 2)], passes=passes)
+    folded = check(text, None, [{"x": normal(1, 3), "n": 2}], passes=passes)
+    assert run(folded, {"x": normal(1, 3), "n": 0})[0].shape[1:] == (1, 3)
 
 
-def test_what_follows_a_stale_scan_output_is_not_declared_against_it():
+def test_what_follows_a_stale_scan_output_is_declared_truly():
     text = """(float[3] x, int64 n) => (float[?,?] y) <bool yes = {1}, int64[2] parts = {1,2}, int64[1] one = {-1}> {
         s = Shape(x) a = Abs(s) v = Reshape(x,a)
         all = Loop(n,yes) <body = g (int64 i, bool c) => (bool d, float[2] e) { d = Identity(c) e = Neg(v) }>
         r = Relu(all) hide = Reshape(parts,one) p, q = Split<axis=1>(r,hide) y = Mul(p,all) }"""
     folded, _ = fold_as_promised(model(text))
-    assert dims(annotation(folded, "y")) == [None, None]
+    assert dims(annotation(folded, "y")) == [None, 3]
 
 
 def test_pins_correct_the_declaration_of_a_scan_output():

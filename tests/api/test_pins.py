@@ -27,7 +27,7 @@ def test_the_peers_spellings(shapes):
         ({"input_shapes": [[2, 3]]}, "must be an integer"),
         ({"dims": "N=1"}, "dims must be a dict"),
         ({"skip": 3}, "skip must be a list of names"),
-        ({"rtol": "1"}, "rtol and atol"),
+        ({"rtol": "1"}, "rtol must be"),
         ({"forbid_ops": ["relu"]}, "did you mean Relu"),
         ({"forbid_ops": ["LayerNorm"]}, "did you mean LayerNormalization"),
         ({"forbid_ops": ["Zzzzzzz"]}, "has an operator 'Zzzzzzz' to forbid$"),

@@ -4,7 +4,7 @@ import ml_dtypes
 import numpy as np
 import onnx
 import pytest
-from support import INT64_MAX, INT64_MIN, assert_same, constant_call, constant_outputs, model, ops, run
+from support import INT64_MIN, assert_same, constant_call, constant_outputs, model, ops, run
 from support.draw import Draw
 from support.forms import Form, make_call
 from support.forms.native import FORMS
@@ -125,11 +125,10 @@ def test_strings_and_numbers_convert():
         ("ReduceSum", [np.int32([2**30] * 4)], {}),
         ("ReduceMean", [np.float32([])], {}),
         ("ArgMax", [[np.nan, 1.0]], {}),
-        ("Slice", [[1.0, 2.0], [1], [INT64_MAX], [0], [-1]], {}),
         ("Neg", [[1.0]], {"from_the_future": 1}),
     ],
 )
-def test_what_is_undefined_or_disputed_stays(op_type, inputs, attributes):
+def test_what_is_undefined_stays(op_type, inputs, attributes):
     assert ops(ofn.fold(constant_call(op_type, inputs, **attributes))) == {op_type: 1}
 
 

@@ -1,5 +1,6 @@
 """What no rule can do: make an illegal node, add nodes, move work into a loop, or lose what something refers to."""
 
+import re
 import runpy
 from pathlib import Path
 
@@ -151,12 +152,30 @@ def test_a_branchs_quantization_annotation_keeps_its_outer_scale():
 
 
 @pytest.mark.parametrize("shape", ["1,2,5,5", "N,2,5,5"])
-def test_a_disputed_pool_stops_only_what_would_tell_a_loader_more(shape):
+def test_a_misread_pool_stops_no_rule_around_it(shape):
     text = f"""(float[{shape}] x) => (float[?,?,?,?] y) {{ t = Transpose<perm=[1,0,2,3]>(w) c = Conv(x,t)
         n = BatchNormalization(c,k,k,k,v) i = Identity(n)
         p = MaxPool<kernel_shape=[2,2], strides=[2,2], pads=[1,1,1,1], ceil_mode=1>(i)
         d = Conv(p,w) y = BatchNormalization(d,k,k,k,v) }}"""
     check(model(text, 17, w=normal(2, 2, 1, 1), k=normal(2), v=[1.0, 2.0]), "Conv MaxPool Conv")
+
+
+@pytest.mark.parametrize(
+    ("inputs", "call"),
+    [
+        ("float[2,3] x", "Cast<to=10>(x)"),
+        ("float[2,3] x", "Transpose(x)"),
+        ("float[N,M] x", "Transpose(x)"),
+        ("float[N,3] x", "ReduceSum<keepdims=0>(x)"),
+        ("float[N] x", "Concat<axis=0>(x,two)"),
+        ("float[N] x", "SequenceConstruct(x)"),
+    ],
+)
+def test_a_rule_that_lies_about_a_type_or_a_shape_is_stopped(inputs, call):
+    op_type = re.match(r"\w+", call)[0]
+    original = model(f"({inputs}) => (y) {{ lied = {call} sine = Sin(x) y = custom.Both(lied,sine) }}", two=[1.0, 2.0])
+    folded = onnx.load_from_string(_core.fold_with_a_lie(original.SerializeToString(), f"{op_type} Sin"))
+    assert [node.op_type for node in folded.graph.node] == [op_type, "Both"]  # only the value of the sine is a lie
 
 
 @needs_current_onnx

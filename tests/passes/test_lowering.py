@@ -217,3 +217,11 @@ def test_each_unrolled_turn_draws_other_numbers(draw):
     folded = ofn.fold(proto, forbid_ops=["Loop"], inline_functions=True)
     (turns,) = run(folded, {"x": np.ones(64, np.float32), "c": True})
     assert len({turn.tobytes() for turn in turns}) == 3
+
+
+@pytest.mark.parametrize("growth", [None, 0])
+def test_a_forbidden_node_that_is_constant_is_folded_whatever_that_costs(growth):
+    text = "(float[1] x) => (float[?] y, float[?] z) { f = ConstantOfShape(n) y = Add(f,x) t = Tile(w,n) z = Mul(t,x) }"
+    proto = model(text, n=[100_000], w=[1.0, 2.0])
+    folded = check(proto, feeds=[{"x": [3.0]}], forbid_ops=["Tile"], max_growth=growth, skip=["simplify"])
+    assert ops(folded).keys() == {"ConstantOfShape", "Add", "Mul"}

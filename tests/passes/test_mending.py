@@ -1,5 +1,8 @@
 """A result loads and runs wherever its original did, whatever a loader infers."""
 
+import subprocess
+import sys
+
 import numpy as np
 import onnx
 import pytest
@@ -9,17 +12,20 @@ from support import (
     NUMBERS,
     annotation,
     check,
-    check_unchanged,
     choice,
     dims,
     fold_with_report,
     model,
     normal,
+    ops,
     run,
     session,
     stored,
 )
+from support.draw import Draw
 from support.systems import needs_current_onnx
+
+import onnxfold_native as ofn
 
 
 @pytest.mark.parametrize(
@@ -54,7 +60,7 @@ def test_a_failing_branch_inside_a_function_does_not_stop_the_model_loading():
     check(model(text, n=[-2, -3]))
 
 
-def test_branches_keep_what_hides_their_shapes_before_opset_11():
+def test_branches_of_two_shapes_still_load_before_opset_11():
     branches = choice("s = Abs(n) a = Reshape(x,s)", "b = Flatten<axis=0>(x)")
     check(model(f"(float[6] x, bool c) => (float[?,?] y) {{ {branches} }}", opset=10, n=[-2, -3]))
 
@@ -65,7 +71,7 @@ def test_a_size_that_only_one_branch_fixes_is_not_revealed_before_opset_11():
     assert dims(check(model(text, opset=10, n=[-2, -3])).graph.output[0]) == [None, None]
 
 
-def test_a_failing_node_that_folding_removes_protects_nothing():
+def test_a_failing_node_that_folding_removes_costs_nothing():
     branches = choice("a = Neg(r)", "q = Squeeze(r,axis) b = Neg(r)", result="u")
     text = f"(float[6] x, bool c) => (int64[2] y) {{ s = Abs(n) r = Reshape(x,s) {branches} y = Shape(u) }}"
     check(model(text, n=[-2, -3], axis=[1]), "", [{"x": normal(6), "c": True}])
@@ -134,25 +140,24 @@ def test_a_sliced_dimension_does_not_pass_for_the_whole_at_opset_10():
 
 
 @pytest.mark.parametrize(
-    ("disputed", "opset"),
+    ("misread", "opset"),
     [
         ("MaxPool<kernel_shape=[2], strides=[2], pads=[1,1], ceil_mode=1>(r)", 18),
-        ('MaxPool<kernel_shape=[2], strides=[2], dilations=[2], auto_pad="SAME_UPPER">(r)', 22),
         ('ConvTranspose<strides=[2], output_padding=[1], auto_pad="SAME_LOWER">(r,w)', 18),
         ("Slice(r,i1,last,i2,back)", 18),
     ],
 )
-def test_a_loader_does_not_learn_a_shape_that_it_would_get_wrong(disputed, opset):
+def test_a_node_whose_shape_a_loader_would_get_wrong_is_restated(misread, opset):
     constants = INDICES | {"n": [-1, -1, -5], "w": normal(1, 1, 2), "last": [INT64_MAX], "back": [-1], "half": 0.5}
-    text = f"(float[5] x) => (float[?,?,?] d) {{ s = Abs(n) r = Reshape(x,s) d = {disputed} }}"
+    text = f"(float[5] x) => (float[?,?,?] d) {{ s = Abs(n) r = Reshape(x,s) d = {misread} }}"
     size = run(model(text, opset, **constants), {"x": normal(5)})[0].shape[2]
     text = text.replace("?] d)", "?] y, float k)").replace("}", "y = MatMul(d,v) k = Neg(half) }")
     assert stored(check(model(text, opset, **constants, v=normal(size, 2))), "k") == -0.5
 
 
-def test_what_reads_a_disputed_shape_stays_hidden_too():
+def test_non_zero_of_a_scalar_has_a_row():
     text = "(float x) => (int64[?,?] y) { found = NonZero(x) s = Abs(n) y = Expand(found,s) }"
-    check_unchanged(model(text, n=[-2, -1]), feeds=[{"x": 1.0}])
+    check(model(text, n=[-2, -1]), feeds=[{"x": 1.0}, {"x": 0.0}])
 
 
 def test_a_negative_axis_before_opset_11_is_counted_from_the_front():
@@ -169,7 +174,7 @@ def test_a_resize_with_scales_that_are_empty_only_at_run_time_still_loads():
     check(model(text, 13, n=[-2, -2]), feeds=[{"x": normal(4), "scales": normal(0), "sizes": [2, 4]}])
 
 
-def test_a_loader_does_not_learn_the_size_of_an_einsum_that_broadcasts():
+def test_an_einsum_that_broadcasts_is_restated():
     text = """(float[1] x, float[N] z) => (float[?] y) { e = Einsum<equation="i,i->i">(x,z) s = Shape(z)
         r = Reshape(e,s) y, i = TopK(r,i2) }"""
     check(model(text, **INDICES), feeds=[{"x": [2.0], "z": normal(4)}])
@@ -187,12 +192,12 @@ def test_an_empty_input_of_reshape_proves_nothing_of_a_size_that_only_a_loader_k
     assert dims(folded.graph.output[0])[1] != 0
 
 
-def test_a_target_with_a_zero_and_a_rest_stays_hidden_whatever_the_input():
+def test_a_rest_beside_a_zero_is_worked_out():
     text = "(float[N,3] x) => (float[?,?] y) { target = Neg(negated) y = Reshape<allowzero=1>(x,target) }"
     check(model(text, negated=[0, 1]), feeds=[{"x": normal(0, 3)}])
 
 
-def test_a_loader_does_not_learn_the_shape_of_an_old_comparison():
+def test_a_failing_branch_after_an_old_comparison_does_not_stop_the_model_loading():
     text = f"""(float[3] x, bool c) => (float[] y) {{ t = LessOrEqual(x,x) f = Cast<to=1>(t)
         {choice("a = Squeeze(f,zero)", "b = Neg(f)")} }}"""
     check(model(text, 13, zero=[0]), feeds=[{"x": normal(3), "c": False}])
@@ -205,7 +210,7 @@ def test_a_function_does_not_come_to_end_in_a_cast():
     check(model(text))
 
 
-def test_a_loader_does_not_learn_the_rank_of_a_resize_whose_sizes_have_no_length():
+def test_a_resize_whose_sizes_have_no_length_gets_one():
     text = """(float[2,2] x, int64[K] sizes) => (float[?,?] y) { t = LessOrEqual(x,x) f = Cast<to=1>(t)
         y = Resize(f,"","",sizes) }"""
     check(model(text, 13), feeds=[{"x": normal(2, 2), "sizes": [3, 4]}])
@@ -218,17 +223,11 @@ def test_a_loader_that_learns_the_rank_of_a_resize_learns_the_length_of_its_size
     check(model(text, 13), passes=["deduplicate"])
 
 
-def test_a_second_fold_hides_what_the_first_did():
+def test_a_second_fold_leaves_a_restated_einsum_alone():
     text = """(float[N] x) => (int64[2] sizes, int64[2] y) { cut = Slice(x,one,end) n = Shape(cut)
         target = Concat<axis=0>(one,n) row = Unsqueeze(cut,zero) r = Reshape(row,target) sizes = Shape(r)
         e = Einsum<equation="ab,ba->ba">(r,r) y = Shape(e) }"""
     check(model(text, zero=[0], one=[1], end=[-1]), feeds=[{"x": normal(5)}])
-
-
-def test_a_loader_does_not_learn_the_size_that_an_old_slice_leaves_open():
-    text = """(float[2] x) => (float[?,?] y) { none = Slice<starts=[9], ends=[99], axes=[0]>(x) r = Relu(none)
-        y = Reshape(r,target) }"""
-    session(check(model(text, 9, 4, target=[0, -1]), feeds=[]))
 
 
 def test_a_shared_name_does_not_spread_through_an_output():
@@ -245,7 +244,7 @@ def test_a_concat_whose_axis_fits_only_an_input_that_may_be_empty_would_fail():
     assert "its inputs differ in rank" in str(report.explanations[0])
 
 
-def test_a_size_that_a_loader_takes_from_an_empty_input_of_concat_stays_hidden():
+def test_a_size_that_a_loader_takes_from_an_empty_input_of_concat_does_not_stop_the_model_loading():
     text = f"""(float[1,N,1] x, bool c) => (int64 size) {{
         s = Abs(sizes) e = ConstantOfShape(s) both = Concat<axis=-1>(e,x)
         rows = ReduceSum<keepdims=0>(both,ends)
@@ -260,7 +259,7 @@ def test_a_result_of_unknown_rank_is_not_taken_for_the_scalar_of_the_other_branc
     check(model(text, none=np.zeros(0, np.int64)), feeds=[{"x": normal(3), "c": False, "s": [3]}])
 
 
-def test_an_axis_that_is_named_twice_stays_hidden():
+def test_an_axis_that_is_named_twice_does_not_stop_the_model_loading():
     text = f"""(float[3] x, bool c) => (float[] y) {{
         {choice("a = Neg(x)", "twice = Concat<axis=0>(i0,i0) b = Unsqueeze(x,twice)")} }}"""
     check(model(text, **INDICES), feeds=[{"x": normal(3), "c": True}])
@@ -273,10 +272,79 @@ def test_a_rest_beside_a_zero_is_not_moved_to_another_input():
     check(model(text, rest=[-1]), feeds=[{"x": normal(rows, 2, 3)} for rows in (0, 2)])
 
 
-def test_what_is_hidden_is_folded_once_the_proof_of_its_failure_has_gone():
-    # The Squeeze proves that N is 1, under which the Reshape must fail.
-    text = """(float[N,4] x, float[4] w, bool c) => (int64 n, float[?] y) <int64[1] zero = {0}, int64[1] less = {-2}> {
-        v = Squeeze(x,zero) n = Size(v) rows = Shape<end=1>(x) two = Abs(less) to = Mul(rows,two)
-        y = If(c) <then_branch = t () => (float[?] p) { p = Reshape(w,to) },
-                   else_branch = e () => (float[?] q) { q = Neg(w) }> }"""
-    check(text, "If Identity Neg", [{"x": normal(1, 4), "w": normal(4), "c": False}])
+FAILING = f"""(float[N,3] x, bool c) => (float[] y, int64[] sizes) {{ s = Shape(x) n = Neg(s) t = Abs(n) r = Reshape(x,t)
+    {choice("q = Squeeze(r,i1) m = Sin(q) a = Cos(m)", "b = Sin(r)")} sizes = Shape(y) }}"""
+
+
+def test_a_branch_that_must_fail_becomes_a_stub_that_still_fails():
+    folded = check(model(FAILING, **INDICES), "If Cast Add Gather Sin Shape", [{"x": normal(2, 3), "c": False}])
+    for optimizes in (False, True):
+        with pytest.raises(Exception, match="out of data bounds"):
+            session(folded, optimizes).run(None, {"x": normal(2, 3), "c": np.array(True)})
+
+
+@pytest.mark.parametrize(
+    ("kind", "make", "read"),
+    [
+        ("seq(float[])", "SequenceConstruct({})", "SequenceAt(u,zero)"),
+        ("optional(float[])", "Optional({})", "OptionalGetElement(u)"),
+        ("string[]", "Cast<to=8>({})", "Cast<to=1>(u)"),
+        ("float", "ReduceSum<keepdims=0>({})", "Identity(u)"),
+    ],
+)
+def test_a_stub_has_the_type_of_the_other_branch(kind, make, read):
+    branches = choice(f"a = {make.format('r')}", f"q = Squeeze(r,i1) b = {make.format('q')}", result="u", kind=kind)
+    text = f"(float[6] x, bool[1] c) => (float[] y) {{ s = Abs(n) r = Reshape(x,s) {branches} y = {read} }}"
+    assert not ops(check(model(text, **INDICES, n=[-2, -3]), None, [{"x": normal(6), "c": [True]}]))["Squeeze"]
+
+
+def test_a_node_that_a_runtime_lets_pass_still_runs_in_its_branch():
+    branches = choice("a = Neg(x)", "twice = Concat<axis=0>(i0,i0) b = Squeeze(x,twice)")
+    check(model(f"(float[1,3] x, bool c) => (float[] y) {{ {branches} }}", **INDICES))
+
+
+def test_a_body_that_must_fail_lets_a_loop_that_never_starts_pass():
+    text = """(float[6] x, int64 turns) => (float[] y) { s = Abs(n) r = Reshape(x,s) y = Loop(turns,,r)
+        <body = g (int64 i, bool go, float[] v) => (bool on, float[] u) { on = Identity(go) u = MatMul(r,r) }> }"""
+    folded = check(model(text, n=[-2, -3]), None, [{"x": normal(6), "turns": 0}])
+    with pytest.raises(Exception, match="MatMul"):
+        run(folded, {"x": normal(6), "turns": 1})
+
+
+def test_a_pin_under_which_every_branch_must_fail_is_refused():
+    text = f"(float[N] x, bool c) => (float[] y) {{ {choice('a = Squeeze(x,i0)', 'b = Add(x,two)')} }}"
+    with pytest.raises(ofn.OptionError, match="If 'y' must fail, since each of its branches"):
+        ofn.fold(model(text, **INDICES, two=[1.0, 2.0]), dims={"N": 3})
+
+
+@needs_current_onnx
+@pytest.mark.parametrize("op_type", ["MaxPool", "AveragePool", "LpPool"])
+def test_every_pool_that_rounds_up_gets_a_form_whose_size_all_agree_on(op_type):
+    compared = 0
+    for seed in range(400):
+        draw = Draw(seed)
+        kernel, strides, sizes = draw.ints(2, 1, 4), draw.ints(2, 1, 4), draw.ints(2, 1, 7)
+        pads = [draw.int(0, size - 1) for size in kernel * 2]
+        padding = draw.one_of(f"pads={pads}", f"pads={pads}", 'auto_pad="VALID"', 'auto_pad="SAME_UPPER"')
+        counts = draw.int(0, 1) * (op_type == "AveragePool")
+        window = f"kernel_shape={kernel}, strides={strides}, ceil_mode=1, {padding}{', count_include_pad=1' * counts}"
+        height = draw.one_of(sizes[0], sizes[0], "H")
+        text = f"(float[1,1,{height},{sizes[1]}] x) => (float[?,?,?,?] y) {{ y = {op_type}<{window}>(x) }}"
+        original, feed = model(text, draw.one_of(18, 19, 22)), {"x": normal(1, 1, *sizes)}
+        try:
+            (wanted,) = run(original, feed)
+        except Exception:  # ONNX Runtime refuses this window
+            continue
+        folded = check(original, op_type, [feed])
+        inferred = dims(onnx.shape_inference.infer_shapes(folded, strict_mode=True).graph.output[0])
+        compared += 1
+        assert inferred[3] == wanted.shape[3] or counts or wanted.size == 0, text
+    assert compared > 200
+
+
+def test_no_fold_opens_onnx_runtime(tmp_path):
+    onnx.save(model(FAILING, **INDICES), tmp_path / "in.onnx")
+    script = """import sys, onnxfold_native as ofn
+ofn.fold_file("in.onnx", "out.onnx", dims={"N": 2}, opset=21)
+print(sorted({"onnxruntime", "onnx", "subprocess"} & sys.modules.keys()))"""
+    assert subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True).strip() == "[]"

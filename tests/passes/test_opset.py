@@ -155,10 +155,8 @@ def test_an_attribute_that_a_caller_may_leave_out_needs_inlining():
     check(original, opset=18, inline_functions=True)
 
 
-def test_a_fault_that_only_the_newer_inference_sees_is_refused():
-    session(original := model("(bool c) => (int64[?] y) { n = NonZero(c) y = Squeeze<axes=[-2]>(n) }", 10))
-    with pytest.raises(ofn.FoldError, match="at this opset the model would not load"):
-        ofn.fold(original, opset=13)
+def test_a_shape_that_only_the_newer_inference_would_misread_is_mended():
+    check(model("(bool c) => (int64[?] y) { n = NonZero(c) y = Squeeze<axes=[-2]>(n) }", 10), opset=13)
 
 
 @pytest.mark.parametrize(("opset", "why"), [(17, "has opset 18, and an opset cannot be lowered"), (99, "from 7 to")])

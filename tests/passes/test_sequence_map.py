@@ -80,7 +80,7 @@ def test_other_branches_are_inlined():
 def test_inlining_a_function_that_holds_one_is_refused(op_type, element):
     original = mapped("o = local.F(v)", element, f"b = {op_type}(a)")
     check(original)
-    with pytest.raises(ofn.FoldError, match=f"their {op_type} in the body of a SequenceMap"):
+    with pytest.raises(ofn.FoldError, match="not load it in the body of a SequenceMap"):
         ofn.fold(original, inline_functions=True)
 
 

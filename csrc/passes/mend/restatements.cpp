@@ -6,16 +6,14 @@
 namespace ofn {
 namespace {
 
-// Automatic padding puts the odd element at the end, or with SAME_LOWER at the front.
-void share_out(Window& window, size_t axis, int64_t total) {
-  window.pads[axis] = (total + (window.padding == "SAME_LOWER")) / 2;
-  window.pads[window.strides.size() + axis] = total - window.pads[axis];
+const Value* emit_with(Rewriter& rewriter, const Node& node, Attributes attributes) {
+  return rewriter.replace_all_outputs(
+      rewriter.emit_node({node.op_type, node.inputs, std::move(attributes), node.outputs.size()}));
 }
 
 const Value* emit_with_pads(Rewriter& rewriter, const Node& node, const Window& window, Attributes attributes) {
-  attributes = with(without(std::move(attributes), "auto_pad"), Attribute::of_ints("pads", window.pads));
-  return rewriter.replace_all_outputs(
-      rewriter.emit_node({node.op_type, node.inputs, std::move(attributes), node.outputs.size()}));
+  return emit_with(rewriter, node,
+                   with(without(std::move(attributes), "auto_pad"), Attribute::of_ints("pads", window.pads)));
 }
 
 }  // namespace
@@ -25,25 +23,20 @@ const Value* restate_pool(Rewriter& rewriter, const Node& node) {
   if (rewriter.obstacle(node).kind != Obstacle::Kind::kMisread) return nullptr;
   const Ints kernel = node.ints_or("kernel_shape");
   const Shape& image = *rewriter.shape(node.input(0));
-  const bool rounds_up = node.int_or("ceil_mode", 0) != 0, counts_padding = node.int_or("count_include_pad", 0) != 0;
+  const bool counts_padding = node.int_or("count_include_pad", 0) != 0;
   Window window(node, kernel.size());
+  if (window.is_same()) return emit_with(rewriter, node, without(node.attributes, "ceil_mode"));
   bool still_rounds_up = false;
   Ints least_ends;
   for (size_t axis = 0; axis < kernel.size(); ++axis) {
     const Dim size = image[axis + 2], reach = window.reach(axis, kernel[axis]);
     const int64_t stride = window.strides[axis];
     decline_unless(reach.is_constant() && stride > 0 && stride <= INT32_MAX, "its window is out of range");
-    if (window.is_same()) {
-      // The runtime leaves the dilation out of this.
-      const Dim total = (ceil_div(size, stride) - 1) * stride + kernel[axis] - size;
-      decline_unless(total.is_constant() && (total.value() >= 0 || total.value() == -1), "its padding is not known");
-      share_out(window, axis, std::max<int64_t>(total.value(), 0));
-    }
     int64_t& end = window.pads[kernel.size() + axis];
     const Dim room = window.room(axis, size, kernel[axis]);
     const Dim overhang = ceil_div(room, stride) * stride - room;
     const bool drops_last = prove_at_most(size, window.last_start(axis, room));
-    const bool overhangs = rounds_up && !drops_last && !overhang.is(0);
+    const bool overhangs = !drops_last && !overhang.is(0);
     const Dim unused = drops_last ? stride - overhang : 0;
     least_ends.push_back(unused.is_constant() ? std::max<int64_t>(end - unused.value(), 0) : end);
     // An average that counts its padding would count the new padding too.
@@ -66,7 +59,8 @@ const Value* restate_conv_transpose(Rewriter& rewriter, const Node& node) {
   for (size_t axis = 0; axis < axes; ++axis) {
     const Dim total = max(window.reach(axis, (*weights)[axis + 2]) + extra[axis] - window.strides[axis], 0);
     decline_unless(total.is_constant() && total.value() <= INT32_MAX, "its padding is not known");
-    share_out(window, axis, total.value());
+    window.pads[axis] = (total.value() + (window.padding == "SAME_LOWER")) / 2;
+    window.pads[axes + axis] = total.value() - window.pads[axis];
   }
   return emit_with_pads(rewriter, node, window, node.attributes);
 }
