@@ -252,13 +252,16 @@ Analysis::Step::~Step() = default;
 
 void Analysis::Step::for_each_body(const std::function<void(const Graph&)>& walk) {
   if (!flow_) return;
-  const bool outer_runs = std::exchange(analysis_.context_.always_runs, false);
+  Context& context = analysis_.context_;
+  const Context outer = context;
+  context.always_runs = false;
   for (const Graph* body : flow_->bodies) {
     const DimPool::Scope scope(analysis_.dims());
+    context.never_runs = outer.never_runs || flow_->is_dead(*body);
     flow_->assign_inputs();
     walk(*body);
   }
-  analysis_.context_.always_runs = outer_runs;
+  context = outer;
 }
 
 void Analysis::Step::for_each_unknown_body(const std::function<void(const Graph&)>& walk) {
@@ -291,7 +294,9 @@ void Analysis::Step::finish() {
   analysis_.hooks_.inspect(analysis_, op_, obstacle_);
   if (obstacle_.troubles_loaders() && obstacle_.is_failure()) forget_shapes_of_failure();
   if (obstacle_.troubles_loaders() && !analysis_.is_drafting_) {
-    if (obstacle_.kind == Obstacle::Kind::kMustFail) analysis_.graph_notes_[*op_.node.graph].must_fail = true;
+    // What never runs may as well be taken to fail.
+    if (obstacle_.kind == Obstacle::Kind::kMustFail || analysis_.context_.never_runs)
+      analysis_.graph_notes_[*op_.node.graph].must_fail = true;
     if (analysis_.context_.visit == Visit::kCall) analysis_.trouble_in_call_ = obstacle_;
   }
 

@@ -119,6 +119,7 @@ class Analysis {
   // A costly evaluation failed, and would again.
   bool gave_up_on(const Node& node) const { return notes_.at(node).gave_up; }
   void give_up_on(const Node& node) { notes_[node].gave_up |= is_general(); }
+  void forget_nodes() { notes_ = {}; }
 
   const Model& model;
   Runtime& runtime;
@@ -135,6 +136,7 @@ class Analysis {
     const Node* call = nullptr;  // with its own references already resolved
     int64_t opset = 0;
     bool always_runs = true;
+    bool never_runs = false;
   };
 
   struct Notes {

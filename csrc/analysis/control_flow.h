@@ -12,6 +12,7 @@ class ControlFlow {
   ControlFlow(Analysis& analysis, Op& op);
   void assign_inputs();
   void conclude();
+  bool is_dead(const Graph& body) const { return live_branch_ && live_branch_ != &body; }
 
   std::vector<const Graph*> bodies;
 

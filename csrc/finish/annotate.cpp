@@ -86,6 +86,13 @@ void Updater::update(const Declaration& declaration, Keep least, bool refine) co
 
 }  // namespace
 
+void declare_initializers_as_inputs(Editor& editor) {
+  if (editor.model().ir_version >= 4) return;
+  for (const Value* value : editor.model().graph->initializers) {
+    if (!value->is_input) editor.list_initializer_as_input(*value, declare(Facts::of(value->initializer).type));
+  }
+}
+
 void update_declarations(Session& session, bool is_pinned) {
   const Updater updater(session, is_pinned);
   const bool refine = is_pinned || session.selects(Pass::kInferTypes);

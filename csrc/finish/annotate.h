@@ -8,6 +8,9 @@ namespace ofn {
 // Corrects the declarations that the last walk contradicts. With infer_types or pins, brings all of them up to date.
 void update_declarations(Session& session, bool is_pinned);
 
+// In IR 3, every initializer must be an input too.
+void declare_initializers_as_inputs(Editor& editor);
+
 // Annotates values that have no declaration: all of them, those of If, Loop and Scan, or none. Replaces the
 // annotations of an earlier call.
 enum class Annotate { kAll, kControlFlow, kNone };

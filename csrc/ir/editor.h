@@ -32,6 +32,7 @@ class Editor {
   // The successor takes the name and the doc string.
   void pass_name_on(const Node& old, const Node& successor);
   void pass_origin_on(const Node& old, const Node& successor) { change(successor).origin = old.origin; }
+  void make_its_own_origin(const Node& node) { change(node).origin = node.id; }
 
   // Ordering nodes. A walk takes a graph's list, and appends each node that stays.
   std::vector<const Node*> take_nodes(const Graph& graph);

@@ -89,13 +89,6 @@ void count_axes_from_front(Editor& editor, const Analysis& analysis) {
   });
 }
 
-void declare_initializers_as_inputs(Editor& editor) {
-  if (editor.model().ir_version >= 4) return;
-  for (const Value* value : editor.model().graph->initializers) {
-    if (!value->is_input) editor.list_initializer_as_input(*value, declare(Facts::of(value->initializer).type));
-  }
-}
-
 BodyNeeds::BodyNeeds(const Analysis& analysis) {
   for_each_node(*analysis.model.graph, [&](const Node& node) {
     if (!node.has_subgraphs || !node.rule) return;

@@ -28,9 +28,6 @@ void declare_sizes_of_resize(Editor& editor, const Analysis& analysis);
 // Before opset 11, runtimes take a negative axis of Squeeze and Unsqueeze, but ONNX's inference ignores it.
 void count_axes_from_front(Editor& editor, const Analysis& analysis);
 
-// In IR 3, every initializer must be an input too.
-void declare_initializers_as_inputs(Editor& editor);
-
 struct BodyNeeds {
   explicit BodyNeeds(const Analysis& analysis);
 

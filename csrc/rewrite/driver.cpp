@@ -211,6 +211,9 @@ void walk_with_only(Session& session, const RewriteRule& rule) {
   const Passes selected = std::exchange(session.passes, Passes().set(size_t(rule.pass)));
   Driver(session, std::span(&rule, 1)).walk_model(false);
   session.passes = selected;
+  // The fold that follows takes each node for one of the file.
+  session.analysis.forget_nodes();
+  for_each_node(session.model, [&](const Node& node) { session.editor.make_its_own_origin(node); });
   for_each_graph(session.model, [&](const Graph& graph) { session.editor.erase_annotations_of_the_dead(graph); });
 }
 

@@ -9,12 +9,19 @@
 namespace ofn {
 namespace {
 
-// Two sizes of the inputs that no demand has made one may differ, whatever the rule believes.
-bool may_be_equal(Dim a, Dim b) {
-  const auto is_given = [](Dim size) {
-    return size.is_constant() || (size.expr() && size.expr()->kind == Expr::Kind::kSymbol && follows_from_inputs(size));
-  };
-  return a == b || !((is_given(a) && is_given(b)) || prove_different(a, b));
+// A rule may know two sizes to be equal because its node could not run otherwise, so it takes a proof that they
+// differ. But two sizes that change places are a mistake even without one.
+bool may_be_equal(const Shape& a, const Shape& b) {
+  if (a.size() != b.size()) return false;
+  for (size_t axis = 0; axis < a.size(); ++axis) {
+    if (a[axis] == b[axis]) continue;
+    if (prove_different(a[axis], b[axis])) return false;
+    for (size_t other = 0; other < a.size(); ++other) {
+      const bool has_moved = a[axis] == b[other] && a[other] != b[other];
+      if (has_moved && follows_from_inputs(a[axis]) && follows_from_inputs(b[axis])) return false;
+    }
+  }
+  return true;
 }
 
 bool may_be_equal(const Type& a, const Type& b) {
@@ -23,8 +30,7 @@ bool may_be_equal(const Type& a, const Type& b) {
   if (a.kind != b.kind || (is_known(a.elem) && is_known(b.elem) && a.elem != b.elem)) return false;
   // A shape of a sequence's items says nothing if there are none.
   if (a.element) return may_be_equal(without_shapes(*a.element), *b.element);
-  return !a.shape || !b.shape ||
-         std::ranges::equal(*a.shape, *b.shape, [](Dim x, Dim y) { return may_be_equal(x, y); });
+  return !a.shape || !b.shape || may_be_equal(*a.shape, *b.shape);
 }
 
 }  // namespace

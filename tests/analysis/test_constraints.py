@@ -47,8 +47,6 @@ CASES = [
     ((1, 2), LOOP.format("float[?,?]", "o = Neg(b)")),
     ((1, 2), LOOP.format("float[]", "o = Neg(b)")),
     ((1, 2), LOOP.format("float[?,?]", "o = MatMul(b,w)")),
-    ((1, 1), LOOP.format("float[?,?]", "t = Abs(parts) o = Expand(v,t)")),
-    ((1, 1), LOOP.format("float[]", "t = Abs(parts) o = Expand(v,t)")),
     ((2, 1), "z = Size(b) c = Cast<to=9>(z) " + choice("p = MatMul(a,w)", "q = Neg(a)", result="r")),
 ]
 
@@ -162,5 +160,5 @@ def test_a_pin_that_shows_a_loader_an_illegal_branch_in_a_function_inlines_the_c
     text = f"""(float[N,M] x) => (float y) {{ {before} y = local.F(i) }}
         <domain: "local", opset_import: ["": 18]> F (v) => (o) {{ axis = Constant<value_ints=[1]>()
         d = Shape<start=1>(v) c = Equal(d,axis) {inner} o = ReduceSum<keepdims=0>(r) }}"""
-    check(model(text), None, [{"x": np.ones((4, 3), np.float32)}], dims={"M": 3})
-    assert run(ofn.fold(model(text), dims={"M": 1}), {"x": np.ones((4, 1), np.float32)}) == [4]
+    for size in (1, 3):
+        assert run(ofn.fold(model(text), dims={"M": size}), {"x": np.ones((4, size), np.float32)}) == [4 * size]

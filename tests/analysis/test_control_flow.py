@@ -237,7 +237,8 @@ def test_a_sequence_that_starts_empty_has_the_shape_of_what_a_loop_adds(item, sh
 
 
 def test_a_scan_output_that_may_be_empty_has_the_sizes_that_are_declared_for_it():
-    text = """(float[3] x, int64 n) => (float[?,?] y, int64[2] sizes) <bool yes = {1}, int64[1] k = {-2}, int64[1] z = {0}> {
+    text = """(float[3] x, int64 n) => (float[?,?] y, int64[2] sizes)
+        <bool yes = {1}, int64[1] k = {-2}, int64[1] z = {0}> {
         y = Loop(n,yes) <body = g (int64 i, bool c) => (bool d, float[?] s) {
             d = Identity(c) end = Neg(k) s = Slice(x,z,end) }>
         sizes = Shape(y) }"""

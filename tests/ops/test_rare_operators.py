@@ -85,7 +85,7 @@ def test_forms_that_the_reference_gets_wrong_keep_their_values(op_type, inputs, 
     assert run(folded)[0].ravel().tolist() == wanted
 
 
-def test_an_inverse_one_sided_transform_of_another_length_is_disputed_and_stays():
+def test_an_inverse_one_sided_transform_of_another_length_stays():
     original = constant_call("DFT", [normal(2, 6, 2), np.int64(6)], opset=20, inverse=1, onesided=1)
     folded, _ = fold_with_report(original)
     assert ops(folded) == {"DFT": 1}

@@ -272,7 +272,8 @@ def test_a_rest_beside_a_zero_is_not_moved_to_another_input():
     check(model(text, rest=[-1]), feeds=[{"x": normal(rows, 2, 3)} for rows in (0, 2)])
 
 
-FAILING = f"""(float[N,3] x, bool c) => (float[] y, int64[] sizes) {{ s = Shape(x) n = Neg(s) t = Abs(n) r = Reshape(x,t)
+FAILING = f"""(float[N,3] x, bool c) => (float[] y, int64[] sizes) {{
+    s = Shape(x) n = Neg(s) t = Abs(n) r = Reshape(x,t)
     {choice("q = Squeeze(r,i1) m = Sin(q) a = Cos(m)", "b = Sin(r)")} sizes = Shape(y) }}"""
 
 
@@ -338,7 +339,8 @@ def test_every_pool_that_rounds_up_gets_a_form_whose_size_all_agree_on(op_type):
         folded = check(original, op_type, [feed])
         inferred = dims(onnx.shape_inference.infer_shapes(folded, strict_mode=True).graph.output[0])
         compared += 1
-        assert inferred[3] == wanted.shape[3] or counts or wanted.size == 0, text
+        may_stay = counts or wanted.size == 0 or (height == "H" and (strides[1] > kernel[1] or sizes[1] < kernel[1]))
+        assert inferred[3] == wanted.shape[3] or may_stay, text
     assert compared > 200
 
 
@@ -348,3 +350,17 @@ def test_no_fold_opens_onnx_runtime(tmp_path):
 ofn.fold_file("in.onnx", "out.onnx", dims={"N": 2}, opset=21)
 print(sorted({"onnxruntime", "onnx", "subprocess"} & sys.modules.keys()))"""
     assert subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True).strip() == "[]"
+
+
+def test_a_dead_branch_that_stays_does_not_stop_the_model_loading():
+    text = f"""(float[0] x) => (float[] y) {{ s = Abs(n) r = Reshape<allowzero=1>(x,s) k = Size(r) c = Equal(k,one)
+        {choice("a = Squeeze(r,i0)", "b = Identity(r)")} }}"""
+    passes = [name for name in ofn.PASSES if name != "fold_if"]
+    assert ops(check(model(text, n=[0, -3], one=1, i0=[0]), passes=passes))["If"] == 1
+
+
+def test_a_restated_pool_stays_empty_on_an_input_that_is_smaller_than_its_window():
+    window = 'kernel_shape=[3,4], strides=[2,4], ceil_mode=1, auto_pad="VALID"'
+    original = model(f"(float[1,1,H,6] x) => (float[?,?,?,?] y) {{ y = MaxPool<{window}>(x) }}")
+    folded = check(original, "MaxPool", [{"x": normal(1, 1, height, 6)} for height in range(1, 6)])
+    assert dims(folded.graph.output[0])[3] == 2

@@ -19,35 +19,42 @@ const Value* emit_with_pads(Rewriter& rewriter, const Node& node, const Window& 
 }  // namespace
 
 // Rounding up is rounding down with more padding at the end, but with so little that no window starts in it.
+// Where it must go on rounding up, the padding of a last window that the runtime drops is cut instead.
 const Value* restate_pool(Rewriter& rewriter, const Node& node) {
   if (rewriter.obstacle(node).kind != Obstacle::Kind::kMisread) return nullptr;
   const Ints kernel = node.ints_or("kernel_shape");
   const Shape& image = *rewriter.shape(node.input(0));
   const bool counts_padding = node.int_or("count_include_pad", 0) != 0;
   Window window(node, kernel.size());
-  if (window.is_same()) return emit_with(rewriter, node, without(node.attributes, "ceil_mode"));
-  bool still_rounds_up = false;
-  Ints least_ends;
+  if (window.is_same()) {
+    // The kernel that would take over refuses the negative padding that such strides lead to.
+    decline_unless(!counts_padding || std::ranges::equal(window.strides, kernel, std::less_equal{}), "it skips cells");
+    return emit_with(rewriter, node, without(node.attributes, "ceil_mode"));
+  }
+  Ints rounding_down = window.pads, rounding_up = window.pads;
+  bool can_round_down = true, can_round_up = true;
   for (size_t axis = 0; axis < kernel.size(); ++axis) {
     const Dim size = image[axis + 2], reach = window.reach(axis, kernel[axis]);
     const int64_t stride = window.strides[axis];
     decline_unless(reach.is_constant() && stride > 0 && stride <= INT32_MAX, "its window is out of range");
-    int64_t& end = window.pads[kernel.size() + axis];
+    const size_t end = kernel.size() + axis;
     const Dim room = window.room(axis, size, kernel[axis]);
     const Dim overhang = ceil_div(room, stride) * stride - room;
     const bool drops_last = prove_at_most(size, window.last_start(axis, room));
-    const bool overhangs = !drops_last && !overhang.is(0);
-    const Dim unused = drops_last ? stride - overhang : 0;
-    least_ends.push_back(unused.is_constant() ? std::max<int64_t>(end - unused.value(), 0) : end);
-    // An average that counts its padding would count the new padding too.
-    still_rounds_up |= overhangs && counts_padding;
-    if (!overhangs || counts_padding) continue;
-    end = std::min(capped_add(end, overhang.is_constant() ? overhang.value() : stride - 1), reach.value() - 1);
-    decline_unless(end < kernel[axis], "runtimes take no padding that is as long as the window");
+    if (drops_last && overhang.is_constant()) rounding_up[end] -= stride - overhang.value();
+    can_round_up &= rounding_up[end] >= 0 && !prove_less(room, 0);
+    if (drops_last || overhang.is(0)) continue;
+    // An average that counts its padding would count the new padding too. And a size that is open may be smaller than
+    // the window, where runtimes round down otherwise than ONNX.
+    can_round_down &= !counts_padding && overhang.is_constant();
+    if (!can_round_down) continue;
+    rounding_down[end] = std::min(capped_add(window.pads[end], overhang.value()), reach.value() - 1);
+    can_round_down = rounding_down[end] < kernel[axis];  // no runtime takes more
   }
-  if (!still_rounds_up) return emit_with_pads(rewriter, node, window, without(node.attributes, "ceil_mode"));
-  std::ranges::copy(least_ends, window.pads.begin() + kernel.size());
-  return emit_with_pads(rewriter, node, window, node.attributes);
+  decline_unless(can_round_down || can_round_up, "no padding gives the same windows");
+  window.pads = can_round_down ? rounding_down : rounding_up;
+  return emit_with_pads(rewriter, node, window,
+                        can_round_down ? without(node.attributes, "ceil_mode") : node.attributes);
 }
 
 const Value* restate_conv_transpose(Rewriter& rewriter, const Node& node) {
