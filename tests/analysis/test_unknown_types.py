@@ -1,5 +1,7 @@
 """A custom operator may give any input of any node, and the model need not declare its type."""
 
+import copy
+
 import numpy as np
 import onnx
 import pytest
@@ -20,7 +22,8 @@ def with_untyped_input(original, place, index):
     return changed
 
 
-def runnable(proto):
+def runnable(folded):
+    proto = copy.deepcopy(folded)
     for node in all_nodes(proto):
         if node.domain == "custom":
             node.op_type, node.domain = "Identity", ""

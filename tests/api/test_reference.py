@@ -19,6 +19,7 @@ from support import (
     run,
     session,
 )
+from support.long_run import how_many
 from support.systems import add_note, needs_current_onnx
 
 import onnxfold_native as ofn
@@ -78,7 +79,8 @@ def test_the_backend_option_runs_it(tmp_path):
 @needs_current_onnx
 def test_the_two_agree_on_random_models():
     compared = both_constant = 0
-    for seed in range(500):
+    models = how_many(100, 500)
+    for seed in range(models):
         original, feeds = generate(seed)
         answers = []
         with contextlib.suppress(Exception):  # the original does not load, or fails on a feed
@@ -99,7 +101,7 @@ def test_the_two_agree_on_random_models():
             add_note(error, f"seed {seed}")
             raise
         compared += 1
-    assert compared > 350
+    assert compared > 0.7 * models
     assert both_constant > 0
 
 

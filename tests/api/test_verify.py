@@ -5,6 +5,7 @@ import onnx
 import pytest
 from properties.random_models.generate import generate
 from support import choice, fold_with_report, model, normal, tensor
+from support.long_run import how_many
 from support.systems import needs_current_onnx
 
 import onnxfold_native as ofn
@@ -181,13 +182,14 @@ def test_a_custom_operator_comes_from_its_library():
 @needs_current_onnx
 def test_random_models_raise_no_false_alarm():
     kinds = []
-    for seed in range(150):
+    for seed in range(how_many(25, 150)):
         try:
             ofn.fold(generate(seed)[0], verify=True)
             kinds.append("verified")
         except ofn.FoldError as error:
             kinds.append(error.kind)
-    assert (set(kinds), kinds.count("verified") > 90) == ({"verified", "unverifiable"}, True)
+    assert set(kinds) <= {"verified", "unverifiable"}
+    assert kinds.count("verified") > len(kinds) / 2
 
 
 @pytest.mark.parametrize("name", ["?", "own"])

@@ -15,6 +15,7 @@ import numpy as np
 import onnx
 import pytest
 from support import model, normal
+from support.long_run import how_many
 from support.saved_models import assert_whole, listing, save
 from support.systems import needs_fork, not_on_windows
 
@@ -42,7 +43,7 @@ def test_writers_take_turns_and_a_kill_leaves_one_whole_model(tmp_path):
     sources = [save(tmp_path / "sources" / f"{side}.onnx", side=side) for side in (64, 128)]
     target, draw = tmp_path / "out" / "m.onnx", random.Random(0)
     ofn.fold_file(sources[0], target)
-    for _ in range(200):
+    for _ in range(how_many(20, 200)):
         writers = [start_writer(source, target) for source in [*sources, target]]
         reader = start_writer(target, tmp_path / "copy.onnx")
         killed = draw.sample(writers, draw.randrange(4))

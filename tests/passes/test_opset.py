@@ -18,6 +18,7 @@ from support import (
     stored,
 )
 from support.draw import Draw
+from support.long_run import how_many
 from support.systems import add_note, needs_current_onnx
 
 import onnxfold_native as ofn
@@ -173,8 +174,8 @@ def test_the_command_says_when_onnx_runtime_lacks_the_newer_operator(tmp_path, c
 
 
 def test_the_specifications_cases_keep_their_answers(specification_cases):
-    compared = 0
-    for seed, case in enumerate(specification_cases):
+    compared, step = 0, how_many(3, 1)
+    for seed, case in list(enumerate(specification_cases))[::step]:
         original, feed = with_constant_inputs(case, lambda: False)
         opset = next((one.version for one in original.opset_import if not one.domain), 28)
         is_comparable = opset < 28 and is_deterministic(case) and not (opset == 8 and "Scan" in ops(original))
@@ -197,7 +198,7 @@ def test_the_specifications_cases_keep_their_answers(specification_cases):
                 add_note(error, f"{case.name} at opset {higher}: {ops(original)}")
                 raise
             compared += 1
-    assert compared > 1500
+    assert compared > 1500 / step
 
 
 def test_a_quantizer_of_float16_goes_on_dividing_in_float32():

@@ -9,6 +9,7 @@ import onnx
 import pytest
 from onnx.helper import make_node
 from support import field, model, ops, run, stored
+from support.long_run import how_many
 
 import onnxfold_native as ofn
 
@@ -146,8 +147,8 @@ def graph_of(nodes, *outputs, x="float", body=(), opset=18, **initializers):
     return original
 
 
-def test_a_chain_of_a_million_nodes_in_reverse_order():
-    count = 1_000_000
+def test_a_very_long_chain_in_reverse_order():
+    count = how_many(200_000, 1_000_000)
     steps = (
         make_node("Add", [f"v{index}" if index else "one", "one"], [f"v{index + 1}"])
         for index in reversed(range(count))

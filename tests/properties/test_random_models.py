@@ -1,12 +1,13 @@
 import pytest
 from properties.random_models import Tally, judge
+from support.long_run import how_many, long_run_only
 from support.systems import needs_current_onnx
 
 from onnxfold_native import _core
 
 pytestmark = needs_current_onnx
 
-MODELS = 4500
+MODELS = how_many(200, 4500)
 NO_OPS = (
     "Identity Cast CastLike Dropout Reshape Flatten Expand Tile Slice Pad Transpose Concat Split Add Sub Mul "
     "Div Where Resize SequenceAt OptionalGetElement"
@@ -29,6 +30,7 @@ def test_random_models_keep_the_promise(tally):
     assert tally.refusals.total() < 0.02 * tally.models
 
 
+@long_run_only
 def test_they_reach_every_rewrite(tally):
     reached = set(tally.rules) | {(rule, "") for rule, _ in tally.rules}
     wanted = {(rule, op_type) for rule, op_types in _core.rewrites() for op_type in op_types.split(" ")}
@@ -36,11 +38,13 @@ def test_they_reach_every_rewrite(tally):
     assert wanted - reached == set()
 
 
+@long_run_only
 def test_they_reach_every_operator(tally):
     known = {(domain, op_type) for domain, op_type, _, _ in _core.operators()}
     assert known - set(tally.operators) == {("", op_type) for op_type in NO_ORACLE.split()}
 
 
+@long_run_only
 def test_they_reach_every_evaluator(tally):
     wanted = {op_type for _, op_type, route, _ in _core.operators() if route in ("native", "reference")}
     evaluated = {op_type for rule, op_type in tally.rules if rule == "evaluate"}
