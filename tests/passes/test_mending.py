@@ -364,3 +364,10 @@ def test_a_restated_pool_stays_empty_on_an_input_that_is_smaller_than_its_window
     original = model(f"(float[1,1,H,6] x) => (float[?,?,?,?] y) {{ y = MaxPool<{window}>(x) }}")
     folded = check(original, "MaxPool", [{"x": normal(1, 1, height, 6)} for height in range(1, 6)])
     assert dims(folded.graph.output[0])[3] == 2
+
+
+@pytest.mark.parametrize("passes", [[], ofn.PASSES])
+def test_scales_that_must_be_empty_are_dropped_at_an_opset_that_takes_only_one_of_scales_and_sizes(passes):
+    text = "(float[1,1,2,2] x, float[N] none, int64[4] sizes) => (float[] y) { y = Resize(x,none,none,sizes) }"
+    feed = {"x": normal(1, 1, 2, 2), "none": normal(0), "sizes": [1, 1, 4, 6]}
+    check(model(text, 11), "Resize", [feed], opset=19, passes=passes)

@@ -35,7 +35,8 @@ def test_they_reach_every_rewrite(tally):
     reached = set(tally.rules) | {(rule, "") for rule, _ in tally.rules}
     wanted = {(rule, op_type) for rule, op_types in _core.rewrites() for op_type in op_types.split(" ")}
     wanted |= {("remove_no_op", op_type) for op_type in NO_OPS.split()}
-    assert wanted - reached == set()
+    # The mends are for odd models, which test_mending.py builds.
+    assert {(rule, op_type) for rule, op_type in wanted - reached if _core.passes_of_rules()[rule] != "mend"} == set()
 
 
 @long_run_only

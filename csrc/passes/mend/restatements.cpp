@@ -99,12 +99,16 @@ const Value* restate_reshape(Rewriter& rewriter, const Node& node) {
 
 // A loader must see which of the scales and the sizes is empty, and how long the other is.
 const Value* restate_resize(Rewriter& rewriter, const Node& node) {
-  const Shape* data = rewriter.shape(node.input(0));
-  if (!data || !node.input(3) || (node.input(2) && static_count(rewriter.facts(node.input(2)).type) != 0))
-    return nullptr;
+  if (!node.input(3)) return nullptr;
+  const auto sizes = static_count(rewriter.facts(node.input(3)).type);
+  const auto scales = node.input(2) ? static_count(rewriter.facts(node.input(2)).type) : 0;
+  // Beside sizes, it runs only where the scales are empty.
+  if (scales ? *scales > 0 : sizes.value_or(0) == 0) return nullptr;
   std::vector<const Value*> inputs = node.inputs;
   inputs[2] = rewriter.opset() < 13 ? rewriter.emit_constant(Tensor::of(ElemType::kFloat, {0}, Ints{})) : nullptr;
-  if (!static_count(rewriter.facts(inputs[3]).type)) {
+  if (!sizes) {
+    const Shape* data = rewriter.shape(node.input(0));
+    if (!data) return nullptr;
     const size_t count = node.ints_or("axes", all_axes(data->size())).size();
     inputs[3] = rewriter.emit("Gather", {inputs[3], rewriter.emit_constant(all_axes(count))});
   }
