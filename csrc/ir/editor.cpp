@@ -125,8 +125,9 @@ bool Editor::can_become_output(const Value& value, const Graph& graph) {
 }
 
 bool Editor::takes_name(const Value& replacement, const Value& old) {
-  return old.is_output || (old.producer && old.keeps_name) ||
-         (old.producer && replacement.name.empty() && replacement.graph == old.graph);
+  // With the name goes the declaration, and an input or an output must keep its own.
+  const bool wants_one = replacement.name.empty() && !replacement.is_input && !replacement.is_output;
+  return old.is_output || (old.producer && (old.keeps_name || (wants_one && replacement.graph == old.graph)));
 }
 
 void Editor::replace(const Value& old, const Value& replacement) {

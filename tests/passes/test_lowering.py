@@ -6,6 +6,7 @@ import numpy as np
 import onnx
 import pytest
 from support import INDICES, NUMBERS, check, choice, model, normal, ops, run
+from support.systems import needs_current_onnx
 
 import onnxfold_native as ofn
 
@@ -225,3 +226,11 @@ def test_a_forbidden_node_that_is_constant_is_folded_whatever_that_costs(growth)
     proto = model(text, n=[100_000], w=[1.0, 2.0])
     folded = check(proto, feeds=[{"x": [3.0]}], forbid_ops=["Tile"], max_growth=growth, skip=["simplify"])
     assert ops(folded).keys() == {"ConstantOfShape", "Add", "Mul"}
+
+
+@needs_current_onnx
+def test_a_body_from_a_definition_keeps_its_inputs_when_their_casts_go():
+    text = """(float[2,N,8] q, float[2,N,4] k, float[2,N,4] v) => (float[] y, float[] state) {
+        y, state = LinearAttention<kv_num_heads=2, q_num_heads=4, update_rule="linear">(q,k,v) }"""
+    feed = {"q": normal(2, 3, 8), "k": normal(2, 3, 4), "v": normal(2, 3, 4, seed=1)}
+    assert ops(check(model(text, 28, 10), None, [feed], forbid_ops=["LinearAttention"]))["Scan"] == 1
