@@ -17,11 +17,11 @@ from support.draw import Draw
 from support.systems import add_note
 
 import onnxfold_native as ofn
+from onnxfold_native import _core
 from onnxfold_native._callbacks import definitions
 
-LOWERED = "ConcatFromSequence Einsum Gather Loop Scan ScatterND"
-# ONNX Runtime lacks the newest QuantizeLinear, and leaves out the epsilon by which the other is defined.
-NO_ORACLE_WHEN_LOWERED = {"DynamicQuantizeLinear", "MeanVarianceNormalization"}
+LOWERED = " ".join(op_types for rule, op_types in _core.rewrites() if _core.passes_of_rules()[rule] == "forbid_ops")
+NO_ORACLE_WHEN_LOWERED = {"DynamicQuantizeLinear"}  # ONNX Runtime lacks the newest QuantizeLinear
 NEWEST_IN_ONNX_RUNTIME = 28
 
 
