@@ -66,8 +66,8 @@ class BuildCore(build_ext):
                 raise PlatformError(f"{error}\n\n{NEEDS}") from None
         command = repr([[os.environ.get(name) for name in ("CXX", "CPPFLAGS", "CXXFLAGS")], core.extra_compile_args])
         batched = copy.copy(core)
-        batched.sources = write_batches(core.sources, Path("build", "batches"), command)
-        batched.depends = [*core.depends, *core.sources]
+        batched.sources = write_batches(SOURCES, Path("build", "batches"), command)
+        batched.depends = [*core.depends, *SOURCES]
         self.build_extension(batched)
 
 
@@ -75,9 +75,10 @@ class BuildCore(build_ext):
 os.environ.setdefault("MACOSX_DEPLOYMENT_TARGET", "14.0")
 ParallelCompile("ONNXFOLD_BUILD_JOBS", needs_recompile=needs_compiling).install()
 left_out = {"fuzz", "cross", "posix" if IS_WINDOWS else "windows"}
+SOURCES = sorted(str(path) for path in Path("csrc").rglob("*.cpp") if left_out.isdisjoint(path.parts))
 core = Pybind11Extension(
     "onnxfold_native._core",
-    sorted(str(path) for path in Path("csrc").rglob("*.cpp") if left_out.isdisjoint(path.parts)),
+    SOURCES,
     depends=sorted(str(path) for path in Path("csrc").rglob("*") if path.suffix in (".h", ".inc")),
     include_dirs=["csrc"],
     cxx_std=20,
