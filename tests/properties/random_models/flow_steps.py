@@ -148,7 +148,7 @@ def loop_with_baggage(b):
     )
     for name, like in b.draw.shuffled([(last, x), (kept, weight), (summed, x)])[: b.draw.int(1, 3)]:
         b.keep(name, like, bits=max(x.bits, INEXACT))
-    if b.draw.chance(0.4) and (turns > 0 or all(map(is_fixed, x.shape))):
+    if b.draw.chance(0.4) and turns > 0:  # the sizes of no steps are a guess of the runtime
         b.keep(steps, x, [fixed(turns), *x.shape], bits=max(x.bits, INEXACT))
 
 
