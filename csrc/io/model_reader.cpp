@@ -190,12 +190,16 @@ class ModelReader {
     value->initializer = std::move(initializer.tensor);
   }
 
-  // Null unless the message is a Constant node.
+  // Null unless the message is a Constant node with one output.
   TensorPtr constant_in(std::string_view message) {
     Node node;
     TensorPtr contents;
-    for (const Field& item : Fields(message)) read_operator(item, node);
-    if (node.op_type != "Constant" || !node.domain.empty()) return nullptr;
+    int64_t outputs = 0;
+    for (const Field& item : Fields(message)) {
+      read_operator(item, node);
+      outputs += item.number == schema::node::kOutput;
+    }
+    if (node.op_type != "Constant" || !node.domain.empty() || outputs != 1) return nullptr;
     for (const Field& item : Fields(message)) {
       if (item.number == schema::node::kAttribute) contents = read_attribute(item.bytes(), nullptr).as_constant();
     }

@@ -55,7 +55,8 @@ class CallOrder {
 void sort_nodes(Graph& graph, const Dependencies& dependencies) {
   if (std::ranges::all_of(dependencies, [](const auto& edge) { return edge.second->id < edge.first->id; })) return;
 
-  const size_t base = graph.nodes[0]->id, count = graph.nodes.size();
+  // The ids rise, with a gap for each Constant that only repeated another.
+  const size_t base = graph.nodes.front()->id, count = graph.nodes.back()->id - base + 1;
   std::vector<size_t> next_edge(count, dependencies.size());
   for (size_t edge = dependencies.size(); edge-- > 0;) next_edge[dependencies[edge].first->id - base] = edge;
 

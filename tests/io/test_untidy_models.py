@@ -85,3 +85,15 @@ def test_a_model_without_outputs_is_refused_until_it_gets_some():
     with pytest.raises(ofn.FoldError, match=r"no outputs.*--outputs"):
         ofn.fold(proto)
     assert ops(ofn.fold(proto, outputs=["y"])) == {"Mul": 1}
+
+
+def test_nodes_out_of_order_may_have_constants_that_repeat_between_them():
+    repeats = "a = Constant<value_float=2.0>() " * 500
+    text = f"(float[2] x) => (float[2] y) {{ y = Neg(m) {repeats} m = Mul(x,a) }}"
+    assert run(ofn.fold(model(text)), {"x": [1.0, 3.0]})[0].tolist() == [-2, -6]
+
+
+def test_a_constant_with_a_further_output_is_no_repeat():
+    text = "(float x) => (float y) { y = Add(a,b) a = Constant<value_float=2.0>() b, a = Constant<value_float=2.0>() }"
+    with pytest.raises(ofn.FoldError, match="'a' is defined twice"):
+        ofn.fold(model(text))
