@@ -33,7 +33,9 @@ void infer_reduce(Op& op) {
 // The input as [outer, reduced, inner]. Reduced axes that lie apart are first brought together.
 std::pair<TensorPtr, Around> gather_axes(const Op& op) {
   const TensorPtr& input = op.constant();
-  const std::vector<bool> flags = *reduced_axes(op);
+  const auto known_flags = reduced_axes(op);
+  decline_unless(known_flags.has_value(), "its axes are no integers");
+  const std::vector<bool>& flags = *known_flags;
   Ints kept, gone;
   for (size_t axis = 0; axis < flags.size(); ++axis) {
     if (input->shape()[axis] != 1) (flags[axis] ? gone : kept).push_back(int64_t(axis));

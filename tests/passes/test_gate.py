@@ -190,3 +190,9 @@ def test_a_new_attribute_of_every_kind_is_written():
     original = model("() => (float y) { y = custom.Op() }")
     original.graph.node[0].CopyFrom(node)
     assert onnx.load_from_string(_core.with_attributes_written_anew(original.SerializeToString())) == original
+
+
+@pytest.mark.parametrize("op_type", ["ReduceSum", "ReduceLogSumExp"])
+def test_a_reduction_of_a_scalar_whose_axes_are_no_integers_stays(op_type):
+    original = model(f"() => (float y) {{ y = {op_type}(k,axes) }}", k=2.0, axes=[0.5])
+    assert ofn.fold(original).graph.node == original.graph.node
