@@ -93,14 +93,14 @@ void declare_initializers_as_inputs(Editor& editor) {
   }
 }
 
-void update_declarations(Session& session, bool is_pinned) {
+void update_declarations(Session& session, bool is_pinned, Refine where) {
   const Updater updater(session, is_pinned);
-  const bool refine = is_pinned || session.selects(Pass::kInferTypes);
   const BodyNeeds needs(session.analysis);
   const Keep least = needs.any_declaration ? Keep::kUnproved : Keep::kNothing;
   for_each_graph(*session.model.graph, [&](const Graph& graph) {
     if (!session.analysis.was_walked(graph)) return;
     const bool is_main = graph.role == Graph::Role::kMain;
+    const bool refine = (is_pinned || session.selects(Pass::kInferTypes)) && (is_main || where == Refine::kAllGraphs);
     for (const Declaration* input : graph.inputs) {
       if (!is_main) updater.update(*input, least, refine);
     }

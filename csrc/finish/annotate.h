@@ -5,8 +5,10 @@
 
 namespace ofn {
 
-// Corrects the declarations that the last walk contradicts. With infer_types or pins, brings all of them up to date.
-void update_declarations(Session& session, bool is_pinned);
+// Corrects the declarations that the last walk contradicts. With infer_types or pins, brings the others up to date too:
+// everywhere, or where the file has no room for that, only in the main graph.
+enum class Refine { kAllGraphs, kMainGraph };
+void update_declarations(Session& session, bool is_pinned, Refine where);
 
 // In IR 3, every initializer must be an input too.
 void declare_initializers_as_inputs(Editor& editor);

@@ -1,6 +1,6 @@
 // Three loops, from the outside in:
 //
-//   within_size       a result past the limit on growth is made again with a smaller budget
+//   within_size       a result past the limit on growth is made again with fewer declarations, then a smaller budget
 //   fold_to_the_end   walks repeat until nothing changes
 //   annotate_to_fit   afterwards, new annotations give way until the result fits
 #include "job/pipeline.h"
@@ -42,14 +42,14 @@ bool fold_to_the_end(Session& session, std::span<const RewriteRule> rules) {
   return true;
 }
 
-void finish(Session& session, bool edited, bool interface_changed) {
+void finish(Session& session, bool edited, bool interface_changed, Refine refine) {
   if (edited) {
     unname_misleading_dims(session.editor);
     make_names_unique(session);
     declare_initializers_as_inputs(session.editor);
   }
   if (edited || session.selects(Pass::kInferTypes)) {
-    update_declarations(session, interface_changed);
+    update_declarations(session, interface_changed, refine);
     name_sliced_dims(session.editor, session.analysis);
     declare_sizes_of_resize(session.editor, session.analysis);
     separate_shared_names(session.editor, session.analysis);
@@ -58,7 +58,7 @@ void finish(Session& session, bool edited, bool interface_changed) {
   verify(session.model, "finishing");
 }
 
-void run_passes(Session& session, const Task& task) {
+void run_passes(Session& session, const Task& task, Refine refine) {
   const InterfaceOptions& interface = task.options.interface;
   const Profile& profile = session.profile;
   change_interface(session, interface);
@@ -82,7 +82,7 @@ void run_passes(Session& session, const Task& task) {
   }
   session.passes.set(size_t(Pass::kMend), !session.model.has_training_info);
   edited |= fold_to_the_end(session, task.rules);
-  finish(session, edited, interface.changes_anything());
+  finish(session, edited, interface.changes_anything(), refine);
 }
 
 class Pipeline {
@@ -98,6 +98,10 @@ class Pipeline {
     attempt({}, 0);
     unedited_size_ = result_.layout.size();  // more than the input, if pins or the data's new place add to it
     attempt(passes, std::nullopt);
+    if (excess() > 0) {
+      refine_ = Refine::kMainGraph;
+      attempt(passes, std::nullopt);
+    }
     if (const int64_t over = excess(); over > 0) {
       result_.budget_ran_out = true;
       attempt(passes, std::max<int64_t>(0, result_.attempt->allowance() - 2 * over));
@@ -113,7 +117,7 @@ class Pipeline {
     result_.attempt.reset();
     result_.attempt = std::make_unique<Attempt>(task_, passes, growth);
     if (result_.ops_before.empty()) result_.ops_before = count_ops(session().model);
-    run_passes(session(), task_);
+    run_passes(session(), task_, refine_);
     result_.explanations = explain(session());
     result_.budget_ran_out |=
         session().storage.growth.ran_out || task_.runtime.work_ran_out || session().analysis.ran_out_of_visits();
@@ -141,6 +145,7 @@ class Pipeline {
 
   Task& task_;
   int64_t unedited_size_ = 0;
+  Refine refine_ = Refine::kAllGraphs;
   bool is_limited_ = false;
   Folded result_;
 };

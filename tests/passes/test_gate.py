@@ -9,13 +9,17 @@ import onnx
 import pytest
 from onnxruntime.capi.onnxruntime_pybind11_state import get_all_opkernel_def
 from support import (
+    assert_same,
     check,
     check_unchanged,
     choice,
+    dims,
     fold_as_promised,
+    fold_with_report,
     model,
     normal,
     ops,
+    run,
     session,
     tensor,
 )
@@ -196,3 +200,12 @@ def test_a_new_attribute_of_every_kind_is_written():
 def test_a_reduction_of_a_scalar_whose_axes_are_no_integers_stays(op_type):
     original = model(f"() => (float y) {{ y = {op_type}(k,axes) }}", k=2.0, axes=[0.5])
     assert ofn.fold(original).graph.node == original.graph.node
+
+
+def test_declarations_in_branches_give_way_before_the_fold_does():
+    steps = " ".join(choice(f"a = Sin(x{i})", f"b = Cos(x{i})", result=f"x{i + 1}") for i in range(20))
+    original = model(f"(float[N,8] x0, bool c) => (float[] y) {{ {steps} same = Identity(x20) y = Sin(same) }}")
+    folded, report = fold_with_report(original, max_growth=0)
+    assert ("Identity" in ops(folded), dims(folded.graph.output[0]), report.budget_ran_out) == (False, ["N", 8], True)
+    feed = {"x0": normal(3, 8), "c": True}
+    assert_same(run(folded, feed), run(original, feed))
