@@ -1,5 +1,6 @@
 import pytest
 from properties.random_models import Tally, judge
+from properties.random_models.judge import NO_ORACLE_WHEN_LOWERED
 from support.long_run import how_many, long_run_only
 from support.systems import needs_current_onnx
 
@@ -35,6 +36,7 @@ def test_they_reach_every_rewrite(tally):
     reached = set(tally.rules) | {(rule, "") for rule, _ in tally.rules}
     wanted = {(rule, op_type) for rule, op_types in _core.rewrites() for op_type in op_types.split(" ")}
     wanted |= {("remove_no_op", op_type) for op_type in NO_OPS.split()}
+    wanted = {(rule, op_type) for rule, op_type in wanted if op_type not in NO_ORACLE_WHEN_LOWERED}
     # The mends are for odd models, which test_mending.py builds.
     assert {(rule, op_type) for rule, op_type in wanted - reached if _core.passes_of_rules()[rule] != "mend"} == set()
 
