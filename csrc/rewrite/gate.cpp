@@ -103,8 +103,8 @@ void Rewriter::check_profile_accepts() const {
     if (draft.is("Gather")) return constant(draft.input(1)) != nullptr;
     return session_.definitions && session_.definitions->has(draft.op_type, opset());
   };
-  // A node must follow its opset in any case. The lowerings come afterwards.
-  if (rule_.has(kRestates)) return;
+  // A node must follow its opset, and an If must load, in any case. Lowerings or a refusal come afterwards.
+  if (rule_.has(kRestates) || (rule_.has(kMends) && node_.is("If"))) return;
   for (const Node* draft : brought_in_) {
     const bool is_unused =
         draft->graph == node_.graph && !std::ranges::binary_search(proposal_.drafts, draft->id, {}, &Node::id);

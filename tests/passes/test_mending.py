@@ -371,3 +371,14 @@ def test_scales_that_must_be_empty_are_dropped_at_an_opset_that_takes_only_one_o
     text = "(float[1,1,2,2] x, float[N] none, int64[4] sizes) => (float[] y) { y = Resize(x,none,none,sizes) }"
     feed = {"x": normal(1, 1, 2, 2), "none": normal(0), "sizes": [1, 1, 4, 6]}
     check(model(text, 11), "Resize", [feed], opset=19, passes=passes)
+
+
+def test_a_stub_does_without_a_gather_that_is_forbidden():
+    folded = check(model(FAILING, **INDICES), None, [{"x": normal(2, 3), "c": False}], forbid_ops=["Gather"])
+    with pytest.raises(Exception, match="invalid index"):
+        run(folded, {"x": normal(2, 3), "c": True})
+
+
+def test_a_stub_that_needs_what_is_forbidden_is_refused():
+    with pytest.raises(ofn.FoldError, match="forbidden operators remain: 1 Cast"):
+        ofn.fold(model(FAILING, **INDICES), forbid_ops=["Cast"])

@@ -21,6 +21,8 @@ const Value* emit_failure(Rewriter& rewriter, const Value* index, const Type& ty
   decline_unless(ones.size() <= limits::kRank, "its rank is past the limit");
   const TensorPtr one =
       type.elem == ElemType::kString ? Tensor::of_strings(ones, {""}) : Tensor::of(type.elem, ones, Ints{0});
+  if (rewriter.forbids_any("Gather") && rewriter.opset() >= 11)
+    return rewriter.emit("GatherND", {rewriter.emit_constant(one), in_shape(rewriter, index, {1})});
   return rewriter.emit("Gather", {rewriter.emit_constant(one), index});
 }
 
