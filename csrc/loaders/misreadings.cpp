@@ -17,8 +17,8 @@ constexpr Doubts kLoaderKnowsMore = 1 << 1;
 bool is_misread_pool(const Op& op) {
   const Ints kernel = op.node.ints_or("kernel_shape");
   const Window window(op.node, kernel.size());
-  if (op.node.int_or("ceil_mode", 0) == 0 || (window.is_same() && window.dilations != Ints(kernel.size(), 1)))
-    return false;
+  const bool is_dilated = std::ranges::any_of(window.dilations, [](int64_t step) { return step != 1; });
+  if (op.node.int_or("ceil_mode", 0) == 0 || (window.is_same() && is_dilated)) return false;
   for (size_t axis = 0; axis < kernel.size(); ++axis) {
     const Dim size = (*op.shape())[axis + 2], room = window.room(axis, size, kernel[axis]);
     const bool starts_in_padding = op.opset < 22 && prove_at_most(size, window.last_start(axis, room));
