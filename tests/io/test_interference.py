@@ -54,7 +54,10 @@ def test_writers_take_turns_and_a_kill_leaves_one_whole_model(tmp_path):
             assert os.waitpid(process, 0)[1] == 0 or process in killed
         for path in (target, tmp_path / "copy.onnx"):
             assert_whole(path, onnx.load(path).graph.input[0].type.tensor_type.shape.dim[1].dim_value)
+    # In place the data keeps its name, which after a kill may be the one that it had for the changeover.
     ofn.fold_file(target, target)
+    assert len(listing(target.parent)) == 2
+    ofn.fold_file(sources[0], target)
     assert listing(target.parent) == ["m.onnx", "m.onnx.data"]
 
 
