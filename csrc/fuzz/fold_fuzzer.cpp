@@ -1,4 +1,4 @@
-// A libFuzzer target over reading, folding and writing. It needs no Python; docs/guarantees.md has its command.
+// A libFuzzer target over reading, folding and writing. It needs no Python; docs/testing.md has its command.
 #include "job/job.h"
 
 namespace {

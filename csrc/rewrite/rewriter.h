@@ -95,8 +95,7 @@ class Rewriter {
 
   // The node whose first output is `value`, to look through it. It may be in any scope. No type means any.
   const Node* peek(const Value* value, std::string_view op_type = {});
-  // The same, to take over its work. It is in this graph, and the rule accounts for all `reads` of
-  // it.
+  // The same, to take over its work. It is in this graph, and the rule accounts for all `reads` of it.
   const Node* absorb(const Value* value, std::string_view op_type = {}, int64_t reads = 1);
   // The same for any node of this graph, also a later one. The rule accounts for all its readers.
   bool take_over(const Node& node);
