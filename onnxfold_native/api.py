@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, overload
 
 from onnxfold_native import _core
 from onnxfold_native._explain.causes import explanations_of
-from onnxfold_native._job import files, forbidding
+from onnxfold_native._job import files, rejections
 from onnxfold_native._job.job import Job, serialized, with_source
 from onnxfold_native._job.settings import Settings
 from onnxfold_native._text import formats
@@ -50,7 +50,7 @@ def fold(model: onnx.ModelProto | StrPath | bytes, **options: Unpack[Options]) -
 
 def _fold_in_memory(job: Job) -> memoryview:
     core = job.fold(None)
-    if job.settings.forbid_ops or job.settings.verify:
+    if job.settings.has_checks:
         _check(job, core, _report(job, core, None))
     result = memoryview(core.serialize())
     if job.source:
@@ -110,14 +110,14 @@ def check_earlier_result(source: str, target: str, settings: Settings, stop: _co
     as_it_is = Settings({"passes": [], "threads": settings.threads})
     with failures_of(source, target):
         core = with_source(target, as_it_is, lambda job: job.fold(files.open_target(target)), stop)
-        if settings.forbid_ops or settings.verify:
+        if settings.has_checks:
             with_source(source, settings, lambda job: _check(job, core, report), stop)
     return report
 
 
 def _check(job: Job, core: _core.Job, report: Report) -> None:
     try:
-        forbidding.check(job.settings.profile(), core, (job.before or core).ops_before)
+        rejections.check(job.settings, core, job.before or core)
         if job.settings.verify:
             from onnxfold_native._verify.check import verify
 

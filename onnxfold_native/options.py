@@ -69,7 +69,7 @@ class Options(TypedDict, total=False):
 
     forbid_ops: Annotated[
         Iterable[str] | None,
-        Option(TARGET, kinds.Names(), "replace these operators by others, and fail if any remains"),
+        Option(TARGET, kinds.Names(), "replace these operators, or all of DOMAIN.*, and fail if any remains"),
     ]
     inline_functions: Annotated[
         bool, Option(TARGET, kinds.Switch(), "put the body of each local function in the place of its calls")
@@ -77,7 +77,11 @@ class Options(TypedDict, total=False):
     fuse_operators: Annotated[
         bool, Option(TARGET, kinds.Switch(), "turn spelled-out norms, activations and attention into operators")
     ]
-    opset: Annotated[int | None, Option(TARGET, kinds.Count(*_core.OPSETS), "raise the model's opset to this one")]
+    opset: Annotated[int | None, Option(TARGET, kinds.Count(*_core.OPSETS), "raise or lower the opset to this one")]
+    ir_version: Annotated[
+        int | None, Option(TARGET, kinds.Count(*_core.IR_VERSIONS), "give the result this IR version")
+    ]
+    max_rank: Annotated[int | None, Option(TARGET, kinds.Count(1), "leave no tensor with more axes, or fail")]
 
     threads: Annotated[int | None, Option(RESOURCES, kinds.Count(1), "threads in all (default: one for each core)")]
     kernel_threshold: Annotated[

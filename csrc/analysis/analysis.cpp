@@ -76,7 +76,7 @@ Analysis::Analysis(const Model& walked, Runtime& services, AnalysisHooks hooks)
       body_visits_left_(limits::body_visits(int64_t(walked.all_nodes().size()))) {}
 
 Op Analysis::op(const Node& node) const {
-  Op op(node, node.older_opset ? node.older_opset : opset(), runtime);
+  Op op(node, node.former_opset ? node.former_opset : opset(), runtime);
   op.inputs.reserve(node.inputs.size());
   for (const Value* input : node.inputs) op.inputs.push_back(input ? &current(*input) : nullptr);
   return op;

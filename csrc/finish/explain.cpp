@@ -46,11 +46,11 @@ class Explainer {
 
   Causes causes_of(const Node& node, bool in_function) {
     const int64_t own_opset = default_opset(session_.model.opsets);
-    if (session_.model.was_raised && lacks_kernel(node, own_opset)) return {{"no_kernel", in_digits(own_opset)}};
+    if (session_.model.has_new_versions && lacks_kernel(node, own_opset)) return {{"no_kernel", in_digits(own_opset)}};
     Causes causes = why_not_folded(node, in_function);
     if (const int64_t opset = session_.needed_opset.at(node); opset && causes.empty())
       causes = {{"needs_opset", in_digits(opset)}};
-    if (session_.profile.accepts(node)) return causes;
+    if (session_.accepts(node)) return causes;
     if (causes.empty() && in_function) return {{"in_function", ""}};
     if (causes.empty()) causes = what_a_lowering_needs(node);
     if (!causes.empty()) return causes;

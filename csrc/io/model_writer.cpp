@@ -15,15 +15,15 @@ class ModelWriter {
 
   void write_model(const Model& model) {
     namespace field = schema::model;
-    was_raised_ = model.was_raised;
+    has_new_versions_ = model.has_new_versions;
     KeptFields kept =
-        keep(input_->view(), {field::kGraph, field::kFunction, replaced_if(was_raised_, field::kIrVersion),
-                              replaced_if(was_raised_, field::kOpsetImport)});
-    if (was_raised_) out.integer(field::kIrVersion, model.ir_version);
+        keep(input_->view(), {field::kGraph, field::kFunction, replaced_if(has_new_versions_, field::kIrVersion),
+                              replaced_if(has_new_versions_, field::kOpsetImport)});
+    if (has_new_versions_) out.integer(field::kIrVersion, model.ir_version);
     kept.before(field::kGraph);
     out.message(field::kGraph, [&] { write_graph(*model.graph); });
     kept.before(field::kOpsetImport + 1);
-    write_raised_opsets(input_->view(), field::kOpsetImport, model.opsets);
+    write_new_opsets(input_->view(), field::kOpsetImport, model.opsets);
     for (const auto& added : model.added_opsets) {
       out.message(field::kOpsetImport, [&] {
         out.string(schema::opset::kDomain, added.first);
@@ -63,14 +63,15 @@ class ModelWriter {
     return {out, Span::within(input_, old), replaced};
   }
 
-  void write_raised_opsets(std::string_view owner, uint32_t number, const Opsets& opsets) {
-    if (!was_raised_) return;
+  void write_new_opsets(std::string_view owner, uint32_t number, const Opsets& opsets) {
+    if (!has_new_versions_) return;
     for (const Field& entry : Fields(owner)) {
       if (entry.number != number) continue;
       std::string_view domain;
       for (const Field& item : Fields(entry.bytes())) {
         if (item.number == schema::opset::kDomain) domain = schema::canonical_domain(item.bytes());
       }
+      if (!opsets.contains(domain)) continue;
       out.message(number, [&] {
         KeptFields kept = keep(entry.bytes(), {replaced_if(domain.empty(), schema::opset::kVersion)});
         kept.before(schema::opset::kVersion);
@@ -189,14 +190,14 @@ class ModelWriter {
     namespace field = schema::function;
     const Graph& body = *function.body;
     KeptFields kept = keep(body.source, {field::kInput, field::kOutput, field::kNode, field::kDefault,
-                                         field::kValueInfo, replaced_if(was_raised_, field::kOpsetImport)});
+                                         field::kValueInfo, replaced_if(has_new_versions_, field::kOpsetImport)});
     kept.before(field::kInput);
     for (const Declaration* input : body.inputs) out.string(field::kInput, input->value->name);
     for (const Declaration* output : body.outputs) out.string(field::kOutput, output->value->name);
     kept.before(field::kNode);
     for (const Node* node : body.nodes) out.message(field::kNode, [&] { write_node(*node); });
     kept.before(field::kOpsetImport);
-    write_raised_opsets(body.source, field::kOpsetImport, function.opsets);
+    write_new_opsets(body.source, field::kOpsetImport, function.opsets);
     kept.before(field::kDefault);
     for (const Attribute& attribute : function.defaults)
       out.message(field::kDefault, [&] { write_attribute(attribute); });
@@ -205,7 +206,7 @@ class ModelWriter {
   }
 
   std::shared_ptr<const Blob> input_;
-  bool was_raised_ = false;
+  bool has_new_versions_ = false;
 };
 
 }  // namespace

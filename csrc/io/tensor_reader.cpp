@@ -1,9 +1,9 @@
 #include "io/tensor_reader.h"
 
-#include "io/packing.h"
 #include "io/schema.h"
 #include "io/wire.h"
 #include "ir/limits.h"
+#include "ir/packing.h"
 #include "platform/numbers.h"
 
 namespace ofn {

@@ -1,7 +1,7 @@
 #include "io/tensor_writer.h"
 
-#include "io/packing.h"
 #include "io/schema.h"
+#include "ir/packing.h"
 
 namespace ofn {
 namespace {

@@ -1,5 +1,7 @@
 #include "ir/editor.h"
 
+#include <set>
+
 namespace ofn {
 
 Editor::Editor(Model& model, FindRule find_rule) : model_(model), find_rule_(find_rule) {
@@ -242,6 +244,17 @@ void Editor::make_initializer(const Value& value, TensorPtr tensor) {
   if (std::exchange(change(value).is_input, false)) change(value).declaration = nullptr;
 }
 
+void Editor::copy_initializer_into(const Graph& body, const Value& outer, const std::vector<const Use*>& reads) {
+  Value& own = model_.new_value(body, outer.name);
+  own.moved = true;
+  make_initializer(own, outer.initializer);
+  for (const Use* read : reads) {
+    unlink(change(*read), outer);
+    link(change(*read), own);
+    change(*read->node).inputs[read->input()] = &own;
+  }
+}
+
 void Editor::set_inputs(std::vector<const Declaration*> inputs) {
   Graph& graph = change(*model_.graph);
   for (const Declaration* input : inputs) {
@@ -304,7 +317,21 @@ void Editor::erase_provisional_annotations(const Graph& graph) {
   });
 }
 
-void Editor::raise_opset(int64_t opset, int64_t ir_version) {
+void Editor::set_opset(int64_t opset) {
+  model_.has_new_versions = true;
+  model_.overridden_opset = 0;
+  model_.for_each_root([&](const Graph& root, const Opsets& opsets) {
+    const int64_t old = default_opset(opsets);
+    for_each_node(root, [&](const Node& node) {
+      if (node.domain.empty() && !node.callee && old != opset)
+        change(node).former_opset = int32_t(std::clamp<int64_t>(old, 1, INT32_MAX));
+    });
+    if (opsets.contains("")) change(opsets)[""] = opset;
+  });
+  if (!model_.opsets.contains("") || model_.added_opsets.contains("")) import_opset("", opset);
+}
+
+void Editor::set_ir_version(int64_t ir_version) {
   if (model_.ir_version < 4 && ir_version >= 4) {
     // From now on, an initializer among the inputs would be only a default.
     std::erase_if(change(*model_.graph).inputs, [&](const Declaration* input) {
@@ -312,22 +339,23 @@ void Editor::raise_opset(int64_t opset, int64_t ir_version) {
       return !input->value->is_input;
     });
   }
-  model_.ir_version = std::max(model_.ir_version, ir_version);
-  model_.was_raised = true;
-  model_.overridden_opset = 0;
-  model_.for_each_root([&](const Graph& root, const Opsets& opsets) {
-    const int64_t old = default_opset(opsets);
-    for_each_node(root, [&](const Node& node) {
-      if (node.domain.empty() && !node.callee && old < opset)
-        change(node).older_opset = int32_t(std::max<int64_t>(old, 1));
-    });
-    if (opsets.contains("")) change(opsets)[""] = std::max(old, opset);
-  });
-  if (!model_.opsets.contains("") || model_.added_opsets.contains("")) import_opset("", opset);
+  model_.has_new_versions |= ir_version != model_.ir_version;
+  model_.ir_version = ir_version;
 }
 
-void Editor::end_older_opset(const Node& node, const Opsets& opsets) {
-  change(node).older_opset = 0;
+void Editor::erase_unused_imports() {
+  std::set<std::string_view> used{""};
+  for_each_node(model_, [&](const Node& node) { used.insert(node.domain); });
+  for (const Function* function : model_.functions) {
+    for (const Node* node : function->nodes_in_defaults) used.insert(node->domain);
+  }
+  const auto is_unused = [&](const auto& entry) { return !used.contains(entry.first); };
+  std::erase_if(model_.added_opsets, is_unused);
+  model_.has_new_versions |= std::erase_if(model_.opsets, is_unused) > 0;
+}
+
+void Editor::end_former_opset(const Node& node, const Opsets& opsets) {
+  change(node).former_opset = 0;
   change(node).rule = find_rule_(node, opsets);
 }
 

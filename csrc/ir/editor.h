@@ -62,6 +62,8 @@ class Editor {
   const Node& give_constant_node(const Value& value, TensorPtr tensor, const Opsets& opsets);
   // Also for an input, which is then one no longer, and for the output of a Constant node, which is erased.
   void make_initializer(const Value& value, TensorPtr tensor);
+  // Gives `body` an initializer of its own, equal to an outer one, and has these reads within the body take that.
+  void copy_initializer_into(const Graph& body, const Value& outer, const std::vector<const Use*>& reads);
 
   // The main graph's interface.
   void set_inputs(std::vector<const Declaration*> inputs);
@@ -75,9 +77,12 @@ class Editor {
   void annotate(const Value& value, DeclaredType type, bool provisional);
   void erase_provisional_annotations(const Graph& graph);
 
-  // For the model and its functions. Each standard node then has an older opset, until it is replaced or that ends.
-  void raise_opset(int64_t opset, int64_t ir_version);
-  void end_older_opset(const Node& node, const Opsets& opsets);
+  // For the model and its functions. Each standard node then has a former opset, until it is replaced or that ends.
+  void set_opset(int64_t opset);
+  void set_ir_version(int64_t ir_version);
+  // Of the domains besides the default one.
+  void erase_unused_imports();
+  void end_former_opset(const Node& node, const Opsets& opsets);
   void import_opset(std::string_view domain, int64_t version);
   void set_attribute(const Node& node, Attribute attribute);
   void keep_name(const Value& value) { change(value).keeps_name = true; }

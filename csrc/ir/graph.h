@@ -78,8 +78,8 @@ struct Node {
   const OpRule* rule = nullptr;  // null for an operator that we do not know, and for a call
   const Function* callee = nullptr;
   bool has_subgraphs = false, is_new = false, moved = false;
-  int32_t older_opset = 0;  // whose form it has, from when the model's opset is raised until it is restated
-  Use* uses = nullptr;      // one for each input, while it reads them
+  int32_t former_opset = 0;  // whose form it has, from when the model's opset changes until it is restated
+  Use* uses = nullptr;       // one for each input, while it reads them
 
   bool is(std::string_view op) const { return rule && op_type == op && domain.empty(); }
   const Value* input(size_t index) const { return index < inputs.size() ? inputs[index] : nullptr; }
@@ -139,9 +139,9 @@ class Model {
   int64_t stored_bytes = 0;  // with external data
   bool has_external_data = false, has_training_info = false;
   int64_t ir_version = 0;
-  bool was_raised = false;       // so the file has an older IR version and older default opsets
-  Opsets opsets, added_opsets;   // the second are among the first, and not in the file
-  int64_t overridden_opset = 0;  // an earlier import of the default domain, which some consumers go by
+  bool has_new_versions = false;  // so the file has another IR version, other default opsets or more imports
+  Opsets opsets, added_opsets;    // the second are among the first, and not in the file
+  int64_t overridden_opset = 0;   // an earlier import of the default domain, which some consumers go by
   const Graph* graph = nullptr;
   std::vector<const Function*> functions;      // in the file's order
   std::vector<const Function*> callers_first;  // the same functions

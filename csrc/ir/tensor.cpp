@@ -129,6 +129,7 @@ TensorPtr Tensor::view_as(ElemType type, Ints shape, int64_t first) const {
 bool Tensor::is_computed() const { return !storage_->recipe; }
 const Recipe* Tensor::recipe() const { return storage_->recipe ? &*storage_->recipe : nullptr; }
 bool Tensor::is_chunked() const { return storage_->recipe && storage_->recipe->grain != Recipe::kWhole; }
+bool Tensor::is_whole() const { return count_ == storage_->count; }
 bool Tensor::needs_kernel() const { return storage_->needs_kernel; }
 int64_t Tensor::work() const { return storage_->work; }
 int Tensor::depth() const { return storage_->depth; }

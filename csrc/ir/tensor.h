@@ -51,6 +51,7 @@ struct Recipe {
   // What can be said of the result without computing it: it has the first input's elements in another order, or bounds.
   bool only_reorders = false;
   std::optional<Magnitudes> magnitudes = {};
+  TensorPtr packed = {};  // for a type of under 8 bits: the bytes of the whole result, as a file holds them
 
   static Recipe pointwise(TensorPtr input, std::function<void(const Fill&)> fill) {
     return {{std::move(input)}, std::move(fill), 1, 0, {}, {}, true};
@@ -93,6 +94,7 @@ class Tensor {
   bool is_sparse() const { return source && source->sparse_values; }  // in its file; to us it is dense
   bool is_computed() const;                                           // the bytes exist, in memory or in a file
   const Recipe* recipe() const;                                       // null once they do
+  bool is_whole() const;                                              // and not a part of what its recipe makes
   bool needs_kernel() const;                                          // here or in an input
   int64_t work() const;                                               // to compute it, inputs included
   int depth() const;                                                  // of recipes within recipes

@@ -43,7 +43,7 @@ Attempt::Attempt(Task& task, Passes passes, std::optional<int64_t> growth)
           Analysis(*model_, task.runtime,
                    {[this](Op& op) { return evaluate_constants(op, rare_operators_ ? &*rare_operators_ : nullptr); },
                     inspect_for_loaders}),
-          Storage(growth.value_or(allowance())), task.options.profile},
+          Storage(growth.value_or(allowance())), task.options.profile.for_model(*model_)},
       definitions_(task.definitions, task.runtime) {
   if (task.definitions.has) session_.definitions = &definitions_;
   Runtime& runtime = task.runtime;

@@ -33,14 +33,10 @@ std::shared_ptr<Blob> Job::serialize() const {
   return folded_.layout.model.write_to_memory(task_.runtime);
 }
 
-std::map<std::string_view, std::vector<std::string>> Job::forbidden_nodes(const Profile& profile) const {
-  std::map<std::string_view, std::vector<std::string>> labels;
-  for_each_node(session().model, [&](const Node& node) {
-    const auto objection = profile.objection_to(node);
-    if (objection && objection->clause == Objection::Clause::kOperator)
-      labels[objection->subject].push_back(node.label());
-  });
-  return labels;
+std::vector<Rejection> Job::rejections(const Profile& profile) {
+  Analysis& analysis = folded_.attempt->session().analysis;
+  if (profile.max_rank && !analysis.was_walked(*analysis.model.graph)) analysis.walk_model();
+  return find_rejections(session(), profile);
 }
 
 }  // namespace ofn

@@ -1,6 +1,7 @@
 // One model, from its bytes to its result.
 #pragma once
 
+#include "finish/rejections.h"
 #include "io/target.h"
 #include "job/pipeline.h"
 
@@ -18,8 +19,8 @@ class Job {
 
   const Folded& folded() const { return folded_; }
   const Session& session() const { return folded_.attempt->session(); }
-  // The labels of the result's nodes that `profile` forbids, by the operator as it names that.
-  std::map<std::string_view, std::vector<std::string>> forbidden_nodes(const Profile& profile) const;
+  // What `profile` rejects of the result.
+  std::vector<Rejection> rejections(const Profile& profile);
 
  private:
   Task task_;

@@ -12,7 +12,9 @@
 #include "passes/constant_fold.h"
 #include "passes/dead_code.h"
 #include "passes/lower/inline_functions.h"
-#include "passes/opset/raise_opset.h"
+#include "passes/opset/change_ir_version.h"
+#include "passes/opset/change_opset.h"
+#include "passes/subgraph_weights.h"
 #include "rewrite/driver.h"
 
 namespace ofn {
@@ -34,8 +36,10 @@ bool fold_to_the_end(Session& session, std::span<const RewriteRule> rules) {
     const int64_t stored = replace_folded_nodes(session);
     if (stored > 0) drop_dead_code(session.editor);
     verify(session.model, "storing constants");
-    if (rewritten + stored == 0 && !waits_to_fuse) return edited;
-    edited |= rewritten + stored > 0;
+    // Until the rest is done, the branches that share a weight may yet go.
+    const int64_t edits = rewritten + stored > 0 ? rewritten + stored : move_weights_into_subgraphs(session);
+    if (edits == 0 && !waits_to_fuse) return edited;
+    edited |= edits > 0;
   }
   session.runtime.work_ran_out = true;
   session.analysis.walk_model();
@@ -65,7 +69,10 @@ void run_passes(Session& session, const Task& task, Refine refine) {
   verify(session.model, "changing the interface");
   if (session.model.graph->outputs.empty() && session.passes.any())
     throw Error("invalid_model", "the model has no outputs, so a fold would leave nothing; name some with --outputs");
-  if (session.passes.none() && !interface.changes_anything() && !profile.opset && !task.options.mends) return;
+  const bool sets_versions = profile.opset || profile.ir_version;
+  if (session.passes.none() && !interface.changes_anything() && !sets_versions && !task.options.mends) return;
+  check_can_have_opset(session);
+  const bool lowers_opset = profile.lowers_opset_of(session.model);
   const bool edits_graph = Passes(session.passes).reset(size_t(Pass::kInferTypes)).any();
   const bool inlines = session.selects(Pass::kLower) && profile.forbids_calls && !session.model.functions.empty();
   bool edited = interface.changes_anything() || inlines;
@@ -74,14 +81,22 @@ void run_passes(Session& session, const Task& task, Refine refine) {
   keep_names_in_unknown_bodies(session.editor);
   // Dropping dead code counts as an edit, since a runtime then orders the nodes and shares their buffers differently.
   edited |= edits_graph && drop_dead_code(session.editor);
-  if (profile.opset && raise_opset(session)) {
+  const auto follow_opset = [&] {
+    if (!profile.opset || !change_opset(session)) return;
     edited = true;
-    verify(session.model, "raising the opset");
+    verify(session.model, "changing the opset");
     keep_names_in_unknown_bodies(session.editor);
     if (edits_graph) drop_dead_code(session.editor);
-  }
+  };
+  // An initializer of IR 3 may become an ordinary one.
+  if (profile.ir_version > session.model.ir_version) session.editor.set_ir_version(*profile.ir_version);
   session.passes.set(size_t(Pass::kMend), !session.model.has_training_info);
+  // An older opset wants as attributes what only a fold shows to be constant.
+  if (lowers_opset) edited |= fold_to_the_end(session, task.rules);
+  follow_opset();
   edited |= fold_to_the_end(session, task.rules);
+  if (profile.ir_version || lowers_opset) lower_ir_version(session);
+  if (lowers_opset || profile.forbids_a_domain()) session.editor.erase_unused_imports();
   finish(session, edited, interface.changes_anything(), refine);
 }
 
@@ -92,9 +107,9 @@ class Pipeline {
   // The passes only estimate sizes. So that the limit on growth is a promise, each result is measured.
   Folded within_size() {
     Passes passes = task_.options.passes;
-    passes.set(size_t(Pass::kLower), task_.options.profile.needs_lowerings()).reset(size_t(Pass::kMend));
+    passes.set(size_t(Pass::kLower)).reset(size_t(Pass::kMend));
     attempt(passes, std::nullopt);
-    if (excess() <= 0 || passes.none()) return std::move(result_);
+    if (excess() <= 0 || !is_limited_) return std::move(result_);
     attempt({}, 0);
     unedited_size_ = result_.layout.size();  // more than the input, if pins or the data's new place add to it
     attempt(passes, std::nullopt);
@@ -112,10 +127,14 @@ class Pipeline {
 
  private:
   void attempt(Passes passes, std::optional<int64_t> growth) {
-    is_limited_ = passes.any();
     result_.layout = {};
     result_.attempt.reset();
     result_.attempt = std::make_unique<Attempt>(task_, passes, growth);
+    const Profile& profile = session().profile;
+    if (!profile.needs_lowerings()) session().passes.reset(size_t(Pass::kLower));
+    is_limited_ = session().passes.any();
+    // Without its lowerings the model could not even be written at that opset.
+    if (profile.lowers_opset_of(session().model)) session().passes.set(size_t(Pass::kLower));
     if (result_.ops_before.empty()) result_.ops_before = count_ops(session().model);
     run_passes(session(), task_, refine_);
     result_.explanations = explain(session());
@@ -165,8 +184,9 @@ void change_interface(Session& session, const InterfaceOptions& options) {
 
 Folded run_pipeline(Task& task) {
   Folded folded = Pipeline(task).within_size();
-  const Model& model = folded.attempt->session().model;
-  if (task.options.profile.forbids_calls && !model.functions.empty()) {
+  const Session& session = folded.attempt->session();
+  const Model& model = session.model;
+  if (session.profile.forbids_calls && !model.functions.empty()) {
     throw Error("limit", model.has_training_info ? "the functions of a model with training information stay as they are"
                                                  : "the inlined functions do not fit in max_growth");
   }

@@ -144,7 +144,7 @@ void inspect_for_loaders(const Analysis& analysis, Op& op, Obstacle& obstacle) {
     obstacle = {kMisread, "a loader may know that it cannot run"};
   }
   // ONNX Runtime infers through its own operators.
-  const bool is_runtime_op = op.node.domain == "com.microsoft" || op.node.domain == "ai.onnx.ml";
+  const bool is_runtime_op = op.node.domain == kOnnxRuntimeDomain || op.node.domain == "ai.onnx.ml";
   const bool all_in_doubt = leaves_a_size_open(op) || (!obstacle && passes_over_a_fixed_size(op));
   for (Facts& output : op.outputs) {
     if (all_in_doubt || (is_runtime_op && (!output.type.shape || op.node.domain == "ai.onnx.ml")))

@@ -111,6 +111,24 @@ Ints permutation(const Node& transpose, size_t rank) {
   return order;
 }
 
+Ints to_channels_last(size_t rank) {
+  Ints order = all_axes(rank);
+  if (rank > 2) std::rotate(order.begin() + 1, order.begin() + 2, order.end());
+  return order;
+}
+
+Ints to_channels_first(size_t rank) {
+  Ints order = all_axes(rank);
+  if (rank > 2) std::rotate(order.begin() + 1, order.end() - 1, order.end());
+  return order;
+}
+
+Ints inverse(const Ints& order) {
+  Ints result(order.size());
+  for (size_t axis = 0; axis < order.size(); ++axis) result[order[axis]] = int64_t(axis);
+  return result;
+}
+
 void add_layout_ops(OpRules& rules) {
   rules.push_back({"Transpose", 1, "perm", infer_transpose, evaluate_transpose, kMovesFirst});
   rules.push_back({"Expand", 8, "", infer_expand, evaluate_expand, kMovesFirst});

@@ -43,8 +43,7 @@ std::optional<double> Op::real(size_t input) const {
   return tensor->values<double>()[0];
 }
 
-std::optional<Shape> Op::elements(size_t input) const {
-  const Facts& facts = in(input);
+std::optional<Shape> elements_of(const Facts& facts) {
   if (facts.elements) return facts.elements;
   if (!can_be_symbolic(facts.type)) return std::nullopt;
   return facts.constant ? as_shape(facts.constant->values<int64_t>()) : Shape(*static_count(facts.type));

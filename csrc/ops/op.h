@@ -10,6 +10,9 @@
 
 namespace ofn {
 
+// The elements of a small integer or boolean tensor, some of which may be unknown.
+std::optional<Shape> elements_of(const Facts& facts);
+
 class Op {
  public:
   Op(const Node& node, int64_t opset, Runtime& runtime) : node(node), opset(opset), runtime(runtime) {}
@@ -32,8 +35,7 @@ class Op {
   std::optional<Ints> ints(size_t input) const;
   std::optional<int64_t> integer(size_t input) const;
   std::optional<double> real(size_t input) const;
-  // The elements of a small integer or boolean tensor, some of which may be unknown.
-  std::optional<Shape> elements(size_t input) const;
+  std::optional<Shape> elements(size_t input) const { return elements_of(in(input)); }
   Dim element(size_t input) const;
 
   // An argument that was the attribute `name` until the opset `since` made it an input.

@@ -48,7 +48,7 @@ void infer_unpack(Op& op) {
 }  // namespace
 
 void add_quantization_ops(OpRules& rules) {
-  for (const std::string_view domain : {"", "com.microsoft"}) {
+  for (const std::string_view domain : {std::string_view(), kOnnxRuntimeDomain}) {
     const int64_t since = domain.empty() ? 10 : 1;
     rules.push_back({"QuantizeLinear", since, "*", infer_quantize, {}, kQuantizes, {}, domain});
     rules.push_back({"DequantizeLinear", since, "*", infer_dequantize, {}, kQuantizes, {}, domain});

@@ -17,13 +17,13 @@ const OpRules& all_rules() {
   static const OpRules rules = [] {
     OpRules all;
     all.reserve(256);
-    for (const auto add : {add_arithmetic_ops,       add_attention_ops, add_axis_ops,         add_cast_ops,
-                           add_concat_ops,           add_contrib_ops,   add_control_flow_ops, add_convolution_ops,
-                           add_float_function_ops,   add_gather_ops,    add_generator_ops,    add_layout_ops,
-                           add_matmul_ops,           add_network_ops,   add_pad_ops,          add_quantization_ops,
-                           add_reduce_ops,           add_reshape_ops,   add_resize_ops,       add_scatter_ops,
-                           add_sequence_ops,         add_signal_ops,    add_slice_ops,        add_text_ops,
-                           add_machine_learning_ops, add_einsum_ops}) {
+    for (const auto add : {add_arithmetic_ops,       add_attention_ops, add_axis_ops,          add_cast_ops,
+                           add_concat_ops,           add_contrib_ops,   add_control_flow_ops,  add_convolution_ops,
+                           add_float_function_ops,   add_gather_ops,    add_generator_ops,     add_layout_ops,
+                           add_matmul_ops,           add_network_ops,   add_pad_ops,           add_quantization_ops,
+                           add_reduce_ops,           add_reshape_ops,   add_resize_ops,        add_scatter_ops,
+                           add_sequence_ops,         add_signal_ops,    add_slice_ops,         add_text_ops,
+                           add_machine_learning_ops, add_einsum_ops,    add_quantized_form_ops}) {
       add(all);
     }
     return all;
@@ -58,5 +58,16 @@ const OpRule* find_rule(const Node& node, const Opsets& opsets) {
 }
 
 void same_as_input(Op& op) { op.set_like(0, 0); }
+
+std::optional<Shape> shape_as_if(std::string_view op_type, const Op& op, const std::vector<Type>& inputs) {
+  constexpr int64_t kAnyCommonOpset = 13;
+  std::vector<Facts> facts;
+  for (const Type& type : inputs) facts.push_back(Facts::of(type));
+  Op plain(op.node, kAnyCommonOpset, op.runtime);
+  for (const Facts& input : facts) plain.inputs.push_back(&input);
+  plain.outputs.resize(1);
+  std::ranges::find(all_rules(), op_type, &OpRule::name)->infer(plain);
+  return plain.outputs[0].type.shape;
+}
 
 }  // namespace ofn

@@ -6,6 +6,7 @@
 namespace ofn {
 
 constexpr int64_t kOldestOpset = 7, kNewestOpset = 29, kNewestMlOpset = 5;
+constexpr std::string_view kOnnxRuntimeDomain = "com.microsoft";
 
 enum Trait : unsigned {
   kMovesFirst = 1 << 0,      // only moves the elements of its first input, so it can move expressions too
@@ -47,6 +48,8 @@ bool lists(std::string_view words, std::string_view word);
 
 // Rules that many operators share.
 void same_as_input(Op& op);
+// The shape that a standard operator would give, with the attributes of this node and inputs of those types.
+std::optional<Shape> shape_as_if(std::string_view op_type, const Op& op, const std::vector<Type>& inputs);
 
 // The families.
 void add_arithmetic_ops(OpRules& rules);
@@ -67,6 +70,7 @@ void add_matmul_ops(OpRules& rules);
 void add_network_ops(OpRules& rules);
 void add_pad_ops(OpRules& rules);
 void add_quantization_ops(OpRules& rules);
+void add_quantized_form_ops(OpRules& rules);
 void add_reduce_ops(OpRules& rules);
 void add_reshape_ops(OpRules& rules);
 void add_resize_ops(OpRules& rules);

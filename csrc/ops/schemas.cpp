@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "ops/registry.h"
+
 namespace ofn {
 namespace {
 
@@ -37,6 +39,11 @@ const Schema* find_schema(std::string_view op_type, int64_t opset) {
   const Schema* after = std::ranges::upper_bound(kSchemas, std::pair(op_type, opset), {}, key);
   if (after == kSchemas || after[-1].name != op_type || after[-1].least_inputs == kWithdrawn) return nullptr;
   return after - 1;
+}
+
+int64_t first_opset_with(std::string_view op_type, int64_t least) {
+  while (least < kNewestOpset && !find_schema(op_type, least)) ++least;
+  return least;
 }
 
 }  // namespace ofn

@@ -40,5 +40,7 @@ struct Schema {
 
 // Null if the opset has no such operator.
 const Schema* find_schema(std::string_view op_type, int64_t opset);
+// The first from `least` on that has the operator, or else the newest.
+int64_t first_opset_with(std::string_view op_type, int64_t least);
 
 }  // namespace ofn

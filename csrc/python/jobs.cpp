@@ -67,10 +67,14 @@ int64_t growth_needed(const Job& job) {
   return capped_add(job.folded().attempt->allowance(), job.session().storage.refused_bytes);
 }
 
-py::dict forbidden_nodes(const Job& job, const Profile& profile) {
-  py::dict labels;
-  for (const auto& [op_type, nodes] : job.forbidden_nodes(profile)) labels[decoded(op_type)] = decoded_list(nodes);
-  return labels;
+py::list rejections(Job& job, const Profile& profile) {
+  constexpr const char* kClauses[] = {"form", "call", "operator", "new_operator", "rank"};
+  py::list rows;
+  for (const auto& [objection, kind, label, why] : job.rejections(profile)) {
+    rows.append(py::make_tuple(kClauses[size_t(objection.clause)], decoded(objection.subject), decoded(kind),
+                               decoded(label), decoded(why)));
+  }
+  return rows;
 }
 
 py::list applied_rules(const Job& job) {
@@ -96,6 +100,8 @@ void bind_options(py::module_& module) {
   py::class_<Profile>(module, "Profile")
       .def(py::init<>())
       .def_readwrite("opset", &Profile::opset)
+      .def_readwrite("ir_version", &Profile::ir_version)
+      .def_readwrite("max_rank", &Profile::max_rank)
       .def_readwrite("forbidden_ops", &Profile::forbidden_ops)
       .def_readwrite("forbids_calls", &Profile::forbids_calls);
   py::class_<Options>(module, "Options")
@@ -126,7 +132,7 @@ void bind_jobs(py::module_& module) {
            "stop"_a, py::keep_alive<1, 2>(), py::keep_alive<1, 4>())
       .def("save", &Job::save, WithoutGil())
       .def("serialize", &Job::serialize, WithoutGil())
-      .def("forbidden_nodes", forbidden_nodes)
+      .def("rejections", rejections)
       .def_property_readonly("bytes_before", [](const Job& job) { return job.folded().attempt->bytes_before(); })
       .def_property_readonly("bytes_after", [](const Job& job) { return job.folded().layout.size(); })
       .def_property_readonly("budget_ran_out", [](const Job& job) { return job.folded().budget_ran_out; })

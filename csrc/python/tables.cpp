@@ -1,6 +1,7 @@
 // The core's tables, for the options, the docs and the tests.
 #include "passes/rules.h"
 #include "python/bindings.h"
+#include "target/ir_versions.h"
 #include "target/kernels.h"
 
 namespace ofn {
@@ -8,16 +9,19 @@ namespace {
 
 py::list rewrites() {
   py::list rows;
-  for (const RewriteRule& rule : rewrite_rules()) rows.append(py::make_tuple(rule.name, rule.op_types));
+  for (const RewriteRule& rule : rewrite_rules()) {
+    rows.append(py::make_tuple(rule.name, rule.has(kOfOnnxRuntime) ? kOnnxRuntimeDomain : "", rule.op_types));
+  }
   return rows;
 }
 
 py::dict passes_of_rules() {
   py::dict passes;
   for (const RewriteRule& rule : rewrite_rules())
-    passes[py::cast(rule.name)] = rule.pass == Pass::kLower  ? "forbid_ops"
-                                  : rule.pass == Pass::kMend ? "mend"
-                                                             : kPassNames[size_t(rule.pass)];
+    passes[py::cast(rule.name)] = rule.has(kLowersRank)       ? "max_rank"
+                                  : rule.pass == Pass::kLower ? "forbid_ops"
+                                  : rule.pass == Pass::kMend  ? "mend"
+                                                              : kPassNames[size_t(rule.pass)];
   passes["follow_opset"] = "opset";
   passes["inline_call"] = "inline_functions";
   passes["stopped_by_the_gate"] = "gate";
@@ -46,6 +50,7 @@ py::list operators() {
 void bind_tables(py::module_& module) {
   module.attr("PASSES") = py::tuple(py::cast(std::vector(std::begin(kPassNames), std::end(kPassNames))));
   module.attr("OPSETS") = py::make_tuple(kOldestOpset, kNewestOpset);
+  module.attr("IR_VERSIONS") = py::make_tuple(kOldestTargetIr, kNewestIr);
   module.def("operators", operators);
   module.def("rewrites", rewrites);
   module.def("passes_of_rules", passes_of_rules);

@@ -64,9 +64,7 @@ std::vector<const Value*> Rewriter::emit_callee() {
     const bool is_alike =
         node.domain.empty() && find_schema(node.op_type, version) == find_schema(node.op_type, own->second);
     if (version == own->second || is_alike) return;
-    throw Declined{
-        session_.editor.keep(text("its ", node.op_type, " is of opset ", own->second, ", and the model of ", version))
-            .data()};
+    throw Declined{keep(text("its ", node.op_type, " is of opset ", own->second, ", and the model of ", version))};
   });
   Copier copier = this->copier();
   copier.enter(node_, function);

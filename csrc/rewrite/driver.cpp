@@ -20,7 +20,8 @@ Driver::Driver(Session& session, std::span<const RewriteRule> rules)
 int64_t Driver::walk_model(bool may_fuse_operators) {
   may_fuse_operators_ = may_fuse_operators && session_.selects(Pass::kFuseOperators);
   edits_ = 0;
-  scope_.emplace(ShapeTable(session_.analysis), Duplicates(session_.analysis, prints_), LastDigits(session_.model));
+  scope_.emplace(ShapeTable(session_.analysis), Duplicates(session_.analysis, prints_), LastDigits(session_.model),
+                 rules_);
   session_.analysis.for_each_root([&](const Graph& root) { walk(root); });
   inherited_types_.clear();
   return edits_;
@@ -78,7 +79,7 @@ void Driver::visit(const Node& node) {
   if (session_.needed_opset.at(node)) session_.needed_opset[node] = 0;
   const bool foldable = is_foldable(node);
   if (foldable && !session_.storage.is_foldable(node) && !node.is_new) session_.count("evaluate", node.op_type);
-  session_.storage.set_foldable(node, foldable, foldable && !session_.profile.accepts(node));
+  session_.storage.set_foldable(node, foldable, foldable && !session_.accepts(node));
   if (!try_rules(node, true)) keep(node);
 }
 
@@ -121,8 +122,7 @@ const std::vector<const RewriteRule*>& Driver::rules_for(const Node& node) {
   const auto [entry, is_new] = rules_by_operator_.try_emplace(node.rule);
   if (!is_new) return entry->second;
   for (const RewriteRule& rule : rules_) {
-    const bool is_named = node.rule && node.domain.empty() && lists(rule.op_types, node.op_type);
-    const bool fits = is_named || (rule.op_types.empty() && (node.rule || rule.has(kOnAnyNode)));
+    const bool fits = rule.names(node) || (rule.op_types.empty() && (node.rule || rule.has(kOnAnyNode)));
     if (fits && session_.selects(rule.pass)) entry->second.push_back(&rule);
   }
   return entry->second;
@@ -130,7 +130,7 @@ const std::vector<const RewriteRule*>& Driver::rules_for(const Node& node) {
 
 // What the rules' traits ask about a node, worked out once for all of them.
 struct Driver::Standing {
-  bool is_rejected = false, troubles_loaders = false, may_be_fused = false;
+  bool is_rejected = false, has_only_its_rank_wrong = false, troubles_loaders = false, may_be_fused = false;
   bool is_layout = false, is_to_lower = false, may_be_edited = false, is_understood = false, needs_no_rule = false;
 
   bool is_offered_to(const RewriteRule& rule) const {
@@ -139,20 +139,22 @@ struct Driver::Standing {
     if (rule.has(kBeforeAnalysis)) return true;
     if (rule.pass == Pass::kFuseOperators && !may_be_fused) return false;
     if ((rule.pass == Pass::kSimplify && is_layout) || (rule.has(kLowers) && !is_to_lower)) return false;
+    if (rule.has(kLowersRank)) return has_only_its_rank_wrong && is_understood;
     if (rule.has(kOnAnyNode | kLowers)) return may_be_edited;
     return is_understood && (rule.has(kOnConstants) || !needs_no_rule);
   }
 };
 
 Driver::Standing Driver::standing_of(const Node& node, bool is_analysed) {
-  Standing standing{!session_.profile.accepts(node)};
+  const auto objection = session_.profile.objection_to(session_.analysis, node);
+  Standing standing{objection.has_value(), objection && objection->clause == Objection::Clause::kRank};
   if (!is_analysed) return standing;
   const Obstacle& obstacle = session_.analysis.obstacle(node);
   standing.troubles_loaders = obstacle.troubles_loaders();
   node.for_each_subgraph([&](const Graph& body) { standing.troubles_loaders |= session_.analysis.must_fail(body); });
   standing.may_be_fused = may_fuse_operators_ && !scope_->last_digits.lead_to_a_quantizer(node);
   standing.is_layout = is_layout_of_an_idiom(node);
-  standing.is_to_lower = standing.is_rejected && node.domain.empty() && !session_.storage.will_fold(node);
+  standing.is_to_lower = standing.is_rejected && !session_.storage.will_fold(node);
   standing.may_be_edited = !obstacle.forbids_edits();
   standing.is_understood = !obstacle && node.output();
   standing.needs_no_rule = node.is("Identity") || (will_be_stored(node) && !session_.storage.was_refused(node));

@@ -94,24 +94,33 @@ void Rewriter::check_keeps_types() const {
   }
 }
 
+// A lowering may leave work only to those after it in the list, so that none can go round in a circle. ONNX's own
+// definitions come last and have no circle, and each step of lowering a rank makes the next one easier.
+bool Rewriter::will_be_lowered(const Node& draft) const {
+  if (draft.is("Identity") || (draft.output() && facts(draft.output()).constant)) return true;
+  if (draft.is("Cast") && elem(draft.input(0)) == elem(draft.output())) return true;
+  if (objection_to(draft)->clause == Objection::Clause::kRank) return true;
+  if (draft.rule == node_.rule || (draft.is("Gather") && !constant(draft.input(1)))) return false;
+  const auto lowers_it = [&](const RewriteRule& rule) {
+    return rule.has(kLowers) && !rule.has(kLowersRank) && rule.names(draft);
+  };
+  const auto found = std::ranges::find_if(scope_.rules, lowers_it);
+  if (found != scope_.rules.end()) return &*found > &rule_ || rule_.op_types.empty();
+  return session_.definitions && session_.definitions->has(draft.op_type, opset());
+}
+
 // What is rejected may come in only where it takes the place of its like, or where it will go again.
 void Rewriter::check_profile_accepts() const {
-  const auto will_go = [&](const Node& draft) {
-    if (draft.is("Identity") || (draft.output() && facts(draft.output()).constant)) return true;
-    if (draft.is("Cast") && elem(draft.input(0)) == elem(draft.output())) return true;
-    if (draft.op_type == node_.op_type) return false;
-    if (draft.is("Gather")) return constant(draft.input(1)) != nullptr;
-    return session_.definitions && session_.definitions->has(draft.op_type, opset());
-  };
   // A node must follow its opset, and an If must load, in any case. Lowerings or a refusal come afterwards.
   if (rule_.has(kRestates) || (rule_.has(kMends) && node_.is("If"))) return;
   for (const Node* draft : brought_in_) {
     const bool is_unused =
         draft->graph == node_.graph && !std::ranges::binary_search(proposal_.drafts, draft->id, {}, &Node::id);
-    if (session_.profile.accepts(*draft) || is_unused) continue;
-    const auto is_alike = [&](const Node* old) { return old->op_type == draft->op_type; };
-    decline_unless(rule_.has(kLowers) ? will_go(*draft) : is_alike(&node_) || std::ranges::any_of(absorbed_, is_alike),
-                   "it would become an operator that is forbidden too");
+    if (is_unused || session_.accepts(*draft)) continue;
+    const auto is_alike = [&](const Node* old) { return old->op_type == draft->op_type && !session_.accepts(*old); };
+    decline_unless(
+        rule_.has(kLowers) ? will_be_lowered(*draft) : is_alike(&node_) || std::ranges::any_of(absorbed_, is_alike),
+        "it would become an operator that is forbidden too");
   }
 }
 
@@ -186,7 +195,7 @@ std::optional<Proposal> Rewriter::approve(const Value* result) {
   check_shares_no_quantized_weight();
   check_profile_accepts();
   check_sequence_map_loads();
-  if (!rule_.has(kLowers | kMends | kRestates) && !costs_no_more(session_, proposal_)) return std::nullopt;
+  if (!may_add_nodes() && !costs_no_more(session_, proposal_)) return std::nullopt;
   return std::move(proposal_);
 }
 

@@ -30,19 +30,22 @@ TensorPtr Rewriter::literal(const Value* value) const {
   return constant.outputs[0].constant;
 }
 
+bool Rewriter::may_use(std::string_view op_type, ElemType type) const {
+  return find_schema(op_type, final_opset()) && has_common_kernel(op_type, type) && !forbids_any(op_type);
+}
+
 bool Rewriter::can_fuse_into(std::string_view op_type, ElemType type) {
   if (!has_common_kernel(op_type, type) || has_lost_its_kernel(op_type, opset()) || forbids_any(op_type)) return false;
-  int64_t needed = opset();
-  while (needed < kNewestOpset && !find_schema(op_type, needed)) ++needed;
-  if (needed > opset()) session_.needed_opset[node_] = needed;
-  return needed == opset();
+  const int64_t needed = first_opset_with(op_type, final_opset());
+  if (needed > final_opset()) note_needed_opset(needed);
+  return needed == final_opset();
 }
 
 const Node* Rewriter::peek(const Value* value, std::string_view op_type) {
   const Node* node = value && value->graph && value->place == 0 ? value->producer : nullptr;
   if (!node || !node->rule || (!op_type.empty() && !node->is(op_type)) || session_.analysis.obstacle(*node))
     return nullptr;
-  if (rule_.pass != Pass::kFuseOperators && is_layout_of_an_idiom(*node)) return nullptr;
+  if (rule_.pass != Pass::kFuseOperators && !rule_.has(kLowers) && is_layout_of_an_idiom(*node)) return nullptr;
   seen_.push_back(node);
   return node;
 }

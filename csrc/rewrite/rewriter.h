@@ -27,6 +27,8 @@ enum RuleTrait : unsigned {
   kMends = 1 << 4,           // sees only nodes that trouble a loader, and may add nodes
   kRestates = 1 << 5,        // says a node in the form of another opset, and may add nodes
   kEverywhere = 1 << 6,      // also on nodes that would fail or keep a name, and in the bodies of unknown operators
+  kLowersRank = 1 << 7,      // beside kLowers: sees only nodes whose one fault is a tensor with too many axes
+  kOfOnnxRuntime = 1 << 8,   // its operators are of the domain com.microsoft
 };
 
 struct RewriteRule {
@@ -38,6 +40,9 @@ struct RewriteRule {
   unsigned traits = 0;
 
   bool has(unsigned any_trait) const { return traits & any_trait; }
+  bool names(const Node& node) const {
+    return node.rule && node.domain == (has(kOfOnnxRuntime) ? kOnnxRuntimeDomain : "") && lists(op_types, node.op_type);
+  }
   // The fusing passes keep the answers only in real arithmetic.
   bool is_exact() const { return pass != Pass::kFuseWeights && pass != Pass::kFuseOperators; }
 };
@@ -47,6 +52,7 @@ struct InScope {
   ShapeTable shapes;
   Duplicates duplicates;
   LastDigits last_digits;
+  std::span<const RewriteRule> rules;
   SideTable<Node, bool> passed = {};
   std::vector<const Node*> owners = {};  // whose bodies the walk is in, the outermost first
 };
@@ -88,9 +94,18 @@ class Rewriter {
     return !session_.analysis.obstacle(node) && scope_.duplicates.can_merge(node);
   }
   bool forbids_any(std::string_view op_types) const { return session_.profile.forbids_any(op_types); }
+  const Profile& profile() const { return session_.profile; }
+  std::optional<Objection> objection_to(const Node& node) const {
+    return profile().objection_to(session_.analysis, node);
+  }
+  // The opset that the result will have. What is emitted now has the form of `opset`.
+  int64_t final_opset() const { return std::min(opset(), profile().opset.value_or(kNewestOpset)); }
+  // Whether a node of that standard operator and type may stay in the result, for a lowering that has a choice.
+  bool may_use(std::string_view op_type, ElemType type) const;
   // Whether the opset has the operator, runtimes run it on that type, and it is not forbidden. If only the opset is too
   // old, that is kept for the explanations.
   bool can_fuse_into(std::string_view op_type, ElemType type);
+  bool may_add_nodes() const { return rule_.has(kLowers | kMends | kRestates); }
   const InScope& in_scope() const { return scope_; }
 
   // The node whose first output is `value`, to look through it. It may be in any scope. No type means any.
@@ -133,7 +148,12 @@ class Rewriter {
   // Also replaces another output of the node, or an output of another node of this graph.
   void replace(const Value* old, const Value* replacement);
   // For a node whose form is the same at the new opset.
-  void keep_form() { session_.editor.end_older_opset(node_, session_.analysis.opsets()); }
+  void keep_form() { session_.editor.end_former_opset(node_, session_.analysis.opsets()); }
+  // For the message, if the node cannot follow to a lower one.
+  void note_needed_opset(int64_t opset) { session_.needed_opset[node_] = opset; }
+  // For the reason of a Declined. It lives as long as the model.
+  const char* keep(std::string why) { return session_.editor.keep(std::move(why)).data(); }
+  const Analysis& analysis() const { return session_.analysis; }
   // Puts the nodes of one of the node's branches in its place, and answers with the first result.
   const Value* inline_branch(const Graph& branch);
   // Runs `draft`. With `is_free`, its nodes are left out of the cost: other layers will use them too, or they only keep
@@ -159,6 +179,7 @@ class Rewriter {
   void check_runs(const Node& draft) const;
   void spend_on_copy(const Node& node);
   void spend_on_lowering();
+  bool will_be_lowered(const Node& draft) const;
   void check_profile_accepts() const;
   bool can_become_output(const Value& value) const;
   void give_outputs_their_own_nodes();

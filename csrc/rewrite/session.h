@@ -41,15 +41,16 @@ struct Session {
   Editor editor;
   Analysis analysis;
   Storage storage;
-  const Profile& profile;
+  const Profile profile;
   Definitions* definitions = nullptr;
   int64_t lowered_nodes = 0;  // drafted, whether they were kept or not
   bool was_lowered = false;
   RuleCounts applied = {};
   SideTable<Node, const char*> not_lowered = {};  // the first reason that a lowering gave
-  SideTable<Node, int64_t> needed_opset = {};     // for the idiom that ends in the node to be fused
+  SideTable<Node, int64_t> needed_opset = {};  // for the idiom that ends in the node to be fused, or to keep the node
 
   bool selects(Pass pass) const { return passes[size_t(pass)]; }
+  bool accepts(const Node& node) const { return profile.accepts(analysis, node); }
   void count(std::string_view rule, std::string_view op_type) { ++applied[{rule, op_type}]; }
 };
 

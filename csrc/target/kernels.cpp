@@ -12,8 +12,8 @@ uint32_t common_types(std::string_view op_type) {
   constexpr uint32_t kFloats = bit(kFloat) | bit(kFloat16), kIntegers = bit(kInt32) | bit(kInt64);
   constexpr uint32_t kAllButNarrow = (bit(kBfloat16) << 1) - 1 - bit(kComplex64) - bit(kComplex128) - bit(kUnknown);
   constexpr std::pair<std::string_view, uint32_t> kKernels[] = {
-      {"Cast CastLike Compress Concat Flatten Gather Identity Reshape SequenceConstruct Shape Slice Split Squeeze "
-       "Transpose Unsqueeze",
+      {"Cast CastLike Compress Concat Flatten Gather GatherElements GatherND Identity Reshape ScatterND "
+       "SequenceConstruct Shape Slice Split Squeeze Transpose Unsqueeze",
        kAllButNarrow},
       {"Abs Add Div Equal Greater Less MatMul Max Min Mul Neg Range Size Sub Where",
        kFloats | bit(kDouble) | kIntegers},
@@ -21,6 +21,13 @@ uint32_t common_types(std::string_view op_type) {
       {"Exp Gemm Log Pow Reciprocal ReduceMean Relu Sigmoid Softmax Sqrt Tanh", kFloats | bit(kDouble)},
       {"Expand", kFloats | bit(kDouble) | kIntegers | bit(kBool) | bit(kUint8)},
       {"ConstantOfShape", bit(kInt64)},
+      {"MatMulInteger", bit(kInt8) | bit(kUint8)},
+      {"NonZero", kFloats | kIntegers | bit(kBool) | bit(kUint8)},
+      {"Clip CumSum Pad", kFloats | bit(kDouble) | kIntegers},
+      {"Mod ReduceProd", kFloats | kIntegers},
+      {"Ceil Floor Round Sign", kFloats | bit(kDouble)},
+      {"DequantizeLinear",
+       bit(kInt8) | bit(kUint8) | bit(kInt16) | bit(kUint16) | bit(kInt32) | bit(kInt4) | bit(kUint4)},
       {"And If Not Or Xor", bit(kBool)},
   };
   for (const auto& [op_types, types] : kKernels) {

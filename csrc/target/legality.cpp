@@ -42,25 +42,39 @@ TypeSet possible_types(const Analysis& analysis, const Value& value, int depth) 
   return possible & schema->types_of(letter);
 }
 
+bool takes_types_of(const Schema& schema, const Analysis& analysis, const Node& node, bool trusts_the_unknown) {
+  std::array<ElemType, 8> bound{};
+  const auto allows = [&](char letter, const Value* value) {
+    if (!letter || !value) return true;
+    const Type& type = analysis.facts(*value).type;
+    const ElemType elem = type.element ? type.element->elem : type.elem;
+    if (!is_known(elem))
+      return trusts_the_unknown || schema.types_of(letter).contains(possible_types(analysis, *value));
+    // The values that a body takes and gives share a letter, but no type.
+    const ElemType earlier = std::exchange(bound[letter - 'a'], elem);
+    if (is_known(earlier) && earlier != elem && !node.has_subgraphs) return false;
+    return schema.types_of(letter).contains(TypeSet::of(type));
+  };
+  for (size_t index = 0; index < node.inputs.size(); ++index) {
+    if (!allows(schema.input_letter(index), node.inputs[index])) return false;
+  }
+  return std::ranges::all_of(node.outputs, [&](const Value* output) {
+    return !output || allows(schema.output_letter(output->place), output);
+  });
+}
+
 bool is_legal(const Analysis& analysis, const Node& node, bool trusts_the_unknown) {
   const Schema* schema = schema_here(analysis, node.op_type);
   if (!schema || std::ssize(node.inputs) < schema->least_inputs) return false;
-  const auto allows = [&](char letter, const Value& value) {
-    if (trusts_the_unknown && !is_known(analysis.facts(value).type.elem)) return true;
-    return schema->types_of(letter).contains(possible_types(analysis, value));
-  };
   for (size_t index = 0; index < node.inputs.size(); ++index) {
     const Value* input = node.inputs[index];
     if (!schema->input_letter(index)) return false;
     if (!input) continue;
     const auto& shape = analysis.facts(*input).type.shape;
     if (must_be_scalar(node, index) && !(shape ? shape->empty() : trusts_the_unknown)) return false;
-    if (!allows(schema->input_letter(index), *input)) return false;
   }
-  for (const Value* output : node.outputs) {
-    const char letter = schema->output_letter(output->place);
-    if (!letter || !allows(letter, *output)) return false;
-  }
+  if (!node.outputs.empty() && !schema->output_letter(node.outputs.size() - 1)) return false;
+  if (!takes_types_of(*schema, analysis, node, trusts_the_unknown)) return false;
   return std::ranges::all_of(node.attributes,
                              [&](const Attribute& attribute) { return lists(schema->attributes, attribute.name); });
 }

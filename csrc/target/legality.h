@@ -14,6 +14,9 @@ TypeSet possible_types(const Analysis& analysis, const Value& value, int depth =
 // a type or a rank that is not known passes, as it did for the node that this one restates.
 bool is_legal(const Analysis& analysis, const Node& node, bool trusts_the_unknown = false);
 
+// The part of that which concerns the types.
+bool takes_types_of(const Schema& schema, const Analysis& analysis, const Node& node, bool trusts_the_unknown);
+
 // Whether the graph being walked can hold a new constant of that type.
 bool can_hold_constant(const Analysis& analysis, const Graph& graph, ElemType type);
 

@@ -4,27 +4,44 @@
 
 #include <optional>
 
-#include "ir/graph.h"
+#include "analysis/analysis.h"
 
 namespace ofn {
 
 // The clause that a node breaks.
 struct Objection {
-  enum class Clause { kOpset, kCall, kOperator };
+  enum class Clause {
+    kForm,  // it has the form of another opset
+    kCall,
+    kOperator,
+    kNewOperator,  // the opset that the model is going down to lacks it
+    kRank,
+  };
   Clause clause;
   std::string_view subject = {};  // the forbidden operator, as the user named it
 };
 
 struct Profile {
-  std::optional<int64_t> opset;
-  std::vector<std::string> forbidden_ops;  // one of another domain is named with it or without
+  std::optional<int64_t> opset, ir_version, max_rank;
+  // One of another domain is named with it or without, and "DOMAIN.*" stands for all of them.
+  std::vector<std::string> forbidden_ops;
   bool forbids_calls = false;
 
-  std::optional<Objection> objection_to(const Node& node) const;
-  bool accepts(const Node& node) const { return !objection_to(node); }
+  // With the clauses that follow from these for that model.
+  Profile for_model(const Model& model) const;
+
+  // The node has been analysed. An operator's clause goes before that of the rank.
+  std::optional<Objection> objection_to(const Analysis& analysis, const Node& node) const;
+  bool accepts(const Analysis& analysis, const Node& node) const { return !objection_to(analysis, node); }
+  bool has_too_many_axes(const Type& type) const {
+    return max_rank && type.shape && std::ssize(*type.shape) > max_rank;
+  }
   // `op_types` are of the default domain, and stand between spaces.
   bool forbids_any(std::string_view op_types) const;
-  bool needs_lowerings() const { return forbids_calls || !forbidden_ops.empty(); }
+  bool forbids_a_domain() const;
+
+  bool lowers_opset_of(const Model& model) const { return opset && *opset < default_opset(model.opsets); }
+  bool needs_lowerings() const { return forbids_calls || max_rank || !forbidden_ops.empty(); }
 };
 
 }  // namespace ofn

@@ -39,7 +39,7 @@ class _Outcome(NamedTuple):
 
 def _outcome(core: _core.Job, settings: Settings) -> _Outcome:
     explanations, ops = explanations_of(core), core.ops_after
-    forbidden = sum(map(len, core.forbidden_nodes(settings.profile()).values()))
+    forbidden = len(core.rejections(settings.profile()))
     explained = sum(len(one.nodes) for one in explanations)
     plumbing = sum(ops.get(op_type, 0) for op_type in ("Shape", "Size", "If"))
     return _Outcome((forbidden, plumbing, explained), explanations, sum(ops.values()) - ops.get("Constant", 0))

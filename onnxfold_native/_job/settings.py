@@ -43,6 +43,10 @@ class Settings:
     def has_pins(self) -> bool:
         return bool(self.input_shapes or self.dims or self.input_values)
 
+    @property
+    def has_checks(self) -> bool:
+        return bool(self.forbid_ops or self.max_rank or self.verify)
+
     def changed(self, **changes: Any) -> Settings:
         other = copy.copy(self)
         vars(other).update(changes)
@@ -50,7 +54,8 @@ class Settings:
 
     def profile(self) -> _core.Profile:
         profile = _core.Profile()
-        profile.opset, profile.forbidden_ops, profile.forbids_calls = self.opset, self.forbid_ops, self.inline_functions
+        profile.opset, profile.ir_version, profile.max_rank = self.opset, self.ir_version, self.max_rank
+        profile.forbidden_ops, profile.forbids_calls = self.forbid_ops, self.inline_functions
         return profile
 
     def for_core(self, passes: Iterable[str]) -> _core.Options:

@@ -34,7 +34,7 @@ def test_random_models_keep_the_promise(tally):
 @long_run_only
 def test_they_reach_every_rewrite(tally):
     reached = set(tally.rules) | {(rule, "") for rule, _ in tally.rules}
-    wanted = {(rule, op_type) for rule, op_types in _core.rewrites() for op_type in op_types.split(" ")}
+    wanted = {(rule, op_type) for rule, _, op_types in _core.rewrites() for op_type in op_types.split(" ")}
     wanted |= {("remove_no_op", op_type) for op_type in NO_OPS.split()}
     wanted = {(rule, op_type) for rule, op_type in wanted if op_type not in NO_ORACLE_WHEN_LOWERED}
     # The mends are for odd models, which test_mending.py builds.

@@ -1,215 +1,110 @@
-// Where an operator changed its form or its meaning. Where the specification is silent, ONNX Runtime decides.
-#include <cfloat>
-
-#include "passes/opset/resize_changes.h"
+// Where an operator changed its form or its meaning, with the step upwards and the step downwards.
+#include "passes/opset/steps.h"
 
 namespace ofn {
 namespace {
 
-const Value* in_the_type_of_the_data(Restatement& step, const Value* number) {
-  const ElemType type = step.data().type.elem;
-  if (!number || type == ElemType::kFloat) return number;
-  if (is_known(type)) return step.emit("Cast", {number}, {Attribute::of_int("to", int64_t(type))});
-  decline_unless(step.target >= 15, "the type of its input is unknown, which needs opset 15");
-  return step.emit("CastLike", {number, step.form.inputs[0]});
-}
+constexpr std::string_view kLaterReductions =
+    "ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd ReduceSumSquare";
 
-void move_axes(Restatement& step) {
-  // An empty attribute meant all axes, and runtimes differ on an empty input.
-  const Attribute* given = step.node.find("axes", Attribute::Kind::kInts);
-  if (given && given->reference.empty() && given->ints.empty() && step.form.op_type != "Unsqueeze") {
-    step.take("axes", Attribute::Kind::kInts);
-  } else {
-    step.set_input(1, step.take_as_value("axes", Attribute::Kind::kInts));
-  }
-}
-
-void move_bounds_of_slice(Restatement& step) {
-  for (size_t input = 1; const std::string_view name : {"starts", "ends", "axes"})
-    step.set_input(input++, step.take_as_value(name, Attribute::Kind::kInts));
-}
-
-void move_k(Restatement& step) {
-  if (const Attribute* given = step.node.find("k"); given && !given->reference.empty())
-    return step.set_input(1,
-                          step.emit("Reshape", {step.take_as_value("k", Attribute::Kind::kInt), step.emit_list({1})}));
-  step.set_input(1, step.emit_list({step.take_int("k", 0)}));
-}
-
-void move_limits(Restatement& step) {
-  for (size_t input = 1; const auto& [name, unstated] : {std::pair("min", -FLT_MAX), std::pair("max", FLT_MAX)}) {
-    const Value* limit = step.take_as_value(name, Attribute::Kind::kFloat);
-    // The defaults were the extremes of float32, and are now those of the data's type.
-    if (!limit && step.data().type.elem != ElemType::kFloat) limit = step.emit_floats({}, {unstated});
-    step.set_input(input++, in_the_type_of_the_data(step, limit));
-  }
-}
-
-void move_pads(Restatement& step) {
-  step.set_input(1, step.take_as_value("pads", Attribute::Kind::kInts));
-  const Attribute* filler = step.node.find("value", Attribute::Kind::kFloat);
-  if (filler && filler->reference.empty() && filler->real == 0) step.take("value", Attribute::Kind::kFloat);
-  step.set_input(2, in_the_type_of_the_data(step, step.take_as_value("value", Attribute::Kind::kFloat)));
-}
-
-void move_split(Restatement& step) {
-  const Attribute* given = step.node.find("split", Attribute::Kind::kInts);
-  if (given && given->reference.empty() && given->ints.empty()) step.take("split", Attribute::Kind::kInts);
-  if (const Value* sizes = step.take_as_value("split", Attribute::Kind::kInts)) step.set_input(1, sizes);
-}
-
-void count_outputs(Restatement& step) {
-  if (step.form.inputs.size() >= 2 && step.form.inputs[1]) return;
-  step.set_input(1, nullptr);
-  step.set(Attribute::of_int("num_outputs", int64_t(step.form.outputs)));
-}
-
-void drop_mask(Restatement& step) {
-  const Value* mask = step.node.output(1);
-  decline_unless(!mask || (!is_read(mask) && !mask->keeps_name), "its old opset does not define its mask");
-  step.form.outputs = std::min<size_t>(step.form.outputs, 1);
-}
-
-// Without a training mode, which it cannot have had, the ratio does nothing.
-void drop_ratio(Restatement& step) {
-  drop_mask(step);
-  step.form.attributes = without(std::move(step.form.attributes), "ratio");
-}
-
-// Without `spatial`, each place of each channel has parameters of its own, as a channel of the flattened input has.
-void drop_spatial(Restatement& step) {
-  if (step.take_int("spatial", 1) != 0) return;
-  decline_unless(step.form.inputs.size() == 5 && step.form.outputs == 1, "it trains, and is not spatial");
-  if (const auto& scale = step.facts(step.form.inputs[1]).type.shape; scale && scale->size() == 1) return;
-  const Value* x = step.form.inputs[0];
-  std::vector inputs{step.emit("Flatten", {x})};
-  for (const Value* parameter : std::span(step.form.inputs).subspan(1))
-    inputs.push_back(step.emit("Reshape", {parameter, step.emit_list({-1})}));
-  step.form = {"Reshape", {step.emit("BatchNormalization", inputs, step.form.attributes), step.emit("Shape", {x})}, {}};
-}
-
-void drop_statistics(Restatement& step) {
-  for (size_t output = 1; output < step.form.outputs; ++output)
-    decline_unless(!step.node.output(output), "it trains, and newer opsets give other statistics");
-  step.form.outputs = std::min<size_t>(step.form.outputs, 1);
-}
-
-// At opset 13, where no Reshape gives an empty tensor back its shape.
-void spell_softmax_out(Restatement& step, const Ints& axes) {
-  const Value* x = step.form.inputs[0];
-  const Value* shifted = step.emit("Sub", {x, step.emit("ReduceMax", {x}, {Attribute::of_ints("axes", axes)})});
-  const Value* powers = step.emit("Exp", {shifted});
-  const Value* sum = step.emit("ReduceSum", {powers, step.emit_list(axes)});
-  step.form = step.form.op_type == "Softmax" ? NewNode{"Div", {powers, sum}, {}}
-                                             : NewNode{"Sub", {shifted, step.emit("Log", {sum})}, {}};
-}
-
-// It took all the axes from `axis` on as one.
-void state_old_softmax(Restatement& step) {
-  const auto& shape = step.data().type.shape;
-  int64_t axis = step.take_int("axis", 1);
-  step.set(Attribute::of_int("axis", -1));
-  if (axis == -1) return;
-  Ints long_axes;
-  bool may_lose_a_zero = !shape;
-  if (shape && axis >= -std::ssize(*shape) && axis < std::ssize(*shape)) {
-    axis += axis < 0 ? std::ssize(*shape) : 0;
-    for (int64_t other = 0; other < std::ssize(*shape); ++other) {
-      if (other >= axis && !(*shape)[other].is(1)) long_axes.push_back(other);
-      const bool is_copied_rightly = other == 0 ? axis > 0 : other == 1 && axis <= 1;
-      may_lose_a_zero |= !is_copied_rightly && !prove_less(0, (*shape)[other]);
-    }
-    if (long_axes.size() <= 1) return step.set(Attribute::of_int("axis", long_axes.empty() ? axis : long_axes[0]));
-  }
-  if (may_lose_a_zero && step.target < 14) {
-    decline_unless(shape && step.form.op_type != "Hardmax", "an axis may be empty, which needs opset 14");
-    return spell_softmax_out(step, long_axes);
-  }
-  const Value* x = step.form.inputs[0];
-  const Value* rows = step.emit("Flatten", {x}, {Attribute::of_int("axis", axis)});
-  step.form = {"Reshape", {step.emit(step.form.op_type, {rows}, step.form.attributes), step.emit("Shape", {x})}, {}};
-  if (step.target >= 14) step.set(Attribute::of_int("allowzero", 1));
-}
-
-void rename_sampling_mode(Restatement& step) {
-  const std::string_view mode = step.string_or("mode", "");
-  if (mode == "bilinear" || mode == "bicubic") step.set(Attribute::of_string("mode", mode.substr(2)));
-}
-
-void move_axis_of_dft(Restatement& step) {
-  const Value* axis = step.take_as_value("axis", Attribute::Kind::kInt);
-  step.set_input(2, axis ? axis : step.emit_constant(Tensor::of(ElemType::kInt64, {}, Ints{1})));
-}
-
-// The scale and the bias had a number for each group, and now have one for each channel.
-void repeat_for_each_channel(Restatement& step) {
-  decline_unless(step.form.inputs.size() == 3 && std::ranges::count(step.form.inputs, nullptr) == 0,
-                 "an input is missing");
-  const auto [data, scale] = std::pair(step.form.inputs[0], step.form.inputs[1]);
-  const Value* channels = step.emit("Shape", {data}, {Attribute::of_int("end", 2), Attribute::of_int("start", 1)});
-  const Value* in_a_group = step.emit("Div", {channels, step.emit("Shape", {scale})});
-  for (const size_t input : {1, 2}) {
-    const Value* column = step.emit("Unsqueeze", {step.form.inputs[input], step.emit_list({1})});
-    step.set_input(input, step.emit("Reshape", {step.emit("Expand", {column, in_a_group}), step.emit_list({-1})}));
-  }
-}
-
-// A short mask was broadcast, and is now padded.
-void check_mask(Restatement& step) {
-  const Value* mask = step.node.input(3);
-  const auto shape = mask ? step.facts(mask).type.shape : std::nullopt;
-  if (!shape || !(shape->empty() || shape->back().is(1))) return;
-  const auto& keys = step.facts(step.node.input(1)).type.shape;
-  decline_unless(keys && keys->size() >= 3 && (*keys)[keys->size() - 2].is(1) && !step.node.input(4),
-                 "newer opsets do not broadcast its mask along the keys");
-}
-
-// The division was in float32, and is now in the type of the scale.
-void state_precision(Restatement& step) {
-  const ElemType scale = step.facts(step.node.input(1)).type.elem;
-  if (scale != ElemType::kFloat) step.set(Attribute::of_int("precision", int64_t(ElemType::kFloat)));
-}
-
-void state_old_window(Restatement& step) {
-  step.set(Attribute::of_float("alpha", 25.0f / 46));
-  step.set(Attribute::of_float("beta", 21.0f / 46));
+void refuse_reductions(Restatement& step, std::string_view newer) {
+  decline_unless(!lists(newer, step.string_or("reduction", "")), "the older opset lacks its reduction");
 }
 
 }  // namespace
 
 std::span<const OpsetChange> opset_changes() {
+  using Step = Restatement&;
   static constexpr OpsetChange kChanges[] = {
       {9, "BatchNormalization", drop_spatial},
-      {9, "Scan", [](Restatement&) { throw Declined{"newer opsets scan no batches"}; }},
-      {9, "Upsample",
-       [](Restatement& step) { step.set_input(1, step.take_as_value("scales", Attribute::Kind::kFloats)); }},
+      {9, "Scan", [](Step) { throw Declined{"newer opsets scan no batches"}; }},
+      {9, "Upsample", [](Step step) { step.set_input(1, step.take_as_value("scales", Attribute::Kind::kFloats)); }},
       {10, "Dropout", drop_mask},
       {10, "Slice", move_bounds_of_slice},
       {10, "TopK", move_k},
-      {10, "Upsample", [](Restatement& step) { step.form.op_type = "Resize"; }},
+      {10, "Upsample", [](Step step) { step.form.op_type = "Resize"; }},
       {11, "Clip", move_limits},
       {11, "Pad", move_pads},
       {11, "Resize", state_old_resizing},
-      {11, "Scatter", [](Restatement& step) { step.form.op_type = "ScatterElements"; }},
-      {12, "Dropout", drop_ratio},
-      {13, "Hardmax LogSoftmax Softmax", state_old_softmax},
-      {13, "ReduceSum Squeeze Unsqueeze", move_axes},
-      {13, "Resize", drop_what_resize_lost},
-      {13, "Split", move_split},
-      {14, "BatchNormalization", drop_statistics},
-      {16, "RoiAlign",
-       [](Restatement& step) {
-         step.set(Attribute::of_string("coordinate_transformation_mode", "output_half_pixel"));
+      {11, "Scatter", [](Step step) { step.form.op_type = "ScatterElements"; }},
+      {12, "ArgMax ArgMin", nullptr, [](Step step) { step.drop("select_last_index", 0); }},
+      {12, "Clip Max Min", nullptr, compare_for_integer_extremes},
+      {12, "Constant", nullptr, state_constant_as_tensor},
+      {12, "Dropout", drop_ratio, drop_inputs_of_dropout},
+      {12, "GatherND", nullptr,
+       [](Step step) {
+         if (step.take_int("batch_dims", 0) != 0) step.lower_by(gather_for_tuples);
        }},
-      {18, "ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd ReduceSumSquare",
-       move_axes},
-      {18, "Split", count_outputs},
-      {20, "DFT", move_axis_of_dft},
-      {20, "GridSample", rename_sampling_mode},
+      {12, "Pow", nullptr, give_power_one_type},
+      {12, "ReduceMax ReduceMin", nullptr, compute_small_numbers_in_int32},
+      {13, "DequantizeLinear QuantizeLinear", nullptr, quantize_whole_tensor},
+      {13, "Hardmax LogSoftmax Softmax", state_old_softmax, state_softmax_on_last_axis},
+      {13, "Pad", nullptr, compute_small_numbers_in_int32},
+      {13, "ReduceSum Squeeze Unsqueeze", move_axes, state_axes},
+      {13, "Resize", drop_what_resize_lost, give_resize_empty_inputs},
+      {13, "Split", move_split, state_split},
+      {14, "Add Div Mul Sub", nullptr, compute_small_numbers_in_int32},
+      {14, "BatchNormalization", drop_statistics, [](Step step) { step.drop("training_mode", 0); }},
+      {14, "GRU LSTM RNN", nullptr, [](Step step) { step.drop("layout", 0); }},
+      {14, "Relu", nullptr, compare_for_integer_extremes},
+      {14, "Reshape", nullptr, keep_zeros_without_allowzero},
+      {15, "Shape", nullptr, slice_the_shape},
+      {16, "RoiAlign",
+       [](Step step) { step.set(Attribute::of_string("coordinate_transformation_mode", "output_half_pixel")); },
+       [](Step step) {
+         decline_unless(step.node.find("coordinate_transformation_mode"), "the older opset lacks its coordinate mode");
+         step.drop("coordinate_transformation_mode", "output_half_pixel");
+       }},
+      {16, "ScatterElements ScatterND", nullptr, [](Step step) { step.drop("reduction", "none"); }},
+      {18, kLaterReductions, move_axes, state_axes},
+      {18, "LpPool", nullptr, [](Step step) { step.drop("ceil_mode", 0); }},
+      {18, "LpPool", nullptr, drop_unit_dilations},
+      {18, "Pad", nullptr, pad_all_axes},
+      {18, "Resize", nullptr, resize_all_axes},
+      {18, "ScatterElements ScatterND", nullptr, [](Step step) { refuse_reductions(step, "max min"); }},
+      {18, "Split", count_outputs, state_sizes_of_parts},
+      {19, "AveragePool", nullptr, drop_unit_dilations},
+      // It concerns only the types that came with it, as does Cast's round_mode.
+      {19, "Cast CastLike QuantizeLinear", nullptr, [](Step step) { step.take("saturate", Attribute::Kind::kInt); }},
+      {19, "Pad", nullptr, wrap_by_slices},
+      {19, "Resize", nullptr,
+       [](Step step) {
+         decline_unless(step.string_or("coordinate_transformation_mode", "") != "half_pixel_symmetric",
+                        "the older opset lacks its coordinate mode");
+       }},
+      {20, "DFT", move_axis_of_dft, state_axis_of_dft},
+      {20, "GridSample", rename_sampling_mode, state_older_sampling_mode},
+      {20, "IsInf", nullptr, [](Step step) { step.set_input(0, step.operand(0).widened()); }},
+      {20, "ReduceMax ReduceMin", nullptr, compute_small_numbers_in_int32},
+      {21, "DequantizeLinear QuantizeLinear", nullptr, [](Step step) { step.drop("block_size", 0); }},
       {21, "GroupNormalization", repeat_for_each_channel},
-      {23, "QuantizeLinear", state_precision},
-      {24, "Attention", check_mask},
-      {29, "HammingWindow", state_old_window},
+      {21, "QuantizeLinear", nullptr, state_type_by_zero_point},
+      {23, "DequantizeLinear", nullptr, [](Step step) { step.take("output_dtype", Attribute::Kind::kInt); }},
+      {23, "QuantizeLinear", state_precision, divide_in_float32},
+      {24, "Attention", check_mask, spell_out_newer_attention},
+      {24, "Cast CastLike", nullptr, [](Step step) { step.take("round_mode", Attribute::Kind::kString); }},
+      {25, "Attention", nullptr, spell_out_windowed_attention},
+      {27, "Range", nullptr, [](Step step) { step.take("stash_type", Attribute::Kind::kInt); }},
+      {28, "Mod", nullptr,
+       [](Step step) {
+         decline_unless(!is_float(step.data().type.elem) || step.node.int_or("fmod", 0) != 0,
+                        "it rounds the quotient of floats down");
+       }},
+      {28, "SpaceToDepth", nullptr,
+       [](Step step) {
+         if (step.string_or("mode", "DCR") != "DCR") return step.lower_by(transpose_for_blocks);
+         step.drop("mode", "DCR");
+       }},
+      {29, "CausalConvWithState", nullptr, [](Step step) { step.drop("dilation", 1); }},
+      {29, "GatherND ScatterND", nullptr, [](Step step) { step.set_input(1, step.operand(1).as(ElemType::kInt64)); }},
+      {29, "Gemm", nullptr, [](Step step) { decline_unless(step.operand(0).rank() == 2, "its input is no matrix"); }},
+      {29, "HammingWindow", state_old_window, drop_old_coefficients},
+      {29, "LinearAttention", nullptr, [](Step step) { step.drop("v_num_heads", 0); }},
+      {29, "MeanVarianceNormalization", nullptr,
+       [](Step step) {
+         if (step.node.find("epsilon")) step.lower_by(spell_out_mean_variance_norm);
+       }},
+      {29, "ScatterElements ScatterND", nullptr, [](Step step) { refuse_reductions(step, "mean"); }},
   };
   return kChanges;
 }

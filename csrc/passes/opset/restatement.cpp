@@ -18,11 +18,11 @@ bool is_always_given(const Model& model, const Function& function, std::string_v
 
 }  // namespace
 
-Restatement::Restatement(Rewriter& rewriter, const Node& old)
-    : node(old),
-      target(rewriter.opset()),
-      form{old.op_type, old.inputs, old.attributes, old.outputs.size()},
-      rewriter_(rewriter) {}
+Restatement::Restatement(Rewriter& gate, const Node& old)
+    : rewriter(gate),
+      node(old),
+      target(gate.opset()),
+      form{old.op_type, old.inputs, old.attributes, old.outputs.size()} {}
 
 std::optional<Attribute> Restatement::take(std::string_view name, Attribute::Kind kind) {
   const auto found = std::ranges::find(form.attributes, name, &Attribute::name);
@@ -46,6 +46,15 @@ std::string_view Restatement::string_or(std::string_view name, std::string_view 
   return found->string;
 }
 
+void Restatement::drop(std::string_view name, int64_t neutral) {
+  if (take_int(name, neutral) != neutral) throw Declined{rewriter.keep(text("the older opset lacks its ", name))};
+}
+
+void Restatement::drop(std::string_view name, std::string_view neutral) {
+  const auto taken = take(name, Attribute::Kind::kString);
+  if (taken && taken->string != neutral) throw Declined{rewriter.keep(text("the older opset lacks its ", name))};
+}
+
 void Restatement::set_input(size_t index, const Value* value) {
   form.inputs.resize(std::max(form.inputs.size(), index + 1));
   form.inputs[index] = value;
@@ -55,8 +64,8 @@ void Restatement::set_input(size_t index, const Value* value) {
 // A Constant whose attribute the caller left out would be invalid.
 const Value* Restatement::emit_reference(const Attribute& reference) {
   using enum Attribute::Kind;
-  const Function* function = rewriter_.function();
-  decline_unless(function && target >= 12 && is_always_given(rewriter_.model(), *function, reference.reference),
+  const Function* function = rewriter.function();
+  decline_unless(function && target >= 12 && is_always_given(rewriter.model(), *function, reference.reference),
                  kFromCaller);
   Attribute contents;
   contents.kind = reference.kind;
@@ -89,14 +98,17 @@ bool Restatement::has_changed() const {
   const auto is_as_it_was = [](const Attribute& now, const Attribute& old) {
     return !now.source.empty() && now.source == old.source;
   };
-  return form.op_type != node.op_type || form.inputs != node.inputs || form.outputs != node.outputs.size() ||
+  return answer_ || form.op_type != node.op_type || form.inputs != node.inputs || form.outputs != node.outputs.size() ||
          !std::ranges::equal(form.attributes, node.attributes, is_as_it_was);
 }
 
 const Value* Restatement::finish() {
+  if (answer_) return answer_;
   decline_unless(!node.has_subgraphs, "it has a subgraph");
   form.outputs = std::min(form.outputs, node.outputs.size());
-  return rewriter_.replace_all_outputs(rewriter_.emit_node(std::move(form)));
+  std::vector<const Value*> results = rewriter.emit_node(std::move(form));
+  if (is_known(result_type)) results[0] = Formula(rewriter, results[0]).as(result_type);
+  return rewriter.replace_all_outputs(results);
 }
 
 }  // namespace ofn

@@ -1,4 +1,4 @@
-// Slices that share out one axis of a tensor become one Split.
+// Slices that share out one axis of a tensor become one Split, and those that undo a Concat go.
 #include "rewrite/emit/layout_nodes.h"
 
 namespace ofn {
@@ -30,7 +30,43 @@ std::optional<Part> part_of(Rewriter& rewriter, const Node& slice, const Shape& 
   return Part{&slice, int64_t(place), clamped(*start), clamped(*end)};
 }
 
+// The input of `concat` that starts there and has that shape, or null.
+const Value* joined_part(Rewriter& rewriter, const Node& concat, size_t axis, Dim start, const Value* like) {
+  const Shape* wanted = rewriter.shape(like);
+  if (!wanted || checked_axis(concat.int_or("axis", 0), wanted->size()) != axis) return nullptr;
+  Dim reached = 0;
+  for (const Value* input : concat.inputs) {
+    const Shape* own = rewriter.shape(input);
+    if (!own) return nullptr;
+    if (reached == start && *own == *wanted) return input;
+    reached = reached + (*own)[axis];
+  }
+  return nullptr;
+}
+
 }  // namespace
+
+// Slice and Split.
+const Value* undo_concat(Rewriter& rewriter, const Node& node) {
+  const Node* concat = rewriter.peek(node.input(0), "Concat");
+  const Shape* whole = concat && std::ssize(concat->inputs) <= kMostSlices ? rewriter.shape(node.input(0)) : nullptr;
+  if (!whole) return nullptr;
+  if (node.is("Slice")) {
+    const auto slices = slice_arguments(rewriter.op(node));
+    if (!slices || slices->size() != 1 || !(*slices)[0].step.is(1)) return nullptr;
+    const AxisSlice& slice = (*slices)[0];
+    return joined_part(rewriter, *concat, slice.axis, slice_extent(slice, (*whole)[slice.axis]).first, node.output());
+  }
+  const size_t axis = checked_axis(node.int_or("axis", 0), whole->size());
+  std::vector<const Value*> parts;
+  Dim start = 0;
+  for (const Value* output : node.outputs) {
+    if (!rewriter.shape(output)) return nullptr;
+    parts.push_back(joined_part(rewriter, *concat, axis, start, output));
+    start = start + (*rewriter.shape(output))[axis];
+  }
+  return rewriter.replace_outputs(parts);
+}
 
 const Value* split_for_slices(Rewriter& rewriter, const Node& node) {
   const Value* data = node.input(0);

@@ -16,7 +16,13 @@ std::optional<Transposable> Transposable::of(const Rewriter& rewriter, const Nod
   if (!node.input(0) || std::ranges::count(node.outputs, nullptr) > 0) return std::nullopt;
   const std::string_view op_type = node.op_type;
   if (op_type == "Clip") return Transposable(node, Kind::kElementwise, 1);
-  if (node.rule->has(kElementwise)) return Transposable(node, Kind::kElementwise, node.inputs.size());
+  // Runtimes match the nodes around a quantizer, but move a Transpose past it themselves.
+  if (op_type == "QuantizeLinear" || op_type == "DequantizeLinear") {
+    if (node.int_or("block_size", 0) != 0) return std::nullopt;
+    return Transposable(node, Kind::kScaled, 1, 1);
+  }
+  if (node.rule->has(kElementwise) || op_type == "PRelu")
+    return Transposable(node, Kind::kElementwise, node.inputs.size());
   if (op_type == "Concat") return Transposable(node, Kind::kOneAxis, node.inputs.size());
   if (op_type == "Split") return Transposable(node, Kind::kOneAxis, 1);
   // Before opset 13 these take all the axes from the given one on.
@@ -39,7 +45,11 @@ std::optional<Ints> Transposable::list(const Rewriter& rewriter, std::string_vie
 std::optional<Ints> Transposable::axes(const Rewriter& rewriter, size_t rank) const {
   std::optional<Ints> axes;
   if (kind_ == Kind::kElementwise) return Ints{};
-  if (kind_ == Kind::kOneAxis) {
+  if (kind_ == Kind::kScaled) {
+    const auto scales = node_->input(1) ? static_count(rewriter.facts(node_->input(1)).type) : std::nullopt;
+    if (scales.value_or(1) == 1) return scales ? std::optional(Ints{}) : std::nullopt;
+  }
+  if (kind_ == Kind::kOneAxis || kind_ == Kind::kScaled) {
     axes = Ints{node_->int_or("axis", default_axis_)};
   } else if (kind_ == Kind::kAxes) {
     axes = list(rewriter, "axes", 1);
@@ -81,8 +91,8 @@ const Node& Transposable::emit(Rewriter& rewriter, std::vector<const Value*> inp
     inputs.resize(std::max(inputs.size(), input + 1));
     inputs[input] = rewriter.emit_constant(Tensor::of(type, {std::ssize(numbers)}, numbers));
   };
-  if (kind_ == Kind::kOneAxis) {
-    attributes = with(std::move(attributes), Attribute::of_int("axis", moved[0]));
+  if (kind_ == Kind::kOneAxis || kind_ == Kind::kScaled) {
+    if (!moved.empty()) attributes = with(std::move(attributes), Attribute::of_int("axis", moved[0]));
   } else if (kind_ == Kind::kAxes) {
     std::ranges::sort(moved);
     set_list("axes", 1, moved);

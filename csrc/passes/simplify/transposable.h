@@ -23,7 +23,7 @@ class Transposable {
   const Node& emit(Rewriter& rewriter, std::vector<const Value*> inputs, const Ints& order) const;
 
  private:
-  enum class Kind { kElementwise, kOneAxis, kAxes, kSlice, kPad };
+  enum class Kind { kElementwise, kOneAxis, kScaled, kAxes, kSlice, kPad };
 
   Transposable(const Node& node, Kind kind, size_t data_inputs, int64_t default_axis = 0)
       : node_(&node), kind_(kind), data_inputs_(data_inputs), default_axis_(default_axis) {}

@@ -16,12 +16,6 @@ namespace {
 constexpr size_t kLargestRegion = 64;
 constexpr int64_t kWidestFork = 16;
 
-Ints inverse(const Ints& order) {
-  Ints result(order.size());
-  for (size_t axis = 0; axis < order.size(); ++axis) result[order[axis]] = int64_t(axis);
-  return result;
-}
-
 // One Transpose that does `first` and then `second`.
 Ints composed(const Ints& first, Ints second) {
   for (int64_t& axis : second) axis = first[axis];

@@ -2,6 +2,7 @@
 // MatMul without a bias, an Add in the place of a BatchNormalization.
 #include <cmath>
 
+#include "ops/layout.h"
 #include "passes/weights/channel_scale.h"
 #include "rewrite/matcher.h"
 
@@ -162,6 +163,31 @@ const Value* fuse_weights(Rewriter& rewriter, const Node& node) {
     if (const auto affine = affine_of(rewriter, node, side, *layer)) return fuse(rewriter, node, *layer, *affine);
   }
   return nullptr;
+}
+
+// Between two Transposes that cancel, a BatchNormalization becomes a Mul and an Add along whichever axis has the
+// channels.
+const Value* normalize_between_transposes(Rewriter& rewriter, const Node& node) {
+  const Node* norm = rewriter.absorb(node.input(0), "BatchNormalization");
+  const Node* first = norm ? rewriter.absorb(norm->input(0), "Transpose") : nullptr;
+  const Shape* shape = first ? rewriter.shape(norm->output()) : nullptr;
+  if (!shape || shape->size() < 2 || !(*shape)[1].is_constant()) return nullptr;
+  const Ints order = permutation(*first, shape->size());
+  const int64_t channels = (*shape)[1].value();
+  if (permutation(node, order.size()) != inverse(order)) return nullptr;
+  const auto affine =
+      batch_normalization(rewriter, *norm, {norm, nullptr, {Around({channels}, 0)}, order.size(), order.size() - 2});
+  if (!affine) return nullptr;
+  const ElemType type = rewriter.elem(node.output());
+  Ints column(order.size() - order[1], 1);
+  column[0] = channels;
+  const auto stored = [&](const PerChannel& numbers, const Value* source) {
+    decline_unless(std::ranges::all_of(numbers, [&](double one) { return survives_in(type, one, 1); }),
+                   "a weight would lose digits");
+    return rewriter.emit_constant(Tensor::of(type, column, numbers), source);
+  };
+  const Value* scaled = rewriter.emit("Mul", {first->input(0), stored(affine->scale, norm->input(1))});
+  return rewriter.emit("Add", {scaled, stored(affine->shift, norm->input(2))});
 }
 
 }  // namespace ofn

@@ -11,8 +11,11 @@ const Value* emit_concat(Rewriter& rewriter, std::vector<const Value*> inputs, i
   return inputs.size() == 1 ? inputs[0] : rewriter.emit("Concat", std::move(inputs), {Attribute::of_int("axis", axis)});
 }
 
-const Value* emit_slice(Rewriter& rewriter, const Value* input, const std::vector<AxisSlice>& slices) {
+const Value* emit_slice(Rewriter& rewriter, const Value* input, const std::vector<AxisSlice>& slices,
+                        std::vector<const Value*> bounds) {
   if (slices.empty()) return input;
+  std::erase(bounds, nullptr);
+  bounds.push_back(input);
   Shape starts, ends, steps;
   Ints axes;
   for (const AxisSlice& slice : slices) {
@@ -22,7 +25,7 @@ const Value* emit_slice(Rewriter& rewriter, const Value* input, const std::vecto
     axes.push_back(int64_t(slice.axis));
   }
   if (rewriter.opset() >= 10) {
-    const auto list = [&](const Shape& sizes) { return emit_sizes(rewriter, sizes, {input}); };
+    const auto list = [&](const Shape& sizes) { return emit_sizes(rewriter, sizes, bounds); };
     return rewriter.emit("Slice", {input, list(starts), list(ends), rewriter.emit_constant(axes), list(steps)});
   }
   const auto first = static_shape(starts), last = static_shape(ends);
@@ -54,9 +57,42 @@ const Value* emit_reshape(Rewriter& rewriter, const Value* input, Shape to, cons
   auto plan = from ? plan_unit_axes(*from, to) : std::nullopt;
   if (!plan) plan = plan_reshape(from, to, rewriter.opset());
   if (plan) return emit_view(rewriter, input, *plan);
-  Attributes attributes;
-  if (!is_never_empty(&to)) attributes.push_back(Attribute::of_int("allowzero", 1));
-  return rewriter.emit("Reshape", {input, emit_sizes(rewriter, to, tensors)}, std::move(attributes));
+  return emit_reshape_to(rewriter, input, emit_sizes(rewriter, to, tensors));
+}
+
+bool zero_copies_a_zero(const Shape* from, const Shape& target) {
+  for (size_t axis = 0; axis < target.size(); ++axis) {
+    if (prove_different(target[axis], 0)) continue;
+    // Only with allowzero does ONNX Runtime take a -1 beside a 0.
+    const bool has_no_rest = std::ranges::all_of(target, [](Dim size) { return prove_at_most(0, size); });
+    if (!has_no_rest || !from || axis >= from->size()) return false;
+    if (!prove_zero_implies_zero(target[axis], std::span(*from).subspan(axis, 1))) return false;
+  }
+  return true;
+}
+
+const Value* emit_reshape_to(Rewriter& rewriter, const Value* input, const Value* target) {
+  const auto sizes = elements_of(rewriter.facts(target));
+  if (sizes && zero_copies_a_zero(rewriter.shape(input), *sizes)) return rewriter.emit("Reshape", {input, target});
+  if (rewriter.opset() >= 14) return rewriter.emit("Reshape", {input, target}, {Attribute::of_int("allowzero", 1)});
+  decline_unless(sizes && rewriter.opset() >= 10, "a size of its result may be 0");
+
+  // So the input must first be empty wherever the target says 0. All its elements go on the first such axis. Each of
+  // the others has the size 1, and is cut to no more than the target's.
+  Ints axes = all_axes(sizes->size());
+  std::erase_if(axes, [&](int64_t axis) { return prove_different((*sizes)[axis], 0); });
+  Ints line(axes.back() + 1, 1);
+  line[axes[0]] = -1;
+  axes.erase(axes.begin());
+  const Value* ready = emit_view(rewriter, input, {"Reshape", line});
+  if (!axes.empty()) {
+    const Value* listed = rewriter.emit_constant(axes);
+    const Value* ends = rewriter.emit("Gather", {target, listed});
+    if (std::ranges::any_of(axes, [&](int64_t axis) { return !prove_at_most(0, (*sizes)[axis]); }))
+      ends = rewriter.emit("Abs", {ends});
+    ready = rewriter.emit("Slice", {ready, rewriter.emit_constant(Ints(axes.size(), 0)), ends, listed});
+  }
+  return rewriter.emit("Reshape", {ready, target});
 }
 
 }  // namespace ofn

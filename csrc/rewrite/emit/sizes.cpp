@@ -1,5 +1,6 @@
 #include "rewrite/emit/sizes.h"
 
+#include "rewrite/emit/formula.h"
 #include "rewrite/emit/view_plans.h"
 
 namespace ofn {
@@ -74,22 +75,78 @@ const Value* emit_pieces(Rewriter& rewriter, const std::vector<Piece>& pieces) {
   return inputs.size() == 1 ? inputs[0] : rewriter.emit("Concat", std::move(inputs), {Attribute::of_int("axis", 0)});
 }
 
+namespace {
+
+// Finds single sizes, where no vector holds them.
+class SizeFinder {
+ public:
+  SizeFinder(Rewriter& rewriter, const std::vector<const Value*>& tensors) : rewriter_(rewriter), tensors_(tensors) {}
+
+  Piece piece_for(Dim size) {
+    if (auto piece = at_hand(size)) return std::move(*piece);
+    decline_unless(rewriter_.may_add_nodes() && size.expr(), "a size is not at hand");
+    return {{size}, computed(size)};
+  }
+
+ private:
+  Shape shape_of(const Value* tensor) const { return rewriter_.facts(tensor).type.shape.value_or(Shape{}); }
+
+  std::optional<Piece> at_hand(Dim size) {
+    if (const auto pieces = plan_pieces(rewriter_, {size})) return (*pieces)[0];
+    for (const Value* tensor : tensors_) {
+      const Shape shape = shape_of(tensor);
+      const auto axis = std::ranges::find(shape, size);
+      if (axis != shape.end()) return Piece{{size}, nullptr, Reading{tensor, shape.size(), {axis - shape.begin()}}};
+    }
+    for (const Value* list : tensors_) {
+      const Shape elements = rewriter_.facts(list).elements.value_or(Shape{});
+      const auto place = std::ranges::find(elements, size);
+      if (place == elements.end() || shape_of(list).size() != 1) continue;
+      const Formula wide = Formula(rewriter_, list).as(ElemType::kInt64);
+      return Piece{{size}, wide.combine("Gather", rewriter_.emit_constant(Ints{place - elements.begin()}))};
+    }
+    return std::nullopt;
+  }
+
+  const Value* combined(std::string_view op_type, Dim a, Dim b) {
+    const Value* first = emit_pieces(rewriter_, {piece_for(a)});
+    return rewriter_.emit(op_type, {first, emit_pieces(rewriter_, {piece_for(b)})});
+  }
+
+  // Each step leaves a smaller expression.
+  const Value* computed(Dim size) {
+    for (const Value* tensor : tensors_) {
+      for (const Dim own : shape_of(tensor)) {
+        if (!own.expr()) continue;
+        if (const Dim rest = exact_div(size, own); !rest.is_unknown()) return combined("Mul", own, rest);
+        if (const Dim parts = exact_div(own, size); parts.is_constant()) return combined("Div", own, parts);
+      }
+    }
+    const Expr& expr = *size.expr();
+    if (expr.kind == Expr::Kind::kFloorDiv && prove_at_most(0, expr.operands[0]))
+      return combined("Div", expr.operands[0], expr.operands[1]);
+    decline_unless(expr.kind == Expr::Kind::kPolynomial, "a size is not at hand");
+    const Term& last = expr.terms.back();
+    Dim term = last.coefficient;
+    for (const Expr* factor : last.factors) term = term * Dim::of(*factor);
+    if (expr.terms.size() > 1) return combined("Add", term, size - term);
+    return combined("Mul", Dim::of(*last.factors[0]), exact_div(size, Dim::of(*last.factors[0])));
+  }
+
+  Rewriter& rewriter_;
+  const std::vector<const Value*>& tensors_;
+};
+
+}  // namespace
+
 const Value* emit_sizes(Rewriter& rewriter, const Shape& sizes, const std::vector<const Value*>& tensors) {
   if (const auto fixed = static_shape(sizes)) return rewriter.emit_constant(*fixed);
   if (const Value* existing = rewriter.in_scope().shapes.find(ElemType::kInt64, {std::ssize(sizes)}, sizes))
     return existing;
   if (const auto pieces = plan_pieces(rewriter, sizes)) return emit_pieces(rewriter, *pieces);
-  const auto piece_for = [&](Dim size) {
-    if (const auto pieces = plan_pieces(rewriter, {size})) return (*pieces)[0];
-    for (const Value* tensor : tensors) {
-      const Shape shape = rewriter.facts(tensor).type.shape.value_or(Shape{});
-      const auto axis = std::ranges::find(shape, size);
-      if (axis != shape.end()) return Piece{{size}, nullptr, Reading{tensor, shape.size(), {axis - shape.begin()}}};
-    }
-    throw Declined{"a size is not at hand"};
-  };
+  SizeFinder finder(rewriter, tensors);
   std::vector<Piece> pieces;
-  for (const Dim size : sizes) pieces.push_back(piece_for(size));
+  for (const Dim size : sizes) pieces.push_back(finder.piece_for(size));
   return emit_pieces(rewriter, pieces);
 }
 

@@ -33,7 +33,8 @@ struct Piece {
 std::optional<std::vector<Piece>> plan_pieces(Rewriter& rewriter, const Shape& elements);
 const Value* emit_pieces(Rewriter& rewriter, const std::vector<Piece>& pieces);
 
-// A vector of int64. What is not at hand is read from the shapes of `tensors`; failing that, it declines.
+// A vector of int64. What is not at hand is read from the shapes or the elements of `tensors`, or worked out
+// from them if the rule may add nodes. Failing that, it declines.
 const Value* emit_sizes(Rewriter& rewriter, const Shape& sizes, const std::vector<const Value*>& tensors);
 // A scalar.
 const Value* emit_size(Rewriter& rewriter, Dim size);

@@ -20,7 +20,7 @@ import onnxfold_native as ofn
 from onnxfold_native import _core
 from onnxfold_native._callbacks import definitions
 
-LOWERED = " ".join(op_types for rule, op_types in _core.rewrites() if _core.passes_of_rules()[rule] == "forbid_ops")
+LOWERED = " ".join(op_types for rule, _, op_types in _core.rewrites() if _core.passes_of_rules()[rule] == "forbid_ops")
 # ONNX Runtime lacks the newest QuantizeLinear, and leaves out the epsilon by which the other is defined.
 NO_ORACLE_WHEN_LOWERED = {"DynamicQuantizeLinear", "MeanVarianceNormalization"}
 NEWEST_IN_ONNX_RUNTIME = 28

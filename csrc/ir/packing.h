@@ -21,10 +21,13 @@ inline Recipe regroup_bits(TensorPtr source, int from, int to) {
 }
 
 inline Tensor unpack(TensorPtr bytes, ElemType type, Ints shape, Runtime& runtime) {
-  return {type, std::move(shape), regroup_bits(std::move(bytes), 8, info(type).bits), runtime};
+  Recipe recipe = regroup_bits(bytes, 8, info(type).bits);
+  recipe.packed = std::move(bytes);
+  return {type, std::move(shape), std::move(recipe), runtime};
 }
 
 inline TensorPtr pack(const TensorPtr& tensor, Runtime& runtime) {
+  if (tensor->is_whole() && tensor->recipe() && tensor->recipe()->packed) return tensor->recipe()->packed;
   return std::make_shared<Tensor>(ElemType::kUint8, Ints{raw_size(tensor->type(), tensor->count())},
                                   regroup_bits(tensor, info(tensor->type()).bits, 8), runtime);
 }

@@ -1,17 +1,14 @@
-#include "passes/opset/resize_changes.h"
-
+// How Resize changed, upwards.
 #include <bit>
 #include <cmath>
 #include <numeric>
+
+#include "passes/opset/steps.h"
 
 namespace ofn {
 namespace {
 
 constexpr size_t kScales = 2, kSizes = 3;
-
-const Value* input_of(const Restatement& step, size_t index) {
-  return index < step.form.inputs.size() ? step.form.inputs[index] : nullptr;
-}
 
 // What is known of the ratio by which one axis grows.
 struct Ratio {
@@ -32,8 +29,8 @@ Ratio ratio_of_sizes(Dim from, Dim to) {
 
 std::vector<Ratio> ratios_of(const Restatement& step) {
   const auto& shape = step.data().type.shape;
-  const bool has_sizes = input_of(step, kSizes);
-  const Facts& given = step.facts(input_of(step, has_sizes ? kSizes : kScales));
+  const bool has_sizes = step.input(kSizes);
+  const Facts& given = step.facts(step.input(has_sizes ? kSizes : kScales));
   const int64_t rank = shape ? std::ssize(*shape) : static_count(given.type).value_or(-1);
   decline_unless(rank >= 0 && rank <= int64_t{limits::kRank}, "newer opsets lack its coordinate mode");
   std::vector<Ratio> ratios(rank);
@@ -56,8 +53,8 @@ const Value* emit_nearest_places(Restatement& step, int64_t axis) {
     const Value* index = step.emit_constant(Tensor::of(ElemType::kInt64, {}, Ints{axis}));
     return cast(step.emit("Gather", {list, index}), ElemType::kFloat);
   };
-  const Value *from = entry_of(step.emit("Shape", {input_of(step, 0)})), *sizes = input_of(step, kSizes);
-  const Value* given = entry_of(sizes ? sizes : input_of(step, kScales));
+  const Value *from = entry_of(step.emit("Shape", {step.input(0)})), *sizes = step.input(kSizes);
+  const Value* given = entry_of(sizes ? sizes : step.input(kScales));
   const Value* scale = sizes ? step.emit("Div", {given, from}) : given;
   const Value* to = sizes ? given : step.emit("Floor", {step.emit("Mul", {from, scale})});
   const Value* middles = step.emit("Range", {number(0.5), to, number(1)});
@@ -77,8 +74,7 @@ void state_tensorflow_mode(Restatement& step) {
   NewNode gather;
   for (int64_t axis = 0; axis < std::ssize(ratios); ++axis) {
     if (ratios[axis].is_one) continue;
-    const Value* data =
-        gather.inputs.empty() ? input_of(step, 0) : step.emit("Gather", gather.inputs, gather.attributes);
+    const Value* data = gather.inputs.empty() ? step.input(0) : step.emit("Gather", gather.inputs, gather.attributes);
     gather = {"Gather", {data, emit_nearest_places(step, axis)}, {Attribute::of_int("axis", axis)}};
   }
   step.form = std::move(gather);

@@ -1,0 +1,48 @@
+"""The checks of `forbid_ops` and `max_rank`."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+
+from onnxfold_native import _core
+from onnxfold_native._job.settings import Settings
+from onnxfold_native._text.words import some_of
+from onnxfold_native.errors import FoldError, bad_option
+
+
+def check(settings: Settings, result: _core.Job, original: _core.Job) -> None:
+    if not (settings.forbid_ops or settings.max_rank):
+        return
+    left: dict[str, list[str]] = {name: [] for name in settings.forbid_ops}
+    too_high = []
+    for clause, subject, kind, label, why in result.rejections(settings.profile()):
+        if clause == "operator":
+            left[subject].append(f"{kind} {label}" if subject.endswith(".*") else label)
+        elif clause == "rank":
+            too_high.append(f"{kind} '{label}'" + f" ({why})" * bool(why))
+    for name, nodes in left.items():
+        if not nodes:
+            _refuse_if_unknown(name, original.ops_before)
+    if offenders := [f"{len(nodes)} {name} ({some_of(nodes, 5)})" for name, nodes in left.items() if nodes]:
+        raise FoldError("forbidden_ops", f"forbidden operators remain: {'; '.join(offenders)}")
+    if too_high:
+        raise FoldError("max_rank", f"more than {settings.max_rank} axes remain at {some_of(too_high, 3)}")
+
+
+def _refuse_if_unknown(op_type: str, in_model: Collection[str]) -> None:
+    """A misspelt name would pass with every such node left."""
+    known = {*in_model, *(f"{domain}.{name}" if domain else name for domain, name, _, _ in _core.operators())}
+    parts = [name.rpartition(".") for name in known]
+    known |= {name for _, _, name in parts} | {f"{domain}.*" for domain, _, _ in parts if domain}
+    if op_type in known:
+        return
+    import difflib
+
+    import onnx
+
+    known |= {schema.name for schema in onnx.defs.get_all_schemas()}
+    if op_type not in known:
+        by_lower_case = {name.lower(): name for name in sorted(known)}
+        near = difflib.get_close_matches(op_type.lower(), by_lower_case, 1)
+        hint = f"; did you mean {by_lower_case[near[0]]}?" if near else ""
+        raise bad_option(f"neither ONNX nor the model has an operator '{op_type}' to forbid{hint}")
