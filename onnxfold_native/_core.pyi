@@ -78,6 +78,7 @@ class Options:
     def select_passes(self, names: Sequence[str], /) -> None: ...
     profile: Profile
     mends: bool
+    multiplies_exactly: bool
     max_growth: int | None
     external_data: ExternalData
     interface: InterfaceOptions

@@ -50,6 +50,7 @@ struct Type {
   }
 };
 
+inline const Type& innermost(const Type& type) { return type.element ? innermost(*type.element) : type; }
 inline bool is_surely_empty(const Type& type) { return type.shape && std::ranges::count(*type.shape, Dim(0)) > 0; }
 
 Type without_shapes(const Type& type);

@@ -16,7 +16,8 @@ struct Options {
   ExternalData external_data = ExternalData::kKeep;
   InterfaceOptions interface;
   Profile profile;
-  bool mends = false;  // also where no pass is selected and nothing is pinned
+  bool mends = false;               // also where no pass is selected and nothing is pinned
+  bool multiplies_exactly = false;  // no MatMulNBits may round its input, for a check of its lowering
 };
 
 // Takes a model of one node, and answers with a TensorProto for each output, or with none.

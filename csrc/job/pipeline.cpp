@@ -28,9 +28,10 @@ bool fold_to_the_end(Session& session, std::span<const RewriteRule> rules) {
   Driver driver(session, rules);
   bool edited = false;
   for (int walk = 0; walk < kMostWalks; ++walk) {
-    // The first walk clears away the no-ops and the readers of shapes that stand within an idiom and after it.
-    const bool waits_to_fuse = walk == 0 && session.selects(Pass::kFuseOperators);
-    const int64_t rewritten = driver.walk_model(!waits_to_fuse);
+    using enum Driver::Stage;
+    const int64_t rewritten = driver.walk_model(walk == 0                                            ? kSimplify
+                                                : walk == 1 && session.selects(Pass::kFuseOperators) ? kFuse
+                                                                                                     : kLower);
     if (rewritten > 0) drop_dead_code(session.editor);
     verify(session.model, "a walk");
     const int64_t stored = replace_folded_nodes(session);
@@ -38,7 +39,7 @@ bool fold_to_the_end(Session& session, std::span<const RewriteRule> rules) {
     verify(session.model, "storing constants");
     // Until the rest is done, the branches that share a weight may yet go.
     const int64_t edits = rewritten + stored > 0 ? rewritten + stored : move_weights_into_subgraphs(session);
-    if (edits == 0 && !waits_to_fuse) return edited;
+    if (edits == 0 && !driver.has_work_waiting()) return edited;
     edited |= edits > 0;
   }
   session.runtime.work_ran_out = true;
@@ -62,6 +63,12 @@ void finish(Session& session, bool edited, bool interface_changed, Refine refine
   verify(session.model, "finishing");
 }
 
+void forbid_rounded_products(Editor& editor) {
+  for_each_node(editor.model(), [&](const Node& node) {
+    if (node.op_type == "MatMulNBits" && node.rule) editor.set_attribute(node, Attribute::of_int("accuracy_level", 0));
+  });
+}
+
 void run_passes(Session& session, const Task& task, Refine refine) {
   const InterfaceOptions& interface = task.options.interface;
   const Profile& profile = session.profile;
@@ -69,6 +76,7 @@ void run_passes(Session& session, const Task& task, Refine refine) {
   verify(session.model, "changing the interface");
   if (session.model.graph->outputs.empty() && session.passes.any())
     throw Error("invalid_model", "the model has no outputs, so a fold would leave nothing; name some with --outputs");
+  if (task.options.multiplies_exactly) forbid_rounded_products(session.editor);
   const bool sets_versions = profile.opset || profile.ir_version;
   if (session.passes.none() && !interface.changes_anything() && !sets_versions && !task.options.mends) return;
   check_can_have_opset(session);

@@ -19,9 +19,8 @@ char letter_at(std::string_view letters, size_t index) {
 }  // namespace
 
 TypeSet TypeSet::of(const Type& type) {
-  const Type* innermost = &type;
-  while (innermost->element) innermost = innermost->element.get();
-  const uint32_t elements = is_known(innermost->elem) ? 1u << int(innermost->elem) : ~0u;
+  const ElemType elem = innermost(type).elem;
+  const uint32_t elements = is_known(elem) ? 1u << int(elem) : ~0u;
   switch (type.kind) {
     case TypeKind::kTensor: return {elements, 0, 0};
     case TypeKind::kSequence: return {0, elements, 0};

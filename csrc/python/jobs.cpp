@@ -113,6 +113,7 @@ void bind_options(py::module_& module) {
            })
       .def_readwrite("profile", &Options::profile)
       .def_readwrite("mends", &Options::mends)
+      .def_readwrite("multiplies_exactly", &Options::multiplies_exactly)
       .def_readwrite("max_growth", &Options::max_growth)
       .def_readwrite("external_data", &Options::external_data)
       .def_readwrite("interface", &Options::interface);

@@ -80,7 +80,7 @@ std::vector<const Value*> Rewriter::emit_callee() {
 
 std::vector<const Value*> Rewriter::emit_definition() {
   const Function* function = session_.definitions ? session_.definitions->of(op(node_)) : nullptr;
-  decline_unless(function, "ONNX defines it by no function");
+  decline_unless(function, "no exact replacement is known");
   Copier copier(session_.editor, session_.analysis.opsets(), Copier::Origin::kCall);
   copier.enter(node_, *function);
   for (const Node* node : function->body->nodes) {

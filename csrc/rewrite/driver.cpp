@@ -10,6 +10,10 @@ namespace {
 // Rewrites of what a rewrite emits. A later walk takes up whatever lies deeper.
 constexpr int kDeepestRewrite = 16;
 
+void forget_origins(Session& session) {
+  for_each_node(session.model, [&](const Node& node) { session.editor.make_its_own_origin(node); });
+}
+
 }  // namespace
 
 Driver::Driver(Session& session, std::span<const RewriteRule> rules)
@@ -17,9 +21,12 @@ Driver::Driver(Session& session, std::span<const RewriteRule> rules)
       rules_(rules),
       goes_everywhere_(std::ranges::all_of(rules, [](const RewriteRule& rule) { return rule.has(kEverywhere); })) {}
 
-int64_t Driver::walk_model(bool may_fuse_operators) {
-  may_fuse_operators_ = may_fuse_operators && session_.selects(Pass::kFuseOperators);
+int64_t Driver::walk_model(Stage stage) {
+  stage_ = stage;
+  has_work_waiting_ = stage < Stage::kFuse && session_.selects(Pass::kFuseOperators);
   edits_ = 0;
+  // The many nodes that stand for a lowered one are from now on judged one by one, as a second fold would.
+  if (session_.was_lowered) forget_origins(session_);
   scope_.emplace(ShapeTable(session_.analysis), Duplicates(session_.analysis, prints_), LastDigits(session_.model),
                  rules_);
   session_.analysis.for_each_root([&](const Graph& root) { walk(root); });
@@ -152,9 +159,11 @@ Driver::Standing Driver::standing_of(const Node& node, bool is_analysed) {
   const Obstacle& obstacle = session_.analysis.obstacle(node);
   standing.troubles_loaders = obstacle.troubles_loaders();
   node.for_each_subgraph([&](const Graph& body) { standing.troubles_loaders |= session_.analysis.must_fail(body); });
-  standing.may_be_fused = may_fuse_operators_ && !scope_->last_digits.lead_to_a_quantizer(node);
+  standing.may_be_fused = stage_ >= Stage::kFuse && session_.selects(Pass::kFuseOperators) &&
+                          !scope_->last_digits.lead_to_a_quantizer(node);
   standing.is_layout = is_layout_of_an_idiom(node);
   standing.is_to_lower = standing.is_rejected && !session_.storage.will_fold(node);
+  if (stage_ < Stage::kLower) has_work_waiting_ |= std::exchange(standing.is_to_lower, false);
   standing.may_be_edited = !obstacle.forbids_edits();
   standing.is_understood = !obstacle && node.output();
   standing.needs_no_rule = node.is("Identity") || (will_be_stored(node) && !session_.storage.was_refused(node));
@@ -211,11 +220,11 @@ void Driver::carry_out(const Proposal& proposal) {
 
 void walk_with_only(Session& session, const RewriteRule& rule) {
   const Passes selected = std::exchange(session.passes, Passes().set(size_t(rule.pass)));
-  Driver(session, std::span(&rule, 1)).walk_model(false);
+  Driver(session, std::span(&rule, 1)).walk_model(Driver::Stage::kLower);
   session.passes = selected;
   // The fold that follows takes each node for one of the file.
   session.analysis.forget_nodes();
-  for_each_node(session.model, [&](const Node& node) { session.editor.make_its_own_origin(node); });
+  forget_origins(session);
   for_each_graph(session.model, [&](const Graph& graph) { session.editor.erase_annotations_of_the_dead(graph); });
 }
 

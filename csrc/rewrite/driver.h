@@ -12,8 +12,13 @@ class Driver {
   // The rules are tried in their order. Either all have the trait kEverywhere, or none.
   Driver(Session& session, std::span<const RewriteRule> rules);
 
+  // Each kind of rule joins a walk later than the one before, which may remove a node or complete an idiom for it.
+  enum class Stage { kSimplify, kFuse, kLower };
+
   // Walks every graph once, and answers how many edits it made.
-  int64_t walk_model(bool may_fuse_operators);
+  int64_t walk_model(Stage stage);
+  // Whether the last walk left work to a later stage.
+  bool has_work_waiting() const { return has_work_waiting_; }
 
  private:
   void walk(const Graph& graph);
@@ -37,7 +42,8 @@ class Driver {
   std::optional<InScope> scope_;
   // A replaced node may have known more of its result's shape than its successor can work out.
   std::unordered_map<const Value*, Type> inherited_types_;
-  bool may_fuse_operators_ = false;
+  Stage stage_ = Stage::kSimplify;
+  bool has_work_waiting_ = false;
   int depth_ = 0;
   int64_t edits_ = 0, visits_ = 0;
 };

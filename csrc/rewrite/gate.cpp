@@ -37,7 +37,8 @@ bool may_be_equal(const Type& a, const Type& b) {
 
 void Rewriter::check_runs(const Node& draft) const {
   const Analysis& analysis = session_.analysis;
-  decline_unless(is_legal(analysis, draft, rule_.has(kRestates)), "the opset does not allow the new node");
+  decline_unless(is_legal(analysis, draft, rule_.has(kRestates)),
+                 "the opset lacks the types or the form that it would need");
   if (rule_.has(kRestates)) return;  // it runs or fails as it did
   const Obstacle& obstacle = analysis.obstacle(draft);
   decline_unless(draft.rule && !(rule_.has(kMends) ? obstacle.troubles_loaders() : obstacle.forbids_edits()),

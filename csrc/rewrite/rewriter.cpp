@@ -31,7 +31,8 @@ TensorPtr Rewriter::literal(const Value* value) const {
 }
 
 bool Rewriter::may_use(std::string_view op_type, ElemType type) const {
-  return find_schema(op_type, final_opset()) && has_common_kernel(op_type, type) && !forbids_any(op_type);
+  const bool has_kernel = has_common_kernel(op_type, type) && !has_lost_its_kernel(op_type, final_opset());
+  return find_schema(op_type, final_opset()) && has_kernel && !forbids_any(op_type);
 }
 
 bool Rewriter::can_fuse_into(std::string_view op_type, ElemType type) {

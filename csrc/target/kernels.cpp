@@ -23,7 +23,7 @@ uint32_t common_types(std::string_view op_type) {
       {"ConstantOfShape", bit(kInt64)},
       {"MatMulInteger", bit(kInt8) | bit(kUint8)},
       {"NonZero", kFloats | kIntegers | bit(kBool) | bit(kUint8)},
-      {"Clip CumSum Pad", kFloats | bit(kDouble) | kIntegers},
+      {"CumSum Pad", kFloats | bit(kDouble) | kIntegers},
       {"Mod ReduceProd", kFloats | kIntegers},
       {"Ceil Floor Round Sign", kFloats | bit(kDouble)},
       {"DequantizeLinear",

@@ -47,7 +47,7 @@ bool takes_types_of(const Schema& schema, const Analysis& analysis, const Node& 
   const auto allows = [&](char letter, const Value* value) {
     if (!letter || !value) return true;
     const Type& type = analysis.facts(*value).type;
-    const ElemType elem = type.element ? type.element->elem : type.elem;
+    const ElemType elem = innermost(type).elem;
     if (!is_known(elem))
       return trusts_the_unknown || schema.types_of(letter).contains(possible_types(analysis, *value));
     // The values that a body takes and gives share a letter, but no type.

@@ -45,7 +45,7 @@ CAUSES = {
     "past_limit": ("is", "are", "past a limit: {subject}", ""),
     "would_fail": ("would", "would", "fail if run: {subject}", "check the model and the pinned sizes"),
     "not_proved": ("is", "are", "left because {subject}", ""),
-    "not_lowered": ("is", "are", "not allowed, but {subject}", ""),
+    "not_lowered": ("is", "are", "forbidden, but {subject}", ""),
     "needs_opset": (
         "ends an idiom",
         "end idioms",

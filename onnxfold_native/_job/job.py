@@ -45,9 +45,11 @@ class Job:
         options.profile = self.settings.profile()
         return options
 
-    def unfolded(self) -> _core.Job:
+    def unfolded(self, multiplies_exactly: bool = False) -> _core.Job:
         """Only pinned and cut."""
-        return self._run_core(self.data, self.settings.for_core([]), None)
+        options = self.settings.for_core([])
+        options.multiplies_exactly = multiplies_exactly
+        return self._run_core(self.data, options, None)
 
     def forecast(self, shapes: Mapping[str, Sequence[int]]) -> _core.Forecast:
         return _core.Forecast(self.data, self.source, self.settings.for_core([]), shapes)

@@ -6,7 +6,7 @@ from collections.abc import Collection
 
 from onnxfold_native import _core
 from onnxfold_native._job.settings import Settings
-from onnxfold_native._text.words import some_of
+from onnxfold_native._text.words import first_of
 from onnxfold_native.errors import FoldError, bad_option
 
 
@@ -17,16 +17,16 @@ def check(settings: Settings, result: _core.Job, original: _core.Job) -> None:
     too_high = []
     for clause, subject, kind, label, why in result.rejections(settings.profile()):
         if clause == "operator":
-            left[subject].append(f"{kind} {label}" if subject.endswith(".*") else label)
+            left[subject].append(f"{kind} '{label}'" if subject.endswith(".*") else f"'{label}'")
         elif clause == "rank":
             too_high.append(f"{kind} '{label}'" + f" ({why})" * bool(why))
     for name, nodes in left.items():
         if not nodes:
             _refuse_if_unknown(name, original.ops_before)
-    if offenders := [f"{len(nodes)} {name} ({some_of(nodes, 5)})" for name, nodes in left.items() if nodes]:
+    if offenders := [f"{len(nodes)} {name} ({first_of(nodes, 5)})" for name, nodes in left.items() if nodes]:
         raise FoldError("forbidden_ops", f"forbidden operators remain: {'; '.join(offenders)}")
     if too_high:
-        raise FoldError("max_rank", f"more than {settings.max_rank} axes remain at {some_of(too_high, 3)}")
+        raise FoldError("max_rank", f"more than {settings.max_rank} axes remain at {first_of(too_high, 3)}")
 
 
 def _refuse_if_unknown(op_type: str, in_model: Collection[str]) -> None:

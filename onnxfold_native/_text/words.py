@@ -36,8 +36,12 @@ def quoted(word: str) -> str:
     return shlex.quote(word)
 
 
+def first_of(items: Sequence[str], most: int) -> str:
+    return ", ".join([*items[:most], *["..."] * (len(items) > most)])
+
+
 def some_of(names: Sequence[str], most: int) -> str:
-    return ", ".join([*(f"'{name}'" for name in names[:most]), *["..."] * (len(names) > most)])
+    return first_of([f"'{name}'" for name in names[: most + 1]], most)
 
 
 def listing(items: Sequence[str]) -> str:

@@ -24,7 +24,8 @@ _SPARE_SECONDS, _MOST_SLOWDOWN = 30, 20  # after which a result counts as one th
 
 def verify(job: Job, folded: _core.Job, report: Report) -> None:
     with tempfile.TemporaryDirectory(prefix="onnxfold-", ignore_cleanup_errors=True) as folder:
-        check = _Check(job, folder)
+        # MatMulNBits may be allowed to round its input to int8, which its lowering does not repeat.
+        check = _Check(job, folder, "dequantize_few_bit_weights" in report.rules)
         report.verified_shapes = [
             {name: list(value.shape) for name, value in case.feed.items()} for case in check.cases
         ]
@@ -74,8 +75,8 @@ def _compare(folded: str, cases: Sequence[Case], job: Job) -> list[Difference]:
 
 
 class _Check:
-    def __init__(self, job: Job, folder: str) -> None:
-        self._job, self._folder = job, folder
+    def __init__(self, job: Job, folder: str, multiplies_exactly: bool) -> None:
+        self._job, self._folder, self._multiplies_exactly = job, folder, multiplies_exactly
         self.cases = cases_for(self._original(), job)
 
     def saved(self, model: _core.Job, name: str) -> str:
@@ -86,12 +87,12 @@ class _Check:
     def _original(self) -> str | bytes:
         """ONNX Runtime reads the original itself where it can, so that a fault in our reading would show."""
         job = self._job
-        if not job.settings.inputs and not job.settings.outputs:
+        if not (job.settings.inputs or job.settings.outputs or self._multiplies_exactly):
             if job.path is None and job.data is not None:
                 return job.data
             if job.path and job.data is None and job.path.isprintable() and not os.path.islink(job.path):
                 return job.path
-        return self.saved(job.unfolded(), "original")
+        return self.saved(job.unfolded(self._multiplies_exactly), "original")
 
     def _agrees(self, result: str, cases: Sequence[Case]) -> bool:
         return all(one.agrees for one in _compare(result, cases, self._job))
@@ -111,7 +112,7 @@ class _Check:
         settings = self._job.settings
         feed = next(case for case in self.cases if not self._agrees(result, [case])).feed
         with failing_as("unverifiable", "a model cannot be cut"):
-            original = self.saved(self._job.unfolded(), "pinned")
+            original = self.saved(self._job.unfolded(self._multiplies_exactly), "pinned")
             for names in self._shared_tensors(result, feed):
                 wanted, got = (self._values(model, names, feed) for model in (original, result))
                 for name in names:

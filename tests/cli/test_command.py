@@ -6,7 +6,7 @@ import sys
 import numpy as np
 import onnx
 import pytest
-from support import dims, model, ops, stored
+from support import dims, model, ops, run
 from support.saved_models import save
 from support.systems import needs_pipes, not_on_windows
 
@@ -42,7 +42,7 @@ def test_it_prints_a_table(capsys):
         ["all", "nodes", "6", "5"],
     ]
     assert (rows[4][0], rows[5][:2]) == ("size", ["Wrote", "out.onnx"])
-    assert stored(onnx.load("out.onnx"), "k") == -2
+    assert run(onnx.load("out.onnx"), {"x": [[3.0]], "sr": 16000})[0] == -6
 
 
 def test_pins(capsys):

@@ -3,7 +3,7 @@
 import onnx
 import pytest
 from support import dims, run
-from support.forms import CONTRIB, ML, Form, make_call, shape_only
+from support.forms import CONTRIB, ML, Form, make_call, shape_only, vendor
 from support.systems import needs_current_onnx
 
 import onnxfold_native as ofn
@@ -13,17 +13,18 @@ pytestmark = needs_current_onnx
 
 
 def test_every_contrib_rule_has_a_case():
-    assert {name for domain, name, _, _ in _core.operators() if domain} == shape_only.CONTRIB.keys() | shape_only.ML
+    assert {name for domain, name, _, _ in _core.operators() if domain} == vendor.FORMS.keys() | shape_only.ML
 
 
 @pytest.mark.parametrize(
     ("domain", "op_type"),
-    [(CONTRIB, name) for name in shape_only.CONTRIB]
+    [(CONTRIB, name) for name in vendor.FORMS]
     + [(ML, name) for name in shape_only.ML]
-    + [("", name) for name in shape_only.STANDARD],
+    + [("", name) for name in shape_only.STANDARD | vendor.STANDARD_FORMS],
 )
-def test_the_inferred_type_is_the_computed_one(domain, op_type):
-    original = make_call(domain, op_type, Form(0, opset=21 if op_type == "TreeEnsemble" else 20)).model()
+@pytest.mark.parametrize("seed", range(3))
+def test_the_inferred_type_is_the_computed_one(domain, op_type, seed):
+    original = make_call(domain, op_type, Form(seed, opset=21 if op_type == "TreeEnsemble" else 20)).model()
     typed = [
         (info, value)
         for info, value in zip(ofn.passes.infer_types(original).graph.output, run(original), strict=True)

@@ -1,6 +1,7 @@
 """Activations and norms: each form that is fused, and the near misses that must stay."""
 
 import numpy as np
+import onnx.inliner
 import pytest
 from support import assert_same, check, check_unchanged, fold_with_report, model, normal, ops, run
 from support.systems import needs_current_onnx
@@ -220,12 +221,22 @@ DEFINED = [
 ]
 
 
+def as_onnx_defines_it(original, op_type):
+    if op_type in ("Attention", "RotaryEmbedding"):  # our own formulas for these are plainer
+        typed = onnx.ModelProto.FromString(original.SerializeToString())
+        typed.graph.value_info.extend(
+            onnx.helper.make_tensor_value_info(one.name, one.data_type, one.dims) for one in typed.graph.initializer
+        )
+        return onnx.inliner.inline_selected_functions(typed, [("", op_type)], inline_schema_functions=True)
+    return ofn.fold(original, forbid_ops=[op_type])
+
+
 @pytest.mark.parametrize(("signature", "call", "changes"), DEFINED)
 def test_a_forbidden_operator_is_not_fused_into_and_its_definition_is_known_again(signature, call, changes):
     op_type, original = call.split("(")[0].split("<")[0], spelled(f"y = {call}", signature, **changes)
     tolerance = {"rtol": 2e-2, "atol": 2e-2} if "float16" in signature else {"atol": 1e-4}
     assert op_type not in ops(check(original, forbid_ops=[op_type], fuse_operators=True, **tolerance))
-    again = ops(check(ofn.fold(original, forbid_ops=[op_type]), fuse_operators=True, **tolerance))
+    again = ops(check(as_onnx_defines_it(original, op_type), fuse_operators=True, **tolerance))
     assert again == {op_type: 1} | ({"Where": 1} if ",m)" in call else {})
 
 

@@ -234,3 +234,88 @@ def test_a_body_from_a_definition_keeps_its_inputs_when_their_casts_go():
         y, state = LinearAttention<kv_num_heads=2, q_num_heads=4, update_rule="linear">(q,k,v) }"""
     feed = {"q": normal(2, 3, 8), "k": normal(2, 3, 4), "v": normal(2, 3, 4, seed=1)}
     assert ops(check(model(text, 28, 10), None, [feed], forbid_ops=["LinearAttention"]))["Scan"] == 1
+
+
+ODD_FLOATS = np.float32([1.5, -7, np.nan, np.inf, -np.inf, 0])
+
+
+@pytest.mark.parametrize(
+    ("body", "forbidden"),
+    [
+        ("n = IsNaN(x) y = Cast<to=1>(n)", "IsNaN"),
+        ("n = IsInf(x) y = Cast<to=1>(n)", "IsInf"),
+        ("n = Neg(x) y = Where(m,x,n)", "Where"),
+        ("n = Neg(x) y = Where(m,x,n)", "Where GatherElements Expand"),
+        ("y = Where(m,x,half)", "Where"),
+        ("y = CumSum<reverse=1>(x,zero)", "CumSum"),
+        ("y = Mod<fmod=1>(x,by)", "Mod"),
+        ("e = Expand(x,square) y = Trilu(e)", "Trilu Expand"),
+    ],
+)
+@pytest.mark.parametrize("length", ["6", "N"])
+def test_no_nan_or_infinity_spreads(body, forbidden, length):
+    text = f"(float[{length}] x) => (float[] y) {{ {body} }}"
+    lowered(text, forbidden, feeds=[{"x": ODD_FLOATS}], m=np.arange(6) % 2 == 0, by=2.0, square=[6, 6])
+
+
+def test_a_product_with_a_reciprocal_becomes_a_division_unless_that_could_tip_a_step():
+    text = "(float[N] x, float[N] s) => (float[N] y) { r = Reciprocal(s) p = Mul(x,r) y = STEP(p) }"
+    feeds = [{"x": np.float32([41, 47, 55]), "s": np.float32([41, 47, 55])}]
+    assert ops(lowered(text.replace("STEP", "Neg"), "Reciprocal", feeds=feeds)).keys() == {"Div", "Neg"}
+    assert "Mul" in ops(lowered(text.replace("STEP", "Floor"), "Reciprocal", feeds=feeds))
+
+
+@pytest.mark.parametrize(("batch", "left"), [("1", "Reshape Gather"), ("2", "Add Reshape Gather")])
+def test_indices_that_are_tiled_take_whole_rows(batch, left):
+    text = f"""(float[{batch},6,4] x, float[{batch},6] score) => (float[{batch},2,4] y) {{
+        v, i = TopK(score,i2) u = Unsqueeze(i,i2) t = Tile(u,by) y = GatherElements<axis=1>(x,t) }}"""
+    assert set(ops(lowered(text, "GatherElements", by=[1, 1, 4]))) - {"Squeeze", "Reshape"} == {
+        "TopK",
+        *left.split(),
+    } - {"Reshape"}
+
+
+def test_a_repeat_that_nothing_needs_is_not_lowered_but_goes():
+    text = "(float[1,3] x, float[4,3] z) => (float[4,3] y) { e = Expand(x,to) y = Add(e,z) }"
+    assert ops(lowered(text, "Expand", to=[4, 3])) == {"Add": 1}
+
+
+def test_a_dequantized_weight_is_stored_whatever_that_costs():
+    text = "(float[N,300] x) => (float[N,300] y) { w = DequantizeLinear<axis=1>(q,s) y = MatMul(x,w) }"
+    weights = {"q": (9 * normal(300, 300)).astype(np.int8), "s": np.abs(normal(300)) / 99}
+    assert ops(lowered(text, "DequantizeLinear", **weights)) == {"MatMul": 1}
+
+
+@pytest.mark.parametrize(("ending", "kind"), [("y = Cast<to=1>(p)", "float"), ("y = Neg(p)", "int32")])
+def test_a_long_sum_of_bytes_stays_exact_unless_it_becomes_a_float(ending, kind):
+    text = f"(uint8[N,999] x) => ({kind}[N,2] y) {{ p = MatMulInteger(x,w) {ending} }}"
+    folded = lowered(
+        text, "MatMulInteger", feeds=[{"x": np.full((1, 999), 255, np.uint8)}], w=np.full((999, 2), 127, np.uint8)
+    )
+    assert ("DequantizeLinear" in ops(folded)) == (kind == "float")
+
+
+def test_an_operator_without_an_exact_form_is_refused():
+    for call in ("Erf(x)", "Mod<fmod=1>(x,x)"):
+        assert (
+            refusal(model(f"(float[N] x) => (float[N] y) {{ y = {call} }}"), forbid_ops=[call[:3]]).kind
+            == "forbidden_ops"
+        )
+
+
+def test_a_star_takes_the_whole_domain_and_its_import():
+    text = "(float[N,4] x) => (float[N,4] y) { n = SimplifiedLayerNormalization(x,k) y = com.microsoft.Gelu(n) }"
+    folded = check(model(text, 23, k=normal(4)), "RMSNormalization Gelu", forbid_ops=["com.microsoft.*"])
+    assert [one.domain for one in folded.opset_import] == [""]
+    inverse = model("(float[2,2] x) => (float[2,2] y) { y = com.microsoft.Inverse(x) }")
+    assert "1 com.microsoft.* (Inverse 'y')" in refusal(inverse, forbid_ops=["com.microsoft.*"]).cause
+    assert "did you mean com.microsoft.*" in refusal(inverse, forbid_ops=["com.mircosoft.*"]).cause
+
+
+@needs_current_onnx
+def test_four_bit_weights_stay_small_and_verify_although_the_original_rounds_its_input():
+    text = """(float[N,256] x) => (float[N,64] y) {
+        y = com.microsoft.MatMulNBits<K=256,N=64,bits=4,block_size=32,accuracy_level=4>(x,q,s) }"""
+    proto = model(text, 21, 10, q=np.random.default_rng(0).integers(0, 256, (64, 8, 16), np.uint8), s=normal(64, 8))
+    folded = ofn.fold(proto, forbid_ops=["com.microsoft.*"], verify=True)
+    assert (ops(folded), folded.ByteSize() < 1.05 * proto.ByteSize()) == ({"DequantizeLinear": 1, "MatMul": 1}, True)

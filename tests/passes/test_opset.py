@@ -160,8 +160,8 @@ def test_a_shape_that_only_the_newer_inference_would_misread_is_mended():
     check(model("(bool c) => (int64[?] y) { n = NonZero(c) y = Squeeze<axes=[-2]>(n) }", 10), opset=13)
 
 
-@pytest.mark.parametrize(("opset", "why"), [(17, "has opset 18, and an opset cannot be lowered"), (99, "from 7 to")])
-def test_a_lower_or_unknown_opset_is_refused(opset, why):
+@pytest.mark.parametrize(("opset", "why"), [(10, "can go down only as far as 11"), (99, "from 7 to")])
+def test_a_very_old_or_unknown_opset_is_refused(opset, why):
     with pytest.raises(ofn.OptionError, match=why):
         ofn.fold(model(f"{IMAGE} {{ y = Relu(x) }}"), opset=opset)
 

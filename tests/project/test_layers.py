@@ -52,7 +52,7 @@ def test_only_the_editor_changes_a_graph():
     assert files_with(r"const_cast<(?!char)") == ["ir/editor.h"]
     assert {folder_of(path) for path in files_with(r"\bEditor\b|\beditor\b")} & {"analysis", "storage", "ops"} == set()
     rules = set(files_with(r"Rewriter& rewriter, const Node& node")) - set(files_with("class Rewriter"))
-    assert rules & set(files_with(r"\bEditor\b|editor\.(?!raise_opset)")) == set()
+    assert rules & set(files_with(r"\bEditor\b|editor\.(?!set_opset|set_ir_version)")) == set()
 
 
 def test_only_platform_knows_the_system():

@@ -28,6 +28,7 @@ def tally():
 def test_random_models_keep_the_promise(tally):
     assert tally.models > 0.8 * MODELS
     assert tally.runs > 8 * tally.models
+    assert tally.smaller_targets["reached"] > 0.7 * tally.models
     assert tally.refusals.total() < 0.02 * tally.models
 
 

@@ -132,6 +132,20 @@ def dims(info):
     return [dim.dim_value if dim.HasField("dim_value") else dim.dim_param or None for dim in declared.shape.dim]
 
 
+def highest_rank(proto):
+    """As ONNX's inference sees it."""
+
+    def ranks(graph):
+        yield from (len(dims(info) or ()) for info in [*graph.input, *graph.output, *graph.value_info])
+        yield from (len(weight.dims) for weight in graph.initializer)
+        for attribute in (one for node in graph.node for one in node.attribute):
+            yield from (
+                ranks(attribute.g) if attribute.HasField("g") else [len(attribute.ints) * (attribute.name == "perm")]
+            )
+
+    return max(ranks(onnx.shape_inference.infer_shapes(proto).graph))
+
+
 def annotation(proto, name):
     return next(info for info in [*proto.graph.output, *proto.graph.value_info] if info.name == name)
 
@@ -226,19 +240,28 @@ def fold_with_report(proto, **options):
         return onnx.ModelProto.FromString(target.read_bytes()), report
 
 
+def assert_has_the_versions(folded, proto, options):
+    if (
+        not options.get("opset")
+        and not options.get("ir_version")
+        and "com.microsoft.*" not in options.get("forbid_ops", ())
+    ):
+        assert interface(folded) == interface(proto)
+        return
+    assert interface(folded)[0] == interface(proto)[0]
+    before, after = ({one.domain: one.version for one in side.opset_import} for side in (proto, folded))
+    assert after.items() <= (before | {"": options.get("opset") or before[""]}).items()
+    assert {node.domain for node in all_nodes(folded)} | {""} <= after.keys()
+
+
 def fold_as_promised(proto, **options):
     """Folds, and checks all of the promise but the answers."""
     folded, report = fold_with_report(proto, **options)
-    if opset := options.get("opset"):
-        versions = {one.domain: one.version for one in proto.opset_import} | {"": opset}
-        assert (interface(folded)[0], {one.domain: one.version for one in folded.opset_import}) == (
-            interface(proto)[0],
-            versions,
-        )
-    else:
-        assert interface(folded) == interface(proto)
+    assert_has_the_versions(folded, proto, options)
     was_mended = any(_core.passes_of_rules()[rule] in ("mend", "inline_functions") for rule in report.rules)
-    is_aimed = any(map(options.get, ["forbid_ops", "inline_functions", "opset", "fuse_operators"]))
+    is_aimed = any(
+        map(options.get, ["forbid_ops", "inline_functions", "opset", "ir_version", "max_rank", "fuse_operators"])
+    )
     if not is_aimed and not was_mended and "einsum_by_products" not in report.rules:
         assert ops(folded).total() <= ops(proto).total(), "it has more nodes"
         assert work(folded) - work(proto) == Counter(), "it runs a node more often"

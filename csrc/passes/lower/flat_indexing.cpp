@@ -110,10 +110,12 @@ const Value* scatter_tuples_for_elements(Rewriter& rewriter, const Node& node) {
   const size_t rank = data.rank(), axis = checked_axis(node.int_or("axis", 0), rank);
   decline_unless(indices.rank() == rank, "its inputs differ in rank");
   const Formula places = places_of_elements(data, indices, indices, axis, rank);
-  const Value* scattered =
-      rewriter.emit("ScatterND", {data.reshaped({-1}), places.reshaped({-1, 1}), updates.reshaped({-1})},
-                    without(node.attributes, "axis"));
-  return data.with(scattered).in_shape(data.shape(), {data});
+  // ONNX Runtime's ScatterND reduces no narrow floats.
+  const bool widens = is_float(data.type()) && node.string_or("reduction", "none") != "none";
+  const auto line = [&](Formula value) { return (widens ? value.widened() : value).reshaped({-1}); };
+  const Value* scattered = rewriter.emit("ScatterND", {line(data), places.reshaped({-1, 1}), line(updates)},
+                                         without(node.attributes, "axis"));
+  return data.with(scattered).as(data.type()).in_shape(data.shape(), {data});
 }
 
 }  // namespace ofn

@@ -26,13 +26,12 @@ Formula spelled_dequantize(Formula x, Formula scale, const Value* zero, int64_t 
   return steps * along(scale.as(ElemType::kFloat), x, axis, block);
 }
 
-Formula spelled_quantize(const Node& node, Formula x, ElemType type) {
+Formula spelled_quantize(Formula x, const Value* scale, const Value* zero, ElemType type, int64_t axis, int64_t block) {
   decline_unless(is_integer(type) && x.type() == ElemType::kFloat,
                  "only from float32 to integers is its rounding known");
-  const int64_t axis = node.int_or("axis", 1), block = node.int_or("block_size", 0);
-  const auto parameter = [&](size_t input) { return along(x.with(node.input(input)).as(x.type()), x, axis, block); };
-  Formula steps = (x / parameter(1)).apply("Round");
-  if (node.input(2)) steps = steps + parameter(2);
+  const auto parameter = [&](const Value* given) { return along(x.with(given).as(x.type()), x, axis, block); };
+  Formula steps = (x / parameter(scale)).apply("Round");
+  if (zero) steps = steps + parameter(zero);
   return steps.at_least(x.number(double(lowest(type)))).at_most(x.number(double(highest(type)))).as(type);
 }
 
@@ -105,7 +104,10 @@ const Value* dequantize_around(Rewriter& rewriter, const Node& node) {
   if (!node.input(form.result_scale)) return result;
   const Value* zero = node.input(form.result_scale + 1);
   const Formula middle = zero ? first.with(zero).reshaped({}) : first.number(0);
-  return rewriter.emit("QuantizeLinear", {result, first.with(node.input(form.result_scale)).reshaped({}), middle});
+  const Formula step = first.with(node.input(form.result_scale)).reshaped({});
+  if (!rewriter.may_use("QuantizeLinear", result.type()))
+    return spelled_quantize(result, step, middle, middle.type(), 0, 0);
+  return rewriter.emit("QuantizeLinear", {result, step, middle});
 }
 
 // MatMulInteger and ConvInteger.
@@ -141,10 +143,9 @@ const Value* dequantize_for_integers(Rewriter& rewriter, const Node& node) {
 const Value* compute_for_quantizing(Rewriter& rewriter, const Node& node) {
   const Formula x(rewriter, node.input(0));
   const ElemType type = rewriter.elem(node.output());
-  if (node.op_type == "QuantizeLinear") return spelled_quantize(node, x, type);
-  const Formula y =
-      spelled_dequantize(x, x.with(node.input(1)), node.input(2), node.int_or("axis", 1), node.int_or("block_size", 0))
-          .as(type);
+  const int64_t axis = node.int_or("axis", 1), block = node.int_or("block_size", 0);
+  if (node.op_type == "QuantizeLinear") return spelled_quantize(x, node.input(1), node.input(2), type, axis, block);
+  const Formula y = spelled_dequantize(x, x.with(node.input(1)), node.input(2), axis, block).as(type);
   const TensorPtr weight = rewriter.constant(y);
   if (!weight) return y;
   rewriter.runtime().charge(weight->work());
@@ -158,7 +159,9 @@ const Value* quantize_by_the_standard(Rewriter& rewriter, const Node& node) {
   const ElemType numbers = rewriter.elem(quantizes ? node.input(0) : node.output());
   const bool is_per_tensor = is_single({rewriter, node.input(1)});
   const bool is_newer = info(steps).bits == 16 || is_narrow(steps) || numbers != ElemType::kFloat;
-  if (rewriter.final_opset() < (is_newer ? 21 : is_per_tensor ? 10 : 13)) return compute_for_quantizing(rewriter, node);
+  const bool takes_form = rewriter.final_opset() >= (is_newer ? 21 : is_per_tensor ? 10 : 13);
+  if (!takes_form || !rewriter.may_use(node.op_type, rewriter.elem(node.input(0))))
+    return compute_for_quantizing(rewriter, node);
   return rewriter.emit(node.op_type, node.inputs, is_per_tensor ? Attributes{} : node.attributes);
 }
 

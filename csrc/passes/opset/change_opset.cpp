@@ -55,7 +55,7 @@ const Value* go_up(Rewriter& rewriter, const Node& node) {
   return finish_or_keep(rewriter, step);
 }
 
-// The lowest opset down to which the operator takes the node's types.
+// The lowest opset down to which the operator exists and takes the node's types.
 int64_t lowest_for_types(Rewriter& rewriter, const Node& node) {
   for (int64_t opset = node.former_opset; opset > rewriter.opset();) {
     const Schema* older = find_schema(node.op_type, opset - 1);
@@ -72,9 +72,7 @@ const Value* go_down(Rewriter& rewriter, const Node& node) {
   // What ONNX does not define, such as ONNX Runtime's own norms, is the same at each opset.
   if (schema == own && (schema || node.op_type != "GroupNormalization")) return finish_or_keep(rewriter, step);
   const int64_t for_types = lowest_for_types(rewriter, node);
-  rewriter.note_needed_opset(schema ? for_types
-                                    : std::max(for_types, first_opset_with(node.op_type, rewriter.opset())));
-  decline_unless(schema, "the older opset lacks it, and no exact replacement is known");
+  rewriter.note_needed_opset(for_types);
   for (const OpsetChange& change : std::views::reverse(opset_changes())) {
     if (!change.down || !is_on_the_way(change, node.op_type, rewriter.opset(), node.former_opset)) continue;
     rewriter.note_needed_opset(std::max(for_types, change.opset));
@@ -82,6 +80,7 @@ const Value* go_down(Rewriter& rewriter, const Node& node) {
     rewriter.note_needed_opset(for_types);
     if (step->is_replaced()) break;
   }
+  decline_unless(schema, "no exact replacement is known");
   const bool has_other_inputs = step && (step->is_replaced() || step->form.inputs != node.inputs);
   decline_unless(has_other_inputs || for_types <= rewriter.opset(), "the older opset lacks its types");
   decline_unless((step && step->has_changed()) || is_legal(rewriter.analysis(), node, true),
@@ -122,9 +121,11 @@ void check_all_followed(const Session& session, int64_t target) {
   });
   if (!worst) return;
   const char* why = session.not_lowered.at(*worst);
+  const bool lacks_it = worst->former_opset > target && !find_schema(worst->op_type, target);
   const std::string advice =
       worst->former_opset > target ? text("; the lowest opset that would do is ", needed(*worst)) : "";
-  throw cannot_follow(*worst, worst->former_opset, target, text(why ? why : "it would fail", advice));
+  throw cannot_follow(*worst, worst->former_opset, target,
+                      text(lacks_it ? "the older opset lacks it, and " : "", why ? why : "it would fail", advice));
 }
 
 }  // namespace

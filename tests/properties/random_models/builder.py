@@ -138,7 +138,7 @@ class Builder:
     def keep(self, name, like, shape=None, **changes):
         """Offers a result to later steps."""
         value = replace(like, name=name, shape=like.shape if shape is None else tuple(shape), **changes)
-        need(value.rank <= 5 and max(product(each(lambda n: max(n, 1), size) for size in value.shape)) <= MOST_ELEMENTS)
+        need(value.rank <= 6 and max(product(each(lambda n: max(n, 1), size) for size in value.shape)) <= MOST_ELEMENTS)
         self.values.append(replace(value, dtype=np.dtype(value.dtype)))
         return self.values[-1]
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import onnx
-from properties.random_models import converter_steps, data_steps, idiom_steps, layer_steps, shape_steps
+from properties.random_models import converter_steps, data_steps, idiom_steps, layer_steps, rank_steps, shape_steps
 from properties.random_models.builder import INEXACT, Builder, declare, each, fixed, is_fixed, need, product
 from properties.random_models.data_steps import with_axis
 from properties.random_models.operator_step import call_operator
@@ -17,6 +17,7 @@ def grow(b, count):
         *shape_steps.STEPS,
         *layer_steps.STEPS,
         *converter_steps.STEPS,
+        *rank_steps.STEPS,
         call_operator,
         *STEPS * (b.depth < 2),
     ]

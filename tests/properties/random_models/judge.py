@@ -12,7 +12,7 @@ import numpy as np
 import onnx
 from onnxruntime.capi.onnxruntime_pybind11_state import NotImplemented as NoKernel
 from properties.random_models.generate import generate
-from support import all_nodes, assert_same, dims, fold_as_promised, fold_with_report, ops, session
+from support import all_nodes, assert_same, dims, fold_as_promised, fold_with_report, highest_rank, ops, session, tensor
 from support.draw import Draw
 from support.systems import add_note
 
@@ -23,6 +23,9 @@ from onnxfold_native._callbacks import definitions
 LOWERED = " ".join(op_types for rule, _, op_types in _core.rewrites() if _core.passes_of_rules()[rule] == "forbid_ops")
 # ONNX Runtime lacks the newest QuantizeLinear, and leaves out the epsilon by which the other is defined.
 NO_ORACLE_WHEN_LOWERED = {"DynamicQuantizeLinear", "MeanVarianceNormalization"}
+# These may round a tie the other way, so test_lowered_forms.py holds them within one step.
+NO_ORACLE_WHEN_LOWERED |= {name for name in LOWERED.split() if name.startswith(("QLinear", "QGemm"))}
+OFTEN_BROUGHT_IN = ["Expand", "GatherElements", "Range", "Tile", "Where"]
 NEWEST_IN_ONNX_RUNTIME = 28
 
 
@@ -33,6 +36,7 @@ class Tally:
     runs: int = 0
     rules: Counter = field(default_factory=Counter)
     refusals: Counter = field(default_factory=Counter)  # of a higher opset, by their reason
+    smaller_targets: Counter = field(default_factory=Counter)  # reached, or the kind of the refusal
     operators: Counter = field(default_factory=Counter)  # in the models that ran
     on_original: Callable = lambda running: None  # is told when ONNX Runtime has a model that we did not touch
 
@@ -126,9 +130,53 @@ def lowerings(model, draw):
 
     present = sorted(filter(can_be_lowered, ops(model).keys() - NO_ORACLE_WHEN_LOWERED))
     if present and draw.chance(0.6):
-        yield {"forbid_ops": [draw.one_of(*present)], "inline_functions": draw.chance(0.5)}
+        forbidden = (
+            draw.shuffled(present)[: draw.one_of(1, 1, 2, 4)]
+            + draw.shuffled(OFTEN_BROUGHT_IN)[: draw.one_of(0, 0, 1, 3)]
+        )
+        yield {"forbid_ops": forbidden, "inline_functions": draw.chance(0.5)}
     elif model.functions:
         yield {"inline_functions": True}
+
+
+def with_flat_outputs(model, cases):
+    """So that only the tensors inside have many axes."""
+    flat = onnx.ModelProto.FromString(model.SerializeToString())
+    flat.graph.node.append(onnx.helper.make_node("Constant", [], ["flat"], value=tensor([-1])))
+    for output in flat.graph.output:
+        flat.graph.node.append(onnx.helper.make_node("Reshape", [output.name, "flat"], [f"flat_{output.name}"]))
+        output.CopyFrom(
+            onnx.helper.make_tensor_value_info(f"flat_{output.name}", output.type.tensor_type.elem_type, [None])
+        )
+    return flat, [(feed, [one.ravel() for one in answers]) for feed, answers in cases]
+
+
+def smaller_target(model, draw):
+    """A lower opset, a rank, or both."""
+    opset = model.opset_import[0].version
+    oldest = oldest_with_the_same_answers(model, opset)
+    lower = {"opset": draw.one_of(oldest, draw.int(oldest, opset - 1))} if opset > oldest else {}
+    ranks = [len(dims(one)) for one in model.graph.input]
+    rank = {"max_rank": max(draw.one_of(2, 3, 3, 4, 4, 4), *ranks)}
+    return draw.one_of(lower, rank, lower | rank) or rank
+
+
+def try_smaller_target(model, options, cases, tally):
+    try:
+        _, report = fold_with_report(model, **options)
+    except ofn.FoldError as error:
+        assert error.kind in ("opset", "max_rank") or re.search("of opset|body of a SequenceMap", error.cause)
+        tally.smaller_targets[error.kind] += 1
+        return
+    if any(one.cause == "no_kernel" for one in report.explanations):
+        return
+    try:
+        folded = try_options(model, options, cases, tally)
+    except NoKernel as error:  # for that type, at the older opset
+        assert re.search(r"implementation for (\w+)", str(error))[1] in ops(model)
+        return
+    tally.smaller_targets["reached"] += 1
+    assert highest_rank(folded) <= options.get("max_rank", 64)
 
 
 def try_converting(model, options, cases, tally):
@@ -159,6 +207,15 @@ def newest_with_the_same_answers(model, opset):
     if opset <= 24 and ("Attention", "is_causal") in flags:
         return 24  # on a single query with a cache and several new keys
     return NEWEST_IN_ONNX_RUNTIME
+
+
+def oldest_with_the_same_answers(model, opset):
+    if "MeanVarianceNormalization" in ops(model):
+        return opset
+    for border in (25, 19):
+        if opset >= border and newest_with_the_same_answers(model, border - 1) == border - 1:
+            return border
+    return 11
 
 
 def conversion(model, draw):
@@ -200,6 +257,9 @@ def try_everything(seed, model, answers, tally):
             try_lowering(model, options, answers, tally)
     with noted(seed, options := conversion(model, draw)):
         try_converting(model, options, answers, tally)
+    with noted(seed, options := smaller_target(model, draw)):
+        flat, cases = with_flat_outputs(model, answers) if "max_rank" in options else (model, answers)
+        try_smaller_target(flat, options, cases, tally)
     if draw.chance(0.2):
         with noted(seed, "external data"):
             try_external_data(model, answers, tally)

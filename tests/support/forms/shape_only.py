@@ -4,32 +4,8 @@ import numpy as np
 
 from support import normal, tensor
 
-X, ROW, BYTES = normal(2, 3, 16), normal(16), np.ones((16, 4), np.uint8)
-IDS, ONE, ZERO = np.zeros((2, 3), np.int32), np.float32(1), np.uint8(0)
+X, ROW, IDS = normal(2, 3, 16), normal(16), np.zeros((2, 3), np.int32)
 IMAGE, WORDS = normal(1, 2, 6, 6), np.array(["a", "b", "ab"], object)
-CONTRIB = {
-    "Gelu": ([X], 1, {}),
-    "FastGelu": ([X, ROW], 1, {}),
-    "BiasGelu": ([X, ROW], 1, {}),
-    "QuickGelu": ([X], 1, {}),
-    "RotaryEmbedding": ([X, np.zeros((2, 3), np.int64), normal(4, 4), normal(4, 4)], 1, {}),
-    "SkipLayerNormalization": ([X, X, ROW, ROW], 1, {}),
-    "SkipSimplifiedLayerNormalization": ([X, X, ROW], 1, {}),
-    "EmbedLayerNormalization": ([IDS, None, normal(5, 16), normal(5, 16), None, ROW, ROW, IDS + 1], 3, {}),
-    "Attention": ([X, normal(16, 24), normal(24)], 1, {"num_heads": 2}),
-    "MultiHeadAttention": ([X, normal(2, 5, 16), normal(2, 5, 8)], 1, {"num_heads": 2}),
-    "GroupQueryAttention": (
-        [normal(1, 3, 32), None, None, None, None, np.int32([2]), np.int32(3)],
-        3,
-        {"num_heads": 2, "kv_num_heads": 1},
-    ),
-    "FusedMatMul": ([X, normal(4, 16)], 1, {"transB": 1}),
-    "MatMulNBits": ([X, np.ones((4, 1, 8), np.uint8), normal(4)], 1, {"K": 16, "N": 4, "bits": 4, "block_size": 16}),
-    "DynamicQuantizeMatMul": ([X, BYTES, ONE], 1, {}),
-    "MatMulIntegerToFloat": ([BYTES.T, BYTES, ONE, ONE], 1, {}),
-    "QuantizeLinear": ([X, ONE, np.int8(0)], 1, {}),
-    "DequantizeLinear": ([BYTES, ONE], 1, {}),
-}
 STANDARD = {
     "SimplifiedLayerNormalization": ([X, ROW], 1, {}),
     "MaxRoiPool": ([IMAGE, np.float32([[0, 0, 0, 3, 3]] * 3)], 1, {"pooled_shape": [2, 1]}),
@@ -43,15 +19,7 @@ STANDARD = {
     "DeformConv": ([IMAGE, normal(3, 2, 1, 1), normal(1, 2, 6, 6)], 1, {}),
     "MaxUnpool": ([IMAGE, np.arange(72).reshape(IMAGE.shape)], 1, {"kernel_shape": [2, 3], "strides": [2, 2]}),
     "RoiAlign": ([IMAGE, np.float32([[0, 0, 3, 3]] * 3), np.zeros(3, np.int64)], 1, {"output_height": 4}),
-    "QuantizeLinear": ([X, ONE], 1, {}),
-    "DequantizeLinear": ([BYTES, ONE], 1, {}),
     "DynamicQuantizeLinear": ([X], 3, {}),
-    "QLinearMatMul": ([BYTES.T, ONE, ZERO, BYTES, ONE, ZERO, ONE, ZERO], 1, {}),
-    "QLinearConv": (
-        [np.ones((1, 2, 6, 6), np.uint8), ONE, ZERO, np.ones((3, 2, 3, 1), np.uint8), ONE, ZERO, ONE, ZERO],
-        1,
-        {"strides": [2, 2]},
-    ),
     "MelWeightMatrix": ([np.int64(4), np.int64(16), np.int64(8000), np.float32(0), np.float32(4000)], 1, {}),
     "STFT": ([normal(2, 20, 1), np.int64(3), normal(8)], 1, {}),
     "RegexFullMatch": ([WORDS], 1, {"pattern": "a.*"}),
