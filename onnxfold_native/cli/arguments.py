@@ -19,6 +19,7 @@ _EXAMPLES = """examples:
   onnxfold model.onnx folded.onnx
   onnxfold model.onnx model.onnx --verify                 in place, if the answers agree
   onnxfold model.onnx static.onnx --dim batch=1 --input-shape x=1,3,224,224
+  onnxfold model.onnx npu.onnx --opset 13 --max-rank 4 --forbid-ops "com.microsoft.*"
   onnxfold vad.onnx vad16k.onnx --input-value sr=16000 --forbid-ops If --explain
   onnxfold models/ --out-dir folded/ --jobs 4 --skip-existing --report-json report.json
 

@@ -18,7 +18,8 @@ pytestmark = needs_current_onnx
 IMAGE = "(float[N,2,H,4] x) => (float[?,?,?,?] y)"
 FEEDS = [{"x": 3 * normal(*shape)} for shape in ((2, 2, 3, 4), (1, 2, 5, 4))]
 CONSTANTS = {
-    "none": np.int64([]), "two": [2], "last": [3, 2], "pads": [1, 0, 2, 1], "wide": [0, 0, 4, 1, 0, 0, 1, 2], "by": [2.0, 1.5],
+    "none": np.int64([]), "two": [2], "last": [3, 2], "pads": [1, 0, 2, 1], "wide": [0, 0, 4, 1, 0, 0, 1, 2],
+    "by": [2.0, 1.5],
     "size": [5, 7], "k": normal(4), "three": 3, "less": -1, "grid": normal(1, 2, 2, 2), "half": 0.5, "no": False,
 }  # fmt: skip
 NEW_FORMS = [
@@ -61,7 +62,8 @@ def test_a_size_of_0_stays_a_size():
 
 
 def test_subgraphs_follow_and_functions_are_inlined():
-    text = f"""(float[N,4] x, bool c) => (float[N,?] y) {{ {choice("a = local.F<keep=0>(x)", "b = Gelu(x)", kind="float[?,?]")} }}
+    text = f"""(float[N,4] x,
+        bool c) => (float[N,?] y) {{ {choice("a = local.F<keep=0>(x)", "b = Gelu(x)", kind="float[?,?]")} }}
         <domain: "local", opset_import: ["": 20]> F <keep> (p) => (q) {{
             axes = Constant<value_ints=[1]>() g = Gelu(p) q = ReduceMax<noop_with_empty_axes: int = @keep>(g,axes) }}"""
     folded = check(model(text, 20), opset=13)
@@ -103,9 +105,10 @@ def test_the_ir_version_goes_alone():
 
 
 def test_an_ir_version_takes_no_newer_type_or_function():
-    with pytest.raises(ofn.FoldError, match="DequantizeLinear 'it' has a type .* would do is 10"):
+    with pytest.raises(ofn.FoldError, match=r"DequantizeLinear 'it' has a type .* would do is 10"):
         ofn.fold(model("(int4[2] q) => (float[2] y) { [it] y = DequantizeLinear(q,s) }", 21, 10, s=0.5), ir_version=9)
-    text = '(float[2] x) => (float[2] y) { y = local.F(x) } <domain: "local", opset_import: ["": 18]> F (p) => (q) { q = Sin(p) }'
+    text = """(float[2] x) => (float[2] y) { y = local.F(x) } <domain: "local", opset_import: ["": 18]>
+        F (p) => (q) { q = Sin(p) }"""
     assert [
         len(check(model(text), "Sin" if version == 7 else None, ir_version=version).functions) for version in (7, 8)
     ] == [0, 1]

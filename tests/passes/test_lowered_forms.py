@@ -6,7 +6,7 @@ import numpy as np
 import onnx
 import pytest
 from ops.test_specification_cases import as_array, assert_as_stated, is_deterministic, with_constant_inputs
-from support import all_nodes, assert_same, fold_as_promised, ops, run, session, tensor
+from support import all_nodes, assert_same, fold_as_promised, run, session, tensor
 from support.forms import CONTRIB, OPERATORS, Form, make_call
 from support.long_run import how_many
 from support.systems import add_note, needs_current_onnx
@@ -77,7 +77,7 @@ def runnable(cases):
 def assert_agrees(case, folded, feed):
     """With the stated values, or where ONNX Runtime's kernel departs from those, with that."""
     got = session(folded).run(None, feed)
-    if any(np.asarray(one).dtype == np.float16 for one in got):
+    if any(getattr(one, "dtype", None) == np.float16 for one in got):
         return assert_same(got, [as_array(one) for one in case.data_sets[0][1]], 1e-2, 1e-2)
     try:
         return assert_as_stated(case, got)
@@ -88,7 +88,7 @@ def assert_agrees(case, folded, feed):
 def test_the_specifications_cases_agree_after_a_lowering(specification_cases):
     agreed = Counter()
     for case, original, feed in runnable(specification_cases):
-        (op_type,) = ops(original) or [""]
+        op_type = original.graph.node[0].op_type
         if ("", op_type) not in LOWERED or not all(
             isinstance(one, np.ndarray) and one.dtype.isbuiltin == 1 for one in feed.values()
         ):

@@ -99,7 +99,8 @@ def test_work_at_a_high_rank_is_carried_along(body, batch, opset):
     ],
 )
 def test_pixels_are_shuffled_by_their_own_operators(shape, order, back, op_type):
-    text = f"(float[N,8,4,6] x) => (float[N,?,?,?] y) {{ h = Reshape(x,t) p = Transpose<perm={order}>(h) y = Reshape(p,u) }}"
+    text = f"""(float[N,8,4,6] x) => (float[N,?,?,?] y) {{ h = Reshape(x,t) p = Transpose<perm={order}>(h)
+        y = Reshape(p,u) }}"""
     lowered(text, left=op_type, t=shape, u=back)
     assert "Transpose" in ops(
         check(model(text, t=shape, u=back), max_rank=4, forbid_ops=["DepthToSpace", "SpaceToDepth"])
@@ -108,7 +109,8 @@ def test_pixels_are_shuffled_by_their_own_operators(shape, order, back, op_type)
 
 def test_packed_heads_are_split_before_their_transposes():
     text = """(float[B,S,24] x) => (float[B,2,S,4] y) { h = Reshape(x,t) p = Transpose<perm=[2,0,3,1,4]>(h)
-        a, b, c = Split<num_outputs=3>(p) q = Squeeze(a,i0) k = Squeeze(b,i0) v = Squeeze(c,i0) y = Where(m,k,v) z = Mul(q,y) }"""
+        a, b, c = Split<num_outputs=3>(p) q = Squeeze(a,i0) k = Squeeze(b,i0) v = Squeeze(c,i0) y = Where(m,k,v)
+        z = Mul(q,y) }"""
     text = text.replace("(float[B,2,S,4] y)", "(float[B,2,S,4] z)")
     folded = lowered(text, t=[0, 0, 3, 2, 4], m=np.arange(4) > 1)
     assert (folded.graph.node[0].op_type, ops(folded).keys()) == (
@@ -125,7 +127,8 @@ def test_repeated_key_heads_need_no_sizes():
 
 @pytest.mark.parametrize("opset", [13, 18])
 def test_windows_of_an_image_of_any_size(opset):
-    text = """(float[B,H,W,3] x) => (float[?,4,3] y) { s = Shape(x) b = Slice(s,i0,i1) h = Slice(s,i1,i2) w = Slice(s,i2,i3)
+    text = """(float[B,H,W,3] x) => (float[?,4,3] y) { s = Shape(x) b = Slice(s,i0,i1) h = Slice(s,i1,i2)
+        w = Slice(s,i2,i3)
         rows = Div(h,i2) columns = Div(w,i2) t = Concat<axis=0>(b,rows,i2,columns,i2,i3)
         r = Reshape(x,t) p = Transpose<perm=[0,1,3,2,4,5]>(r) y = Reshape(p,u) }"""
     feeds = [{"x": normal(*shape, 3)} for shape in ((2, 4, 6), (1, 2, 2), (0, 4, 2), (3, 0, 2))]
@@ -133,9 +136,11 @@ def test_windows_of_an_image_of_any_size(opset):
 
 
 def test_a_function_and_a_branch_are_lowered_too():
-    text = """(float[N,72] x, bool c) => (float[?] y) { y = If(c) <then_branch = t () => (float[?] a) { a = local.F(x,six,flat) },
+    text = """(float[N,72] x, bool c) => (float[?] y) { y = If(c) <then_branch = t () => (float[?] a) {
+        a = local.F(x,six,flat) },
         else_branch = e () => (float[?] b) { b = Reshape(x,flat) }> }
-        <domain: "local", opset_import: ["": 18]> F (p, s, f) => (q) { h = Reshape(p,s) t = Transpose(h) q = Reshape(t,f) }"""
+        <domain: "local", opset_import: ["": 18]> F (p, s, f) => (q) { h = Reshape(p,s) t = Transpose(h)
+        q = Reshape(t,f) }"""
     assert not lowered(text, six=SIX["six"], flat=[-1]).functions
 
 

@@ -38,7 +38,8 @@ def test_another_slice_of_a_concat_stays(cut):
 
 
 def test_allowzero_goes_only_where_it_changes_nothing():
-    text = "(float[N,S,6] x, float[N,S,2,3] z) => (float[?,?,?,?] y) { t = Shape(LIKE) y = Reshape<allowzero=1>(x,TARGET) }"
+    text = """(float[N,S,6] x, float[N,S,2,3] z) => (float[?,?,?,?] y) { t = Shape(LIKE)
+        y = Reshape<allowzero=1>(x,TARGET) }"""
     fixed = check(model(text.replace("LIKE", "z").replace("TARGET", "k"), k=[-1, 1, 2, 3]))
     feeds = [{"x": normal(0, 2, 6), "z": normal(2, 0, 2, 3)}]
     dynamic = check(model(text.replace("LIKE", "z").replace("TARGET", "t")), feeds=feeds)
@@ -63,7 +64,8 @@ def test_a_convolution_states_its_kernel(op_type):
     ],
 )
 def test_transposes_pass_what_has_a_constant_for_each_channel(body, left):
-    text = f"(float[N,4,5,3] x) => (float[N,4,5,3] y) {{ t = Transpose<perm=[0,3,1,2]>(x) {body} y = Transpose<perm=[0,2,3,1]>(r) }}"
+    text = f"""(float[N,4,5,3] x) => (float[N,4,5,3] y) {{
+        t = Transpose<perm=[0,3,1,2]>(x) {body} y = Transpose<perm=[0,2,3,1]>(r) }}"""
     check(model(text, column=normal(3, 1, 1), k=[0.5, 0.25, 2.0], z=np.int8([1, 2, 3]), half=0.5), left)
 
 
@@ -75,7 +77,8 @@ def test_a_weight_that_only_subgraphs_read_goes_into_them():
     inner = (
         choice("a = Mul(x,k)", "b = Add(x,k)", "c", "r").replace("= t ", "= u ").replace(" a", " p").replace(" b", " q")
     )
-    text = f"(float[N,3] x, bool c) => (float[N,3] y) {{ m = Mul(x,own) {choice(f'{inner} a = Sub(r,own)', 'b = MatMul(m,w)')} }}"
+    text = f"""(float[N,3] x, bool c) => (float[N,3] y) {{
+        m = Mul(x,own) {choice(f"{inner} a = Sub(r,own)", "b = MatMul(m,w)")} }}"""
     folded = check(model(text, k=normal(3), w=normal(3, 3), own=normal(3, seed=1)))
     graphs = [one.g for node in nodes(folded.graph) for one in node.attribute if one.HasField("g")]
     assert (outer_weights(folded), sorted(len(graph.initializer) for graph in graphs)) == (set(), [0, 1, 1, 1])

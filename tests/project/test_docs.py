@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 from onnx.numpy_helper import to_array
 from support import check, model
+from support.systems import needs_current_onnx
 
 import onnxfold_native as ofn
 from onnxfold_native._explain.causes import CAUSES
@@ -24,6 +25,7 @@ def blocks(language, text):
     return re.findall(f"```{language}\n(.*?)```", text, re.DOTALL)
 
 
+@needs_current_onnx
 def test_the_operators_page_is_current():
     assert runpy.run_path(str(ROOT / "docs" / "make_operators_page.py"))["page"]() == PAGES["operators.md"]
 
@@ -46,7 +48,7 @@ def test_each_pass_does_what_its_example_shows(name):
     )
 
 
-@pytest.mark.parametrize("page", ["README.md", "library.md", "checks.md", "batches.md", "fusing.md"])
+@pytest.mark.parametrize("page", ["README.md", "library.md", "checks.md", "batches.md", "fusing.md", "targets.md"])
 def test_the_examples_run(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "argv", ["make_model.py", "example.onnx"])

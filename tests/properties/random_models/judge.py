@@ -161,6 +161,14 @@ def smaller_target(model, draw):
     return draw.one_of(lower, rank, lower | rank) or rank
 
 
+def asks_the_runtime_to_guess(model, feed):
+    """The specification allows no -1 beside a 0 in the target of a Reshape with allowzero."""
+    targets = [node.input[1] for node in model.graph.node if node.op_type == "Reshape" and node.attribute]
+    return any(
+        {0, -1} <= set(arrays[name].flat) for arrays in inner_answers(model, targets, [feed]) for name in targets
+    )
+
+
 def try_smaller_target(model, options, cases, tally):
     try:
         _, report = fold_with_report(model, **options)
@@ -170,6 +178,8 @@ def try_smaller_target(model, options, cases, tally):
         return
     if any(one.cause == "no_kernel" for one in report.explanations):
         return
+    if options.get("opset", 14) < 14:
+        cases = [case for case in cases if not asks_the_runtime_to_guess(model, case[0])]
     try:
         folded = try_options(model, options, cases, tally)
     except NoKernel as error:  # for that type, at the older opset

@@ -170,8 +170,12 @@ def quantized_operator(op_type, draw):
         "QLinearMatMul": ([*image, *quantized(draw, dtype, 4, 5, channels=channels), *result], {}),
         "QLinearConv": ([*image, *quantized(draw, dtype, 5, 3, 2, 2, channels=channels), *result, bias], {}),
         "QGemm": (
-            [*quantized(draw, dtype, 3, 5), *quantized(draw, dtype, 5, 5, channels=channels), bias]
-            + draw.one_of([], result),
+            [
+                *quantized(draw, dtype, 3, 5),
+                *quantized(draw, dtype, 5, 5, channels=channels),
+                bias,
+                *draw.one_of([], result),
+            ],
             draw.some(transB=1, alpha=0.5),
         ),
     }
