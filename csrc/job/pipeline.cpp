@@ -23,8 +23,15 @@ namespace {
 // One walk does nearly all. Later ones see stored weights, and the last only confirms.
 constexpr int kMostWalks = 32;
 
-// Answers whether it edited anything. The last walk sees the final graph, as a second fold would.
-bool fold_to_the_end(Session& session, std::span<const RewriteRule> rules) {
+bool accepts_all(const Session& session) {
+  bool accepts = true;
+  for_each_node(session.model, [&](const Node& node) { accepts = accepts && session.accepts(node); });
+  return accepts;
+}
+
+// Answers whether it edited anything. The last walk sees the final graph, as a second fold would. If another fold
+// follows, this one need only do the bulk and the lowerings.
+bool fold_to_the_end(Session& session, std::span<const RewriteRule> rules, bool another_follows = false) {
   Driver driver(session, rules);
   bool edited = false;
   for (int walk = 0; walk < kMostWalks; ++walk) {
@@ -41,6 +48,7 @@ bool fold_to_the_end(Session& session, std::span<const RewriteRule> rules) {
     const int64_t edits = rewritten + stored > 0 ? rewritten + stored : move_weights_into_subgraphs(session);
     if (edits == 0 && !driver.has_work_waiting()) return edited;
     edited |= edits > 0;
+    if (another_follows && walk > 0 && accepts_all(session)) return edited;
   }
   session.runtime.work_ran_out = true;
   session.analysis.walk_model();
@@ -100,7 +108,7 @@ void run_passes(Session& session, const Task& task, Refine refine) {
   if (profile.ir_version > session.model.ir_version) session.editor.set_ir_version(*profile.ir_version);
   session.passes.set(size_t(Pass::kMend), !session.model.has_training_info);
   // An older opset wants as attributes what only a fold shows to be constant.
-  if (lowers_opset) edited |= fold_to_the_end(session, task.rules);
+  if (lowers_opset) edited |= fold_to_the_end(session, task.rules, true);
   follow_opset();
   edited |= fold_to_the_end(session, task.rules);
   if (profile.ir_version || lowers_opset) lower_ir_version(session);

@@ -147,8 +147,8 @@ void Rewriter::check_keeps_order() const {
 
 void Rewriter::check_tips_no_step() const {
   const auto is_inexact = [](const Node* node) { return is_inexact_anyway(*node); };
-  if (rule_.is_exact() || is_inexact(&node_) || std::ranges::any_of(absorbed_, is_inexact)) return;
-  decline_unless(!scope_.last_digits.lead_to_a_step(node_), "a last digit may decide a step");
+  if (rule_.is_exact() || !scope_.last_digits.lead_to_a_step(node_)) return;
+  decline_unless(is_inexact(&node_) || std::ranges::any_of(absorbed_, is_inexact), "a last digit may decide a step");
 }
 
 void Rewriter::check_shares_no_quantized_weight() const {

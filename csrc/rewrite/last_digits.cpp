@@ -126,7 +126,11 @@ bool is_inexact_anyway(const Node& node) {
 bool LastDigits::lead_to_a_step(const Node& node) {
   if (!before_steps_) {
     std::vector<const Value*> stepped;
+    std::unordered_set<const OpRule*> without_steps;  // whatever their attributes
     for_each_live_node(model_, [&](const Node& step) {
+      if (step.inputs.empty() || (step.rule && without_steps.contains(step.rule))) return;
+      if (!lists("Cast GridSample MaxPool", step.op_type) && !first_stepped_input(step))
+        without_steps.insert(step.rule);
       for (size_t input = first_stepped_input(step).value_or(step.inputs.size()); input < step.inputs.size(); ++input)
         stepped.push_back(step.inputs[input]);
     });

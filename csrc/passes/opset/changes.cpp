@@ -102,7 +102,9 @@ std::span<const OpsetChange> opset_changes() {
       {29, "LinearAttention", nullptr, [](Step step) { step.drop("v_num_heads", 0); }},
       {29, "MeanVarianceNormalization", nullptr,
        [](Step step) {
-         if (step.node.find("epsilon")) step.lower_by(spell_out_mean_variance_norm);
+         if (step.node.find("epsilon")) return step.lower_by(spell_out_mean_variance_norm);
+         // ONNX's checker fails on the older one without them.
+         step.set(Attribute::of_ints("axes", step.node.ints_or("axes", {0, 2, 3})));
        }},
       {29, "ScatterElements ScatterND", nullptr, [](Step step) { refuse_reductions(step, "mean"); }},
   };
