@@ -17,6 +17,13 @@ ROUTES = {
 # By the rule that lowers the operator.
 LOWERINGS = {
     "add_up_for_cum_sum": "MatMul for whole numbers; else shifted sums, or a masked sum along a dynamic axis",
+    "add_for_sum": "Add",
+    "average_for_sum": "ReduceMean and Mul, for a known number of floats",
+    "clip_for_hard_sigmoid": "Mul, Add and Clip",
+    "spell_out_batch_norm": "Sub, Mul and Add",
+    "compare_for_cast": "to bool, Equal and Not",
+    "gather_for_pad": "Gather and Concat, if it repeats its input",
+    "multiply_for_gemm": "MatMul and Add",
     "cast_like_to_cast": "Cast",
     "compare_for_is_inf": "a comparison with the largest number",
     "compare_for_is_nan": "`Not(Equal(x, x))`",

@@ -7,7 +7,8 @@ __path__ = pkgutil.extend_path(__path__, __name__)
 
 from onnxfold_native import passes, reference
 from onnxfold_native._explain.causes import Explanation, Remedy
-from onnxfold_native.api import fold, fold_file
+from onnxfold_native._explain.refusals import Refusal
+from onnxfold_native.api import check, fold, fold_file
 from onnxfold_native.batch import fold_many
 from onnxfold_native.description import Description, inspect
 from onnxfold_native.errors import FoldError, OptionError
@@ -24,8 +25,10 @@ __all__ = [
     "FoldError",
     "OptionError",
     "Options",
+    "Refusal",
     "Remedy",
     "Report",
+    "check",
     "fold",
     "fold_file",
     "fold_many",

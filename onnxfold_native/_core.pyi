@@ -1,4 +1,4 @@
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 PASSES: tuple[str, ...]
@@ -67,7 +67,15 @@ class InterfaceOptions:
     outputs: Sequence[str]
     freeze_initializers: bool
 
+class Converter:
+    title: str
+    fused: list[str]
+    opsets: tuple[int, int] | None
+    needs_static_shapes: bool
+    def __init__(self, file: str, contents: str, find_base: Callable[[str], Converter | str], /) -> None: ...
+
 class Profile:
+    def aim_at(self, converter: Converter, may_fuse: bool, /) -> None: ...
     opset: int | None
     ir_version: int | None
     max_rank: int | None
@@ -97,6 +105,9 @@ class Job:
     def save(self, target: Target, /) -> Saved: ...
     def serialize(self) -> Buffer: ...
     def rejections(self, profile: Profile, /) -> list[tuple[str, str, str, str, str]]: ...
+    def refusals(self, converter: Converter, /) -> list[tuple[str, str, str, str, str, bool, list[str], list[str]]]: ...
+    @property
+    def inputs(self) -> list[tuple[str, str, Any]]: ...
     @property
     def bytes_before(self) -> int: ...
     @property

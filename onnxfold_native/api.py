@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any, overload
 
 from onnxfold_native import _core
 from onnxfold_native._explain.causes import explanations_of
-from onnxfold_native._job import files, rejections
-from onnxfold_native._job.job import Job, serialized, with_source
+from onnxfold_native._explain.refusals import refusals_of
+from onnxfold_native._job import files, profiles, rejections
+from onnxfold_native._job.job import Job, serialized, with_model, with_source
 from onnxfold_native._job.settings import Settings
 from onnxfold_native._text import formats
 from onnxfold_native.errors import FoldError, bad_option, failures_of
@@ -88,6 +89,7 @@ def _fold_and_save(job: Job, target: str, destination: _core.Target) -> Report:
     to_text = formats.is_text(target)
     core = job.fold(None if to_text else destination)
     report = _report(job, core, target)
+    _add_refusals(job.settings, core, report)
     if job.settings.explain and report.explanations:
         from onnxfold_native._explain.remedy import add_remedy
 
@@ -110,9 +112,31 @@ def check_earlier_result(source: str, target: str, settings: Settings, stop: _co
     as_it_is = Settings({"passes": [], "threads": settings.threads})
     with failures_of(source, target):
         core = with_source(target, as_it_is, lambda job: job.fold(files.open_target(target)), stop)
+        _add_refusals(settings, core, report)
         if settings.has_checks:
             with_source(source, settings, lambda job: _check(job, core, report), stop)
     return report
+
+
+def check(model: onnx.ModelProto | StrPath | bytes, consumer: StrPath) -> Report:
+    """Says in the report's `refusals` what that converter would refuse of the model as it is. Nothing is written."""
+    settings = Settings({"consumer": consumer})
+
+    def judge(job: Job) -> Report:
+        core = job.unfolded()
+        report = Report(
+            job.path, None, "checked", core.ops_before, core.ops_before, core.bytes_before, core.bytes_before
+        )
+        _add_refusals(settings, core, report)
+        return report
+
+    return with_model(model, settings, judge)
+
+
+def _add_refusals(settings: Settings, core: _core.Job, report: Report) -> None:
+    if settings.consumer:
+        converter = profiles.load(settings.consumer)
+        report.consumer, report.refusals = converter.title, refusals_of(core, converter)
 
 
 def _check(job: Job, core: _core.Job, report: Report) -> None:

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import os
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from onnxfold_native import _core
-from onnxfold_native._job.job import serialized, with_source
+from onnxfold_native._job.job import with_model
 from onnxfold_native._job.settings import Settings
 from onnxfold_native._text.words import printable, shape_in_words, size
-from onnxfold_native.errors import failures_of
 from onnxfold_native.options import StrPath
 
 if TYPE_CHECKING:
@@ -81,14 +80,7 @@ class Description:
 
 def inspect(model: onnx.ModelProto | StrPath | bytes) -> Description:
     """Describes a model, given as a path, as bytes or as a ModelProto. It reads no weight, and opens no data file."""
-    path = os.fsdecode(model) if isinstance(model, str | os.PathLike) else None
-    with failures_of(path, None):
-        if path is not None:
-            found = with_source(path, Settings({}), lambda job: _core.describe(job.data, job.source))
-        else:
-            in_memory: Any = model
-            is_bytes = isinstance(model, bytes | bytearray | memoryview)
-            found = _core.describe(bytes(in_memory) if is_bytes else serialized(in_memory), None)
+    path, found = with_model(model, Settings({}), lambda job: (job.path, _core.describe(job.data, job.source)))
     for side in ("inputs", "defaults", "outputs"):
         found[side] = [Argument(*entry) for entry in found[side]]
     found["weights"] = {kind: Weights(*entry) for kind, entry in found["weights"].items()}

@@ -67,6 +67,10 @@ class Options(TypedDict, total=False):
         ),
     ]
 
+    consumer: Annotated[
+        StrPath | None,
+        Option(TARGET, kinds.Consumer(), "fit the model to this converter, or to a profile's file; 'list' shows ours"),
+    ]
     forbid_ops: Annotated[
         Iterable[str] | None,
         Option(TARGET, kinds.Names(), "replace these operators, or all of DOMAIN.*, and fail if any remains"),

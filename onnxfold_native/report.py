@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
 from onnxfold_native._explain.causes import Explanation, Remedy
+from onnxfold_native._explain.refusals import Refusal
 
 _RAN_OUT = "The fold met its limit on growth or on work, and left something; fold again, or raise --max-growth"
 
@@ -28,7 +29,7 @@ class Report:
 
     source: str | None
     target: str | None
-    status: Literal["folded", "skipped"] = "folded"
+    status: Literal["folded", "skipped", "checked"] = "folded"
     ops_before: dict[str, int] = field(default_factory=dict)
     ops_after: dict[str, int] = field(default_factory=dict)
     bytes_before: int = 0
@@ -47,6 +48,8 @@ class Report:
     cured_by_skipping: str | None = None
     remedy: Remedy | None = None
     kept_files: list[str] = field(default_factory=list)  # data files of the source that the result reads
+    consumer: str | None = None  # the converter and its version, as its profile has them
+    refusals: list[Refusal] = field(default_factory=list)
 
     @property
     def nodes_before(self) -> int:

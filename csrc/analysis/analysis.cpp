@@ -98,6 +98,7 @@ void Analysis::for_each_root(const std::function<void(const Graph&)>& walk) {
     for (const Declaration* input : function->body->inputs) assign(*input->value, {}, function->name);
     walk(*function->body);
   }
+  context_ = {.opset = default_opset(model.opsets)};
 }
 
 // Each axis is its own symbol. Exporters give one name to sizes that differ, and runtimes run such models.

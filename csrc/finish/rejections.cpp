@@ -8,7 +8,7 @@ std::vector<Rejection> find_rejections(const Session& session, const Profile& pr
   const Graph& graph = *session.model.graph;
   for (const auto& [kind, side] : {std::pair("input", &graph.inputs), std::pair("output", &graph.outputs)}) {
     for (const Declaration* entry : *side) {
-      if (profile.has_too_many_axes(session.analysis.facts(*entry->value).type))
+      if (profile.max_rank && has_more_axes(session.analysis.facts(*entry->value).type, *profile.max_rank))
         found.push_back({{kRank}, kind, std::string(entry->value->name), "the model's interface stays as it is"});
     }
   }

@@ -85,6 +85,9 @@ class Editor {
   void end_former_opset(const Node& node, const Opsets& opsets);
   void import_opset(std::string_view domain, int64_t version);
   void set_attribute(const Node& node, Attribute attribute);
+  void erase_attribute(const Node& node, std::string_view name) {
+    change(node).attributes = without(node.attributes, name);
+  }
   void keep_name(const Value& value) { change(value).keeps_name = true; }
   void rename(const Value& value, std::string_view name) { change(value).name = name; }
   void rename(const Node& node, std::string_view name) { change(node).name = name; }

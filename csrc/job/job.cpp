@@ -33,10 +33,19 @@ std::shared_ptr<Blob> Job::serialize() const {
   return folded_.layout.model.write_to_memory(task_.runtime);
 }
 
-std::vector<Rejection> Job::rejections(const Profile& profile) {
+void Job::analyse_if_not_yet() {
   Analysis& analysis = folded_.attempt->session().analysis;
-  if (profile.max_rank && !analysis.was_walked(*analysis.model.graph)) analysis.walk_model();
+  if (!analysis.was_walked(*analysis.model.graph)) analysis.walk_model();
+}
+
+std::vector<Rejection> Job::rejections(const Profile& profile) {
+  if (profile.max_rank) analyse_if_not_yet();
   return find_rejections(session(), profile);
+}
+
+std::vector<Refusal> Job::refusals(const Converter& converter) {
+  analyse_if_not_yet();
+  return find_refusals(session(), converter, folded_.why_versions_stay);
 }
 
 }  // namespace ofn

@@ -1,6 +1,7 @@
 // One model, from its bytes to its result.
 #pragma once
 
+#include "finish/refusals.h"
 #include "finish/rejections.h"
 #include "io/target.h"
 #include "job/pipeline.h"
@@ -21,8 +22,11 @@ class Job {
   const Session& session() const { return folded_.attempt->session(); }
   // What `profile` rejects of the result.
   std::vector<Rejection> rejections(const Profile& profile);
+  std::vector<Refusal> refusals(const Converter& converter);
 
  private:
+  void analyse_if_not_yet();
+
   Task task_;
   Folded folded_;
 };

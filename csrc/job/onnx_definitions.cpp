@@ -2,6 +2,7 @@
 
 #include "io/model_reader.h"
 #include "io/model_writer.h"
+#include "ops/schemas.h"
 
 namespace ofn {
 namespace {
@@ -19,6 +20,8 @@ InputType described(const Type& whole) {
 }  // namespace
 
 bool OnnxDefinitions::has(std::string_view op_type, int64_t opset) {
+  // Asking imports onnx, which takes longer than most folds.
+  if (const Schema* schema = find_schema(op_type, opset); !schema || !schema->has_definition) return false;
   const auto [entry, is_new] = defined_.try_emplace({op_type, opset});
   if (is_new) entry->second = ask_.has(op_type, opset);
   return entry->second;

@@ -23,9 +23,11 @@ namespace {
 // One walk does nearly all. Later ones see stored weights, and the last only confirms.
 constexpr int kMostWalks = 32;
 
-bool accepts_all(const Session& session) {
+bool meets_all_demands(const Session& session) {
   bool accepts = true;
-  for_each_node(session.model, [&](const Node& node) { accepts = accepts && session.accepts(node); });
+  for_each_node(session.model, [&](const Node& node) {
+    accepts = accepts && !session.profile.own_objection_to(session.analysis, node);
+  });
   return accepts;
 }
 
@@ -48,7 +50,7 @@ bool fold_to_the_end(Session& session, std::span<const RewriteRule> rules, bool 
     const int64_t edits = rewritten + stored > 0 ? rewritten + stored : move_weights_into_subgraphs(session);
     if (edits == 0 && !driver.has_work_waiting()) return edited;
     edited |= edits > 0;
-    if (another_follows && walk > 0 && accepts_all(session)) return edited;
+    if (another_follows && walk > 0 && meets_all_demands(session)) return edited;
   }
   session.runtime.work_ran_out = true;
   session.analysis.walk_model();
@@ -112,7 +114,7 @@ void run_passes(Session& session, const Task& task, Refine refine) {
   follow_opset();
   edited |= fold_to_the_end(session, task.rules);
   if (profile.ir_version || lowers_opset) lower_ir_version(session);
-  if (lowers_opset || profile.forbids_a_domain()) session.editor.erase_unused_imports();
+  if (lowers_opset || profile.may_empty_a_domain()) session.editor.erase_unused_imports();
   finish(session, edited, interface.changes_anything(), refine);
 }
 
@@ -124,6 +126,7 @@ class Pipeline {
   Folded within_size() {
     Passes passes = task_.options.passes;
     passes.set(size_t(Pass::kLower)).reset(size_t(Pass::kMend));
+    if (task_.options.profile.fuses_for_converter) passes.set(size_t(Pass::kFuseOperators));
     attempt(passes, std::nullopt);
     if (excess() <= 0 || !is_limited_) return std::move(result_);
     attempt({}, 0);
@@ -185,6 +188,17 @@ class Pipeline {
   Folded result_;
 };
 
+Folded fold_with_calls_checked(Task& task) {
+  Folded folded = Pipeline(task).within_size();
+  const Session& session = folded.attempt->session();
+  const Model& model = session.model;
+  if (session.profile.forbids_calls && !model.functions.empty()) {
+    throw Error("limit", model.has_training_info ? "the functions of a model with training information stay as they are"
+                                                 : "the inlined functions do not fit in max_growth");
+  }
+  return folded;
+}
+
 }  // namespace
 
 void change_interface(Session& session, const InterfaceOptions& options) {
@@ -198,14 +212,18 @@ void change_interface(Session& session, const InterfaceOptions& options) {
   pin_inputs(session.editor, options, is_new_input);
 }
 
+// A model that cannot have the converter's opset or lose its functions is still aimed in all else.
 Folded run_pipeline(Task& task) {
-  Folded folded = Pipeline(task).within_size();
-  const Session& session = folded.attempt->session();
-  const Model& model = session.model;
-  if (session.profile.forbids_calls && !model.functions.empty()) {
-    throw Error("limit", model.has_training_info ? "the functions of a model with training information stay as they are"
-                                                 : "the inlined functions do not fit in max_growth");
+  std::string obstacle;
+  try {
+    return fold_with_calls_checked(task);
+  } catch (const Error& error) {
+    if (!task.options.profile.converter || !lists("opset limit", error.kind)) throw;
+    obstacle = error.message;
   }
+  task.options.profile.follows_versions_of_converter = false;
+  Folded folded = fold_with_calls_checked(task);
+  folded.why_versions_stay = std::move(obstacle);
   return folded;
 }
 

@@ -12,6 +12,7 @@ struct Folded {
   std::vector<Explanation> explanations;
   OpCounts ops_before;
   bool budget_ran_out = false;
+  std::string why_versions_stay;  // as they are, though the converter wants others
 };
 
 // Pins and cuts.

@@ -34,9 +34,24 @@ def schemas() -> list[onnx.defs.OpSchema]:
     return [found[key] for key in sorted(found)]
 
 
+def defaults(schema: onnx.defs.OpSchema) -> str:
+    """Of the attributes that hold one number or one word."""
+    found = []
+    for name, attribute in sorted(schema.attributes.items()):
+        default = attribute.default_value
+        words = {
+            default.INT: f"i{default.i}",
+            default.FLOAT: f"f{default.f:.9g}",
+            default.STRING: f"s{default.s.decode()}",
+        }
+        if default.type in words:
+            found.append(f"{name}={words[default.type]}")
+    return " ".join(found)
+
+
 def row(schema: onnx.defs.OpSchema, sets: dict[TypeSet, int]) -> str:
     if schema.deprecated:
-        return f'{{"{schema.name}", {schema.since_version}, kWithdrawn, "", "", {{}}, ""}},'
+        return f'{{"{schema.name}", {schema.since_version}, kWithdrawn, "", "", {{}}, "", "", false}},'
     allowed = {one.type_param_str: one.allowed_type_strs for one in schema.type_constraints}
     variables = list(dict.fromkeys(one.type_str for one in [*schema.inputs, *schema.outputs]))
 
@@ -44,10 +59,11 @@ def row(schema: onnx.defs.OpSchema, sets: dict[TypeSet, int]) -> str:
         repeats = any(one.option == onnx.defs.OpSchema.FormalParameterOption.Variadic for one in parameters)
         return "".join(chr(ord("a") + variables.index(one.type_str)) for one in parameters) + "*" * repeats
 
+    has_definition = str(schema.has_function or schema.has_context_dependent_function).lower()  # type: ignore[attr-defined]
     numbers = ", ".join(str(sets.setdefault(type_set(allowed.get(name, [name])), len(sets))) for name in variables)
     return (
         f'{{"{schema.name}", {schema.since_version}, {schema.min_input}, "{letters(schema.inputs)}", '
-        f'"{letters(schema.outputs)}", {{{numbers}}}, "{" ".join(sorted(schema.attributes))}"}},'
+        f'"{letters(schema.outputs)}", {{{numbers}}}, "{" ".join(sorted(schema.attributes))}", "{defaults(schema)}", {has_definition}}},'
     )
 
 

@@ -31,6 +31,8 @@ struct Schema {
   std::string_view inputs, outputs;
   std::array<uint8_t, 8> type_sets;  // for each letter
   std::string_view attributes;       // between spaces
+  std::string_view defaults;         // such as "alpha=f0.5 axis=i1 mode=slinear", with a letter for the kind
+  bool has_definition;               // as a function
 
   // 0 where there is no such input or output.
   char input_letter(size_t index) const;

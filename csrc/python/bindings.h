@@ -13,6 +13,7 @@ namespace ofn {
 
 class Analysis;
 class Blob;
+class Model;
 class Source;
 
 namespace py = pybind11;
@@ -31,6 +32,8 @@ py::dict decoded_counts(const std::map<std::string, int64_t>& counts);
 
 // `data` is borrowed, and stands for the contents of `source`.
 std::shared_ptr<const Blob> bytes_or_contents(const std::optional<py::bytes>& data, const Source* source);
+// Those that must be fed, each with its name, its type and its shape.
+py::list described_inputs(const Model& model);
 // `certain_failure`, or None.
 py::object failure_in_words(const Analysis& analysis);
 

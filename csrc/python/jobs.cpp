@@ -77,6 +77,36 @@ py::list rejections(Job& job, const Profile& profile) {
   return rows;
 }
 
+// With the tensors before and after each node, at which the model could be cut.
+py::list refusals(Job& job, const Converter& converter) {
+  const Session& session = job.session();
+  const auto computed = [&](const std::vector<const Value*>& values) {
+    py::list names;
+    for (const Value* value : values) {
+      if (is_read(value) && !session.analysis.facts(*value).constant) names.append(decoded(value->name));
+    }
+    return names;
+  };
+  py::list rows;
+  for (const auto& [clause, kind, label, why, node, is_dynamic] : job.refusals(converter)) {
+    const bool can_be_cut = node && node->graph == session.model.graph;
+    rows.append(py::make_tuple(decoded(kind), decoded(label), decoded(clause->text), decoded(clause->known_from),
+                               decoded(why), is_dynamic, can_be_cut ? computed(node->inputs) : py::list(),
+                               can_be_cut ? computed(node->outputs) : py::list()));
+  }
+  return rows;
+}
+
+// `find_base` answers with a Converter, or with the message of why there is none.
+std::shared_ptr<Converter> make_converter(const std::string& file, const std::string& contents,
+                                          const py::function& find_base) {
+  return std::make_shared<Converter>(read_profile(file, contents, [&](const std::string& name) {
+    const py::object base = find_base(decoded(name));
+    if (py::isinstance<py::str>(base)) throw Error("option", base.cast<std::string>());
+    return base.cast<Converter>();
+  }));
+}
+
 py::list applied_rules(const Job& job) {
   py::list rows;
   for (const auto& [key, count] : job.session().applied)
@@ -97,13 +127,27 @@ void bind_options(py::module_& module) {
       .def_readwrite("inputs", &InterfaceOptions::inputs)
       .def_readwrite("outputs", &InterfaceOptions::outputs)
       .def_readwrite("freeze_initializers", &InterfaceOptions::freeze_initializers);
+  py::class_<Converter, std::shared_ptr<Converter>>(module, "Converter")
+      .def(py::init(&make_converter))
+      .def_readonly("title", &Converter::title)
+      .def_readonly("fused", &Converter::fused)
+      .def_property_readonly("opsets",
+                             [](const Converter& converter) {
+                               return converter.opsets ? std::optional(converter.opsets->limit) : std::nullopt;
+                             })
+      .def_property_readonly("needs_static_shapes",
+                             [](const Converter& converter) { return bool(converter.static_shapes); });
   py::class_<Profile>(module, "Profile")
       .def(py::init<>())
       .def_readwrite("opset", &Profile::opset)
       .def_readwrite("ir_version", &Profile::ir_version)
       .def_readwrite("max_rank", &Profile::max_rank)
       .def_readwrite("forbidden_ops", &Profile::forbidden_ops)
-      .def_readwrite("forbids_calls", &Profile::forbids_calls);
+      .def_readwrite("forbids_calls", &Profile::forbids_calls)
+      .def("aim_at", [](Profile& profile, std::shared_ptr<Converter> converter, bool may_fuse) {
+        profile.fuses_for_converter = may_fuse && !converter->fused.empty();
+        profile.converter = std::move(converter);
+      });
   py::class_<Options>(module, "Options")
       .def(py::init<>())
       .def("select_passes",
@@ -134,6 +178,8 @@ void bind_jobs(py::module_& module) {
       .def("save", &Job::save, WithoutGil())
       .def("serialize", &Job::serialize, WithoutGil())
       .def("rejections", rejections)
+      .def("refusals", refusals)
+      .def_property_readonly("inputs", [](const Job& job) { return described_inputs(job.session().model); })
       .def_property_readonly("bytes_before", [](const Job& job) { return job.folded().attempt->bytes_before(); })
       .def_property_readonly("bytes_after", [](const Job& job) { return job.folded().layout.size(); })
       .def_property_readonly("budget_ran_out", [](const Job& job) { return job.folded().budget_ran_out; })

@@ -55,18 +55,17 @@ py::dict describe(const std::optional<py::bytes>& data, const Source* source) {
   };
   Runtime runtime;
   const auto model = read_model(bytes_or_contents(data, source), note, runtime);
-  py::list inputs, defaults, outputs;
+  py::list defaults, outputs;
   for (const Declaration* input : model->graph->inputs) {
-    if (!input->value->initializer) inputs.append(described(*input));
     if (input->value->initializer && model->ir_version >= 4) defaults.append(described(*input));
   }
   for (const Declaration* output : model->graph->outputs) outputs.append(described(*output));
   using namespace py::literals;
   return py::dict("ir_version"_a = model->ir_version,
-                  "opsets"_a = decoded_counts({model->opsets.begin(), model->opsets.end()}), "inputs"_a = inputs,
-                  "defaults"_a = defaults, "outputs"_a = outputs, "ops"_a = decoded_counts(count_ops(*model)),
-                  "functions"_a = model->functions.size(), "weights"_a = weights_by_type(*model),
-                  "external_files"_a = decoded_counts(external));
+                  "opsets"_a = decoded_counts({model->opsets.begin(), model->opsets.end()}),
+                  "inputs"_a = described_inputs(*model), "defaults"_a = defaults, "outputs"_a = outputs,
+                  "ops"_a = decoded_counts(count_ops(*model)), "functions"_a = model->functions.size(),
+                  "weights"_a = weights_by_type(*model), "external_files"_a = decoded_counts(external));
 }
 
 // The numbers that the graph compares an input with, which probably choose between its branches.
@@ -143,6 +142,14 @@ std::unique_ptr<Forecast> make_forecast(const std::optional<py::bytes>& data, st
 }
 
 }  // namespace
+
+py::list described_inputs(const Model& model) {
+  py::list inputs;
+  for (const Declaration* input : model.graph->inputs) {
+    if (!input->value->initializer) inputs.append(described(*input));
+  }
+  return inputs;
+}
 
 std::shared_ptr<const Blob> bytes_or_contents(const std::optional<py::bytes>& data, const Source* source) {
   if (!data && !source) throw py::value_error("a model needs data or a source");

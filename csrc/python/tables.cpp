@@ -19,10 +19,12 @@ py::dict passes_of_rules() {
   py::dict passes;
   for (const RewriteRule& rule : rewrite_rules())
     passes[py::cast(rule.name)] = rule.has(kLowersRank)       ? "max_rank"
+                                  : rule.has(kRespells)       ? "consumer"
                                   : rule.pass == Pass::kLower ? "forbid_ops"
                                   : rule.pass == Pass::kMend  ? "mend"
                                                               : kPassNames[size_t(rule.pass)];
   passes["follow_opset"] = "opset";
+  passes["spell_attributes"] = "consumer";
   passes["inline_call"] = "inline_functions";
   passes["stopped_by_the_gate"] = "gate";
   passes["evaluate"] = kPassNames[size_t(Pass::kConstantFold)];

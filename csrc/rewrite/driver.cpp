@@ -83,11 +83,24 @@ void Driver::visit(const Node& node) {
     analysis.assign_as_is(*node.output(), std::move(facts));
   }
 
+  if (session_.profile.converter) spell_attributes(node);
   if (session_.needed_opset.at(node)) session_.needed_opset[node] = 0;
   const bool foldable = is_foldable(node);
   if (foldable && !session_.storage.is_foldable(node) && !node.is_new) session_.count("evaluate", node.op_type);
   session_.storage.set_foldable(node, foldable, foldable && !session_.accepts(node));
   if (!try_rules(node, true)) keep(node);
+}
+
+// Writing a default or leaving it out changes nothing that the gate could check. Each opset has its own defaults.
+void Driver::spell_attributes(const Node& node) {
+  if (goes_everywhere_ || !session_.selects(Pass::kLower) || session_.profile.lowers_opset_of(session_.model)) return;
+  auto changes = session_.profile.converter->respellings(session_.analysis, node);
+  if (changes.empty()) return;
+  for (auto& [clause, name, written] : changes)
+    written ? session_.editor.set_attribute(node, std::move(*written)) : session_.editor.erase_attribute(node, name);
+  session_.count("spell_attributes", node.op_type);
+  session_.was_lowered = true;
+  ++edits_;
 }
 
 // Whether the node's outputs are known, and a selected pass may put them in its place.
@@ -137,7 +150,8 @@ const std::vector<const RewriteRule*>& Driver::rules_for(const Node& node) {
 
 // What the rules' traits ask about a node, worked out once for all of them.
 struct Driver::Standing {
-  bool is_rejected = false, has_only_its_rank_wrong = false, troubles_loaders = false, may_be_fused = false;
+  bool is_rejected = false, has_only_its_rank_wrong = false, is_misspelt = false, troubles_loaders = false,
+       may_be_fused = false;
   bool is_layout = false, is_to_lower = false, may_be_edited = false, is_understood = false, needs_no_rule = false;
 
   bool is_offered_to(const RewriteRule& rule) const {
@@ -147,6 +161,7 @@ struct Driver::Standing {
     if (rule.pass == Pass::kFuseOperators && !may_be_fused) return false;
     if ((rule.pass == Pass::kSimplify && is_layout) || (rule.has(kLowers) && !is_to_lower)) return false;
     if (rule.has(kLowersRank)) return has_only_its_rank_wrong && is_understood;
+    if (rule.has(kRespells)) return is_misspelt && is_understood;
     if (rule.has(kOnAnyNode | kLowers)) return may_be_edited;
     return is_understood && (rule.has(kOnConstants) || !needs_no_rule);
   }
@@ -156,6 +171,8 @@ Driver::Standing Driver::standing_of(const Node& node, bool is_analysed) {
   const auto objection = session_.profile.objection_to(session_.analysis, node);
   Standing standing{objection.has_value(), objection && objection->clause == Objection::Clause::kRank};
   if (!is_analysed) return standing;
+  standing.is_misspelt = objection && objection->of_converter && !objection->of_converter->conditions.empty() &&
+                         !standing.has_only_its_rank_wrong;
   const Obstacle& obstacle = session_.analysis.obstacle(node);
   standing.troubles_loaders = obstacle.troubles_loaders();
   node.for_each_subgraph([&](const Graph& body) { standing.troubles_loaders |= session_.analysis.must_fail(body); });
@@ -181,7 +198,8 @@ bool Driver::try_rules(const Node& node, bool is_analysed) {
       if (const Value* result = rule->apply(rewriter, node)) proposal = rewriter.approve(result);
     } catch (const Declined& declined) {
       // The rule met an attribute, a limit or an opset that it cannot work with.
-      if (rule->has(kLowers | kRestates) && !session_.not_lowered.at(node)) session_.not_lowered[node] = declined.why;
+      if (rule->has(kLowers | kRestates) && !rule->has(kRespells) && !session_.not_lowered.at(node))
+        session_.not_lowered[node] = declined.why;
     } catch (const WouldFail&) {
     }
     if (!proposal) continue;

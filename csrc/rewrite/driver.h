@@ -24,6 +24,7 @@ class Driver {
   void walk(const Graph& graph);
   void merge_equal_initializers(const Graph& graph);
   void visit(const Node& node);
+  void spell_attributes(const Node& node);
   bool is_foldable(const Node& node) const;
   bool will_be_stored(const Node& node) const;
   void keep(const Node& node);

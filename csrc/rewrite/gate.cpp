@@ -95,15 +95,28 @@ void Rewriter::check_keeps_types() const {
   }
 }
 
-// A lowering may leave work only to those after it in the list, so that none can go round in a circle. ONNX's own
-// definitions come last and have no circle, and each step of lowering a rank makes the next one easier.
+// No lowering can go round in a circle. One leaves work only to those after it in the list, and ONNX's own definitions
+// come last and have no circle. Each step of lowering a rank makes the next one easier, and each respelling breaks
+// fewer clauses. A node may become one against which less speaks, but never the other way round.
 bool Rewriter::will_be_lowered(const Node& draft) const {
   if (draft.is("Identity") || (draft.output() && facts(draft.output()).constant)) return true;
   if (draft.is("Cast") && elem(draft.input(0)) == elem(draft.output())) return true;
-  if (objection_to(draft)->clause == Objection::Clause::kRank) return true;
+  const Objection of_draft = *objection_to(draft);
+  if (of_draft.clause == Objection::Clause::kRank) return true;
+  if (const auto of_node = objection(); of_node && of_node->weight() != of_draft.weight())
+    return of_node->weight() > of_draft.weight();
+  if (rule_.has(kRespells)) {
+    const auto faults = [&](const Node& node) { return profile().converter->clauses_against(analysis(), node).size(); };
+    return draft.rule == node_.rule && faults(draft) < faults(node_);
+  }
+  const bool is_only_misspelt = of_draft.of_converter && !of_draft.of_converter->conditions.empty();
+  const auto respells_it = [&](const RewriteRule& rule) { return rule.has(kRespells) && rule.names(draft); };
+  if (is_only_misspelt && std::ranges::any_of(scope_.rules, respells_it))
+    return draft.rule != node_.rule || rule_.has(kLowersRank);
+  if (of_draft.of_converter && rule_.has(kLowersRank)) return false;
   if (draft.rule == node_.rule || (draft.is("Gather") && !constant(draft.input(1)))) return false;
   const auto lowers_it = [&](const RewriteRule& rule) {
-    return rule.has(kLowers) && !rule.has(kLowersRank) && rule.names(draft);
+    return rule.has(kLowers) && !rule.has(kLowersRank | kRespells) && rule.names(draft);
   };
   const auto found = std::ranges::find_if(scope_.rules, lowers_it);
   if (found != scope_.rules.end()) return &*found > &rule_ || rule_.op_types.empty();
@@ -121,7 +134,7 @@ void Rewriter::check_profile_accepts() const {
     const auto is_alike = [&](const Node* old) { return old->op_type == draft->op_type && !session_.accepts(*old); };
     decline_unless(
         rule_.has(kLowers) ? will_be_lowered(*draft) : is_alike(&node_) || std::ranges::any_of(absorbed_, is_alike),
-        "it would become an operator that is forbidden too");
+        "the target would reject its replacement too");
   }
 }
 

@@ -37,6 +37,7 @@ bool Rewriter::may_use(std::string_view op_type, ElemType type) const {
 
 bool Rewriter::can_fuse_into(std::string_view op_type, ElemType type) {
   if (!has_common_kernel(op_type, type) || has_lost_its_kernel(op_type, opset()) || forbids_any(op_type)) return false;
+  if (profile().fuses_for_converter && std::ranges::count(profile().converter->fused, op_type) == 0) return false;
   const int64_t needed = first_opset_with(op_type, final_opset());
   if (needed > final_opset()) note_needed_opset(needed);
   return needed == final_opset();

@@ -29,6 +29,7 @@ enum RuleTrait : unsigned {
   kEverywhere = 1 << 6,      // also on nodes that would fail or keep a name, and in the bodies of unknown operators
   kLowersRank = 1 << 7,      // beside kLowers: sees only nodes whose one fault is a tensor with too many axes
   kOfOnnxRuntime = 1 << 8,   // its operators are of the domain com.microsoft
+  kRespells = 1 << 9,        // beside kLowers: for a converter that takes the operator, but not in this form
 };
 
 struct RewriteRule {
@@ -98,6 +99,8 @@ class Rewriter {
   std::optional<Objection> objection_to(const Node& node) const {
     return profile().objection_to(session_.analysis, node);
   }
+  // To the rule's own node.
+  std::optional<Objection> objection() const { return objection_to(node_); }
   // The opset that the result will have. What is emitted now has the form of `opset`.
   int64_t final_opset() const { return std::min(opset(), profile().opset.value_or(kNewestOpset)); }
   // Whether a node of that standard operator and type may stay in the result, for a lowering that has a choice.
@@ -105,6 +108,7 @@ class Rewriter {
   // Whether the opset has the operator, runtimes run it on that type, and it is not forbidden. If only the opset is too
   // old, that is kept for the explanations.
   bool can_fuse_into(std::string_view op_type, ElemType type);
+  bool leads_to_a_step() { return scope_.last_digits.lead_to_a_step(node_); }
   bool may_add_nodes() const { return rule_.has(kLowers | kMends | kRestates); }
   const InScope& in_scope() const { return scope_; }
 

@@ -5,6 +5,7 @@
 
 namespace ofn {
 
+constexpr int64_t kOldestTargetOpset = 11;
 constexpr int64_t kOldestTargetIr = 6, kNewestIr = 14;
 
 // Of the first release of ONNX that had the opset.

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from onnxfold_native import _core
 from onnxfold_native._job.settings import Settings
 from onnxfold_native._text import formats
-from onnxfold_native.errors import FoldError, bad_option
-from onnxfold_native.options import PASSES
+from onnxfold_native.errors import FoldError, bad_option, failures_of
+from onnxfold_native.options import PASSES, StrPath
 
 if TYPE_CHECKING:
     import onnx
@@ -108,6 +108,16 @@ def with_source(
                 raise
             if (tries := tries + 1) == _MOST_TRIES:
                 raise FoldError("io", error.args[1]) from None
+
+
+def with_model(model: onnx.ModelProto | StrPath | bytes, settings: Settings, work: Callable[[Job], T]) -> T:
+    path = os.fsdecode(model) if isinstance(model, str | os.PathLike) else None
+    with failures_of(path, None):
+        if path is not None:
+            return with_source(path, settings, work)
+        in_memory: Any = model
+        is_bytes = isinstance(model, bytes | bytearray | memoryview)
+        return work(Job(bytes(in_memory) if is_bytes else serialized(in_memory), None, settings))
 
 
 def serialized(model: onnx.ModelProto) -> bytes:

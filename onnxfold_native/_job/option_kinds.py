@@ -7,6 +7,7 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from onnxfold_native._job import profiles
 from onnxfold_native._text import spellings
 from onnxfold_native.errors import bad_option
 
@@ -149,6 +150,17 @@ class Files(Kind):
 
     def words(self, value: list[str]) -> list[str]:
         return value
+
+
+class Consumer(Kind):
+    metavar = "NAME"
+
+    def checked(self, option: str, given: Any) -> str:
+        if not isinstance(given, str | os.PathLike):
+            raise bad_option(f"{option} must be a name or a path, got {given!r}")
+        consumer = profiles.located(given) if isinstance(given, str) else os.path.abspath(os.fsdecode(given))
+        profiles.load(consumer)
+        return consumer
 
 
 class Feed(Kind):

@@ -15,7 +15,7 @@ def check(settings: Settings, result: _core.Job, original: _core.Job) -> None:
         return
     left: dict[str, list[str]] = {name: [] for name in settings.forbid_ops}
     too_high = []
-    for clause, subject, kind, label, why in result.rejections(settings.profile()):
+    for clause, subject, kind, label, why in result.rejections(settings.demands()):
         if clause == "operator":
             left[subject].append(f"{kind} '{label}'" if subject.endswith(".*") else f"'{label}'")
         elif clause == "rank":

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from onnxfold_native import _core
+from onnxfold_native._job import profiles
 from onnxfold_native._job.cores import usable_cores
 from onnxfold_native._text.words import quoted
 from onnxfold_native.errors import bad_option
@@ -34,6 +35,7 @@ class Settings:
 
         chosen = [*values["passes"], *["fuse_operators"] * self.fuse_operators]
         self.passes = [name for name in ALL_PASSES if name in chosen and name not in self.skip]
+        self.leaves_fusing_open = options.get("passes") is None and "fuse_operators" not in [*chosen, *self.skip]
         self.threads: int = min(values["threads"] or usable_cores(), _MOST_THREADS)
         if self.verify_shapes and self.verify_inputs is not None:
             raise bad_option("the inputs to verify on have their own shapes, so give either those or the shapes")
@@ -52,10 +54,17 @@ class Settings:
         vars(other).update(changes)
         return other
 
-    def profile(self) -> _core.Profile:
+    def demands(self) -> _core.Profile:
+        """What the user asks for themselves, so that a fold fails without it."""
         profile = _core.Profile()
         profile.opset, profile.ir_version, profile.max_rank = self.opset, self.ir_version, self.max_rank
         profile.forbidden_ops, profile.forbids_calls = self.forbid_ops, self.inline_functions
+        return profile
+
+    def profile(self) -> _core.Profile:
+        profile = self.demands()
+        if self.consumer:
+            profile.aim_at(profiles.load(self.consumer), self.leaves_fusing_open)
         return profile
 
     def for_core(self, passes: Iterable[str]) -> _core.Options:

@@ -16,7 +16,7 @@ from typing import Any
 from onnxfold_native._job.files import spelling
 from onnxfold_native._job.settings import Settings
 from onnxfold_native._text.words import printable
-from onnxfold_native.api import fold_file
+from onnxfold_native.api import check, fold_file
 from onnxfold_native.batch import Result, fold_many
 from onnxfold_native.cli import display, peers
 from onnxfold_native.cli.arguments import library_options, make_parser
@@ -24,6 +24,8 @@ from onnxfold_native.cli.discovery import find_pairs
 from onnxfold_native.cli.report_file import ReportFile
 from onnxfold_native.description import inspect
 from onnxfold_native.errors import FoldError, OptionError, bad_option
+
+_FLAGS_OF_A_CHECK = ("consumer", "quiet", "report_json", "report_html")
 
 
 class _Stopped(KeyboardInterrupt):
@@ -54,10 +56,17 @@ def main(argv: Sequence[str] | None = None) -> int:
     except ValueError as error:
         parser.error(str(error))
     arguments = parser.parse_intermixed_args(words)
+    if arguments.consumer == "list" and not arguments.paths:
+        print(display.profiles())
+        return 0
+    if not arguments.paths:
+        parser.error("name a model")
     try:
         with _stopping_on_signals(), ExitStack() as stack:
             if len(arguments.paths) == 1 and arguments == parser.parse_args(["--", *arguments.paths]):
                 return _describe(arguments.paths[0])
+            if len(arguments.paths) == 1 and arguments.consumer and arguments.out_dir is None:
+                return _check(arguments, parser, stack)
             return _run(arguments, stack)
     except OptionError as error:
         parser.error(str(error))
@@ -77,6 +86,20 @@ def _describe(path: str) -> int:
         raise bad_option("name a model to describe, or use --out-dir to fold a folder")
     print(inspect(path))
     return 0
+
+
+def _check(arguments: argparse.Namespace, parser: argparse.ArgumentParser, stack: ExitStack) -> int:
+    path = arguments.paths[0]
+    plain = vars(parser.parse_args(["--", path]))
+    if any(plain[name] != value for name, value in vars(arguments).items() if name not in _FLAGS_OF_A_CHECK):
+        raise bad_option("with no OUT, --consumer checks the model as it is; name OUT to apply the other options")
+    reports = _open_reports(arguments, [(path, path)], stack)
+    result = check(path, arguments.consumer)
+    for report in reports:
+        report.add(result)
+    if result.refusals or not arguments.quiet:
+        print(*display.verdict(result), sep="\n")
+    return int(bool(result.refusals))
 
 
 def _run(arguments: argparse.Namespace, stack: ExitStack) -> int:
@@ -154,6 +177,8 @@ def _show(result: Result, arguments: argparse.Namespace, is_batch: bool) -> None
             display.one_line(result) if is_batch or result.status == "skipped" else display.before_and_after(result)
         )
     details = display.verification(report) if report and not arguments.quiet else []
+    if report and report.consumer and not arguments.quiet and (report.refusals or not is_batch):
+        details += display.verdict(report)
     if report and arguments.explain and report.status != "skipped":
         details += report.explain().splitlines() or ["There is nothing to explain."]
     if is_batch and details and not lines:

@@ -11,19 +11,21 @@ from onnxfold_native._text.words import printable
 from onnxfold_native.options import DECLARED, OUTPUT, Option, Options
 
 _USAGE = """onnxfold IN OUT [options]
-       onnxfold MODEL
+       onnxfold MODEL [--consumer NAME]
        onnxfold FILES_OR_FOLDERS... --out-dir DIR [--jobs N] [options]"""
 
 _EXAMPLES = """examples:
   onnxfold model.onnx                                     describe it, and write nothing
   onnxfold model.onnx folded.onnx
+  onnxfold model.onnx rknn.onnx --consumer rknn           so that this converter takes it
+  onnxfold model.onnx --consumer rknn                     only say what it would refuse
   onnxfold model.onnx model.onnx --verify                 in place, if the answers agree
   onnxfold model.onnx static.onnx --dim batch=1 --input-shape x=1,3,224,224
   onnxfold model.onnx npu.onnx --opset 13 --max-rank 4 --forbid-ops "com.microsoft.*"
   onnxfold vad.onnx vad16k.onnx --input-value sr=16000 --forbid-ops If --explain
   onnxfold models/ --out-dir folded/ --jobs 4 --skip-existing --report-json report.json
 
-The exit status is 0, 1 if a model failed, and 2 on wrong usage."""
+The exit status is 0, 1 if a model failed or would be refused as it is, and 2 on wrong usage."""
 
 
 class _Parser(argparse.ArgumentParser):
@@ -56,7 +58,7 @@ def make_parser() -> argparse.ArgumentParser:
         formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,
     )
-    parser.add_argument("paths", nargs="+", help=argparse.SUPPRESS)
+    parser.add_argument("paths", nargs="*", help=argparse.SUPPRESS)
     parser.add_argument("--version", action="version", version=f"onnxfold {__version__}")
     groups = {
         title: parser.add_argument_group(title) for title in dict.fromkeys(one.group for one in DECLARED.values())

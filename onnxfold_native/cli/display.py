@@ -6,6 +6,8 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from onnxfold_native._explain import refusals
+from onnxfold_native._job.profiles import BUILT_IN, load
 from onnxfold_native._text.words import listing, printable, shape_in_words, size
 from onnxfold_native.report import Report
 
@@ -58,6 +60,27 @@ def one_line(report: Report) -> str:
     return printable(
         f"{report.source}: {report.nodes_before} -> {report.nodes_after} nodes, {sizes}, {report.seconds:.3f} s"
     )
+
+
+def verdict(report: Report) -> list[str]:
+    """Of the converter's profile."""
+    converter = printable(report.consumer or "")
+    if not report.refusals:
+        return [f"By its profile, {converter} takes it."]
+    lines = [
+        f"By its profile, {converter} would refuse:",
+        *(f"  {line}" for line in refusals.in_lines(report.refusals)),
+    ]
+    return lines + ["Name a file for the result, and what has an exact form will be fitted."] * (report.target is None)
+
+
+def profiles() -> str:
+    def row(name: str) -> str:
+        converter = load(name)
+        opsets = "opsets {} to {}".format(*converter.opsets) if converter.opsets else ""
+        return f"{name:13}{converter.title:38}{opsets:17}{'static shapes' * converter.needs_static_shapes}".rstrip()
+
+    return "\n".join(map(row, BUILT_IN))
 
 
 def verification(report: Report) -> list[str]:

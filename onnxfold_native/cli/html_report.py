@@ -7,6 +7,7 @@ import hashlib
 import html
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import astuple
 from importlib.resources import files
 
 from onnxfold_native import __version__, _core
@@ -63,6 +64,12 @@ def _passes(report: Report) -> str:
     return _table("passes", [_tag("th", "Pass"), _tag("th", "Edits, by operator")], rows) if rows else "<p>Nothing.</p>"
 
 
+def _refusals(report: Report) -> str:
+    heads = [_tag("th", head) for head in ("Operator", "Node", "Clause", "Known from", "Stays, since", "You can")]
+    rows = [f"<tr>{''.join(_tag('td', cell or '') for cell in astuple(one))}</tr>\n" for one in report.refusals]
+    return _tag("h2", display.verdict(report)[0]) + (_table("passes", heads, rows) if rows else "")
+
+
 def _model(result: Result) -> Iterator[str]:
     report = result.report if isinstance(result, FoldError) else result
     yield _tag("h1", result.source)
@@ -70,7 +77,9 @@ def _model(result: Result) -> Iterator[str]:
         yield _tag("p", f"Nothing was written: {result.cause}", ' class="failed"')
     elif result.status == "skipped":
         yield _tag("p", display.one_line(result))
-    if report is None or report.status == "skipped":
+    if report and report.consumer:
+        yield _refusals(report)
+    if report is None or report.status != "folded":
         return
     sizes = f"{size(report.bytes_before)} → {size(report.bytes_after)}"
     yield _tag("p", f"{report.nodes_before} → {report.nodes_after} nodes · {sizes}", ' class="summary"')
@@ -95,7 +104,7 @@ def _row(result: Result) -> str:
         numbers += [(count, size(count)) for count in (result.bytes_before, result.bytes_after)]
         figures = [*numbers, (result.seconds, f"{result.seconds:.3f}")]
         cells = [_tag("td", "folded"), *(_tag("td", words, f' data-number="{number}"') for number, words in figures)]
-        cells.append("<td></td>")
+        cells.append(_tag("td", " ".join(display.verdict(result)) if result.refusals else ""))
     mark = ' class="failed"' if isinstance(result, FoldError) else ""
     return f"<tr{mark}>{_tag('td', result.source)}{''.join(cells)}</tr>\n"
 

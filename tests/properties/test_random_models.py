@@ -5,6 +5,7 @@ from support.long_run import how_many, long_run_only
 from support.systems import needs_current_onnx
 
 from onnxfold_native import _core
+from onnxfold_native._job.profiles import BUILT_IN
 
 pytestmark = needs_current_onnx
 
@@ -29,6 +30,7 @@ def test_random_models_keep_the_promise(tally):
     assert tally.models > 0.8 * MODELS
     assert tally.runs > 8 * tally.models
     assert tally.smaller_targets["reached"] > 0.7 * tally.models
+    assert min(tally.consumers[name] for name in BUILT_IN) > 0.1 * tally.models
     assert tally.refusals.total() < 0.02 * tally.models
 
 

@@ -12,6 +12,7 @@ import pytest
 
 import onnxfold_native as ofn
 from onnxfold_native import _core
+from onnxfold_native.options import DECLARED, TARGET
 from support.systems import HAS_CURRENT_ONNX
 
 INT64_MIN, INT64_MAX = -(2**63), 2**63 - 1
@@ -241,6 +242,9 @@ def fold_with_report(proto, **options):
 
 
 def assert_has_the_versions(folded, proto, options):
+    if options.get("consumer"):
+        assert interface(folded)[0] == interface(proto)[0]
+        return
     if (
         not options.get("opset")
         and not options.get("ir_version")
@@ -259,9 +263,7 @@ def fold_as_promised(proto, **options):
     folded, report = fold_with_report(proto, **options)
     assert_has_the_versions(folded, proto, options)
     was_mended = any(_core.passes_of_rules()[rule] in ("mend", "inline_functions") for rule in report.rules)
-    is_aimed = any(
-        map(options.get, ["forbid_ops", "inline_functions", "opset", "ir_version", "max_rank", "fuse_operators"])
-    )
+    is_aimed = any(options.get(name) for name, option in DECLARED.items() if option.group is TARGET)
     if not is_aimed and not was_mended and "einsum_by_products" not in report.rules:
         assert ops(folded).total() <= ops(proto).total(), "it has more nodes"
         assert work(folded) - work(proto) == Counter(), "it runs a node more often"

@@ -22,6 +22,14 @@ Formula emit_hard_swish(Formula x) {
 
 Formula emit_swish(Formula x, float alpha) { return x * (alpha == 1 ? x : x * alpha).apply("Sigmoid"); }
 
+const Value* clip_for_hard_sigmoid(Rewriter& rewriter, const Node& node) {
+  const Formula x(rewriter, node.input(0));
+  if (!is_known(x.type())) return rewriter.replace_outputs(rewriter.emit_definition());
+  const Formula line = x * node.float_or("alpha", 0.2f) + node.float_or("beta", 0.5f);
+  if (rewriter.opset() < 11) return line.apply("Clip", {Attribute::of_float("min", 0), Attribute::of_float("max", 1)});
+  return rewriter.emit("Clip", {line, x.number(0), x.number(1)});
+}
+
 // Gelu, HardSwish, Mish and Swish.
 const Value* spell_out_activation(Rewriter& rewriter, const Node& node) {
   const Formula x(rewriter, node.input(0));

@@ -84,6 +84,20 @@ const Value* spell_out_instance_norm(Rewriter& rewriter, const Node& node) {
   return scaled + column(2);
 }
 
+const Value* spell_out_batch_norm(Rewriter& rewriter, const Node& node) {
+  const Formula input(rewriter, node.input(0));
+  decline_unless(
+      node.outputs.size() == 1 && !node.int_or("training_mode", 0) && node.int_or("spatial", 1) && input.rank() >= 2,
+      "it trains, or its statistics are not those of channels");
+  const Formula x = input.widened();
+  const auto column = [&](size_t index) {
+    return x.with(node.input(index)).as(x.type()).followed_by_ones(x.rank() - 2);
+  };
+  const Formula centred = x - column(3), gain = column(1) / deviation_of(column(4), epsilon_of(node));
+  const Formula scaled = centred * gain;
+  return (scaled + column(2)).as(input.type());
+}
+
 const Value* spell_out_group_norm(Rewriter& rewriter, const Node& node) {
   const Formula input(rewriter, node.input(0));
   const int64_t groups = node.int_or("num_groups", 0);

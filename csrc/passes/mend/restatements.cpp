@@ -20,16 +20,19 @@ const Value* emit_with_pads(Rewriter& rewriter, const Node& node, const Window& 
 
 // Rounding up is rounding down with more padding at the end, but with so little that no window starts in it.
 // Where it must go on rounding up, the padding of a last window that the runtime drops is cut instead.
-const Value* restate_pool(Rewriter& rewriter, const Node& node) {
-  if (rewriter.obstacle(node).kind != Obstacle::Kind::kMisread) return nullptr;
+const Value* round_pool_down(Rewriter& rewriter, const Node& node) {
+  if (node.int_or("ceil_mode", 0) == 0 || !rewriter.shape(node.input(0))) return nullptr;
   const Ints kernel = node.ints_or("kernel_shape");
   const Shape& image = *rewriter.shape(node.input(0));
-  const bool counts_padding = node.int_or("count_include_pad", 0) != 0;
   Window window(node, kernel.size());
+  const bool has_padding = window.is_same() || window.pads != Ints(window.pads.size(), 0);
+  const bool counts_padding = has_padding && node.int_or("count_include_pad", 0) != 0;
+  const Attributes rounded_down =
+      without(counts_padding ? node.attributes : without(node.attributes, "count_include_pad"), "ceil_mode");
   if (window.is_same()) {
     // The kernel that would take over refuses the negative padding that such strides lead to.
     decline_unless(!counts_padding || std::ranges::equal(window.strides, kernel, std::less_equal{}), "it skips cells");
-    return emit_with(rewriter, node, without(node.attributes, "ceil_mode"));
+    return emit_with(rewriter, node, rounded_down);
   }
   Ints rounding_down = window.pads, rounding_up = window.pads;
   bool can_round_down = true, can_round_up = true;
@@ -53,8 +56,11 @@ const Value* restate_pool(Rewriter& rewriter, const Node& node) {
   }
   decline_unless(can_round_down || can_round_up, "no padding gives the same windows");
   window.pads = can_round_down ? rounding_down : rounding_up;
-  return emit_with_pads(rewriter, node, window,
-                        can_round_down ? without(node.attributes, "ceil_mode") : node.attributes);
+  return emit_with_pads(rewriter, node, window, can_round_down ? rounded_down : node.attributes);
+}
+
+const Value* restate_pool(Rewriter& rewriter, const Node& node) {
+  return rewriter.obstacle(node).kind == Obstacle::Kind::kMisread ? round_pool_down(rewriter, node) : nullptr;
 }
 
 const Value* restate_conv_transpose(Rewriter& rewriter, const Node& node) {

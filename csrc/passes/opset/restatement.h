@@ -59,8 +59,6 @@ class Restatement {
   const Value* answer_ = nullptr;
 };
 
-constexpr int64_t kOldestTargetOpset = 11;
-
 // How an operator changed at one opset. What cannot follow throws Declined.
 struct OpsetChange {
   int64_t opset;

@@ -40,9 +40,9 @@ class Merging {
   std::vector<Ints> groups_;
 };
 
-inline int64_t most_axes(const Rewriter& rewriter) { return *rewriter.profile().max_rank; }
+inline int64_t most_axes(const Rewriter& rewriter) { return rewriter.objection()->most_axes; }
 inline bool has_too_many_axes(const Rewriter& rewriter, const Value* value) {
-  return rewriter.profile().has_too_many_axes(rewriter.facts(value).type);
+  return has_more_axes(rewriter.facts(value).type, most_axes(rewriter));
 }
 
 // Before opset 14, `emit_reshape_to` cuts axes of size 1 to 0, but only where the tensor is empty anyway.

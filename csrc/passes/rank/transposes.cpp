@@ -39,6 +39,9 @@ const Value* move_blocks(Rewriter& rewriter, const Node& node, Shape x, Ints ord
                         Attributes attributes = {}) -> const Value* {
     if (!x[rows].is_constant() || x[rows] != x[columns] || x[rows].is(0) || !rewriter.may_use(op_type, type))
       return nullptr;
+    // Its lowering would lead back here.
+    if (const auto& converter = rewriter.profile().converter; converter && !converter->takes_every_form_of(op_type))
+      return nullptr;
     const Formula moved = emit_viewed(rewriter, node.input(0), image)
                               .apply(op_type, with(attributes, Attribute::of_int("blocksize", x[rows].value())));
     return moved.in_shape(moved.with(node.output()).shape(), {node.input(0)});

@@ -44,6 +44,43 @@ const Value* joined_part(Rewriter& rewriter, const Node& concat, size_t axis, Di
   return nullptr;
 }
 
+const Value* split_into_at_least(size_t fewest, Rewriter& rewriter, const Node& node) {
+  const Value* data = node.input(0);
+  const Shape* shape = rewriter.shape(data);
+  if (!shape || data->uses < int64_t(fewest) || data->uses > kMostSlices) return nullptr;
+  const auto own =
+      rewriter.constant(data) || rewriter.facts(data).elements ? std::nullopt : part_of(rewriter, node, *shape);
+  if (!own) return nullptr;
+  std::vector<Part> parts;
+  data->all_uses([&](const Use& use) {
+    const bool is_sibling = use.node && use.node->is("Slice") && use.input() == 0 && use.node->graph == node.graph;
+    const auto part =
+        is_sibling && !rewriter.has_passed(*use.node) ? part_of(rewriter, *use.node, *shape) : std::nullopt;
+    if (part && part->axis == own->axis) parts.push_back(*part);
+    return true;
+  });
+  std::ranges::sort(parts, {}, &Part::start);
+  Ints sizes;
+  int64_t reached = 0;
+  for (const Part& part : parts) {
+    if (part.start != reached || part.end <= part.start) return nullptr;
+    sizes.push_back(part.end - part.start);
+    reached = part.end;
+  }
+  if (parts.size() < fewest || !(*shape)[own->axis].is(reached)) return nullptr;
+
+  const std::vector<const Value*> results = emit_split(rewriter, data, own->axis, sizes);
+  const Value* result = nullptr;
+  for (size_t index = 0; index < parts.size(); ++index) {
+    if (parts[index].slice == &node) {
+      result = results[index];
+    } else {
+      rewriter.replace(parts[index].slice->output(), results[index]);
+    }
+  }
+  return result;
+}
+
 }  // namespace
 
 // Slice and Split.
@@ -69,40 +106,12 @@ const Value* undo_concat(Rewriter& rewriter, const Node& node) {
 }
 
 const Value* split_for_slices(Rewriter& rewriter, const Node& node) {
-  const Value* data = node.input(0);
-  const Shape* shape = rewriter.shape(data);
-  if (!shape || data->uses < int64_t{kFewestParts} || data->uses > kMostSlices) return nullptr;
-  const auto own =
-      rewriter.constant(data) || rewriter.facts(data).elements ? std::nullopt : part_of(rewriter, node, *shape);
-  if (!own) return nullptr;
-  std::vector<Part> parts;
-  data->all_uses([&](const Use& use) {
-    const bool is_sibling = use.node && use.node->is("Slice") && use.input() == 0 && use.node->graph == node.graph;
-    const auto part =
-        is_sibling && !rewriter.has_passed(*use.node) ? part_of(rewriter, *use.node, *shape) : std::nullopt;
-    if (part && part->axis == own->axis) parts.push_back(*part);
-    return true;
-  });
-  std::ranges::sort(parts, {}, &Part::start);
-  Ints sizes;
-  int64_t reached = 0;
-  for (const Part& part : parts) {
-    if (part.start != reached || part.end <= part.start) return nullptr;
-    sizes.push_back(part.end - part.start);
-    reached = part.end;
-  }
-  if (parts.size() < kFewestParts || !(*shape)[own->axis].is(reached)) return nullptr;
+  return split_into_at_least(kFewestParts, rewriter, node);
+}
 
-  const std::vector<const Value*> results = emit_split(rewriter, data, own->axis, sizes);
-  const Value* result = nullptr;
-  for (size_t index = 0; index < parts.size(); ++index) {
-    if (parts[index].slice == &node) {
-      result = results[index];
-    } else {
-      rewriter.replace(parts[index].slice->output(), results[index]);
-    }
-  }
-  return result;
+// For a converter that objects to the Slices.
+const Value* split_for_two_slices(Rewriter& rewriter, const Node& node) {
+  return split_into_at_least(2, rewriter, node);
 }
 
 }  // namespace ofn

@@ -19,6 +19,7 @@ from support.systems import add_note
 import onnxfold_native as ofn
 from onnxfold_native import _core
 from onnxfold_native._callbacks import definitions
+from onnxfold_native._job.profiles import BUILT_IN
 
 LOWERED = " ".join(op_types for rule, _, op_types in _core.rewrites() if _core.passes_of_rules()[rule] == "forbid_ops")
 # ONNX Runtime lacks the newest QuantizeLinear, and leaves out the epsilon by which the other is defined.
@@ -27,6 +28,7 @@ NO_ORACLE_WHEN_LOWERED = {"DynamicQuantizeLinear", "MeanVarianceNormalization"}
 NO_ORACLE_WHEN_LOWERED |= {name for name in LOWERED.split() if name.startswith(("QLinear", "QGemm"))}
 OFTEN_BROUGHT_IN = ["Expand", "GatherElements", "Range", "Tile", "Where"]
 NEWEST_IN_ONNX_RUNTIME = 28
+CONSUMERS_FOR_A_MODEL = 3
 
 
 @dataclass
@@ -37,6 +39,7 @@ class Tally:
     rules: Counter = field(default_factory=Counter)
     refusals: Counter = field(default_factory=Counter)  # of a higher opset, by their reason
     smaller_targets: Counter = field(default_factory=Counter)  # reached, or the kind of the refusal
+    consumers: Counter = field(default_factory=Counter)  # whose result was compared
     operators: Counter = field(default_factory=Counter)  # in the models that ran
     on_original: Callable = lambda running: None  # is told when ONNX Runtime has a model that we did not touch
 
@@ -235,6 +238,30 @@ def conversion(model, draw):
     return {"opset": higher, "fuse_operators": draw.chance(0.8)} | draw.one_of({}, {}, {}, {"passes": []})
 
 
+def try_consumer(model, consumer, cases, tally):
+    _, report = fold_with_report(model, consumer=consumer)
+    used = {op_type for rule, counts in report.rules.items() if is_a_lowering(rule) for op_type in counts}
+    if used & NO_ORACLE_WHEN_LOWERED or any(one.cause == "no_kernel" for one in report.explanations):
+        return
+    folded = ofn.fold(model, consumer=consumer)
+    opset, new_opset = model.opset_import[0].version, folded.opset_import[0].version
+    if new_opset != opset:
+        if not oldest_with_the_same_answers(model, opset) <= new_opset <= newest_with_the_same_answers(model, opset):
+            return
+        if new_opset < 14 <= opset:
+            cases = [case for case in cases if not asks_the_runtime_to_guess(model, case[0])]
+    try:
+        try_options(model, {"consumer": consumer}, cases, tally)
+    except NoKernel as error:  # for that type, at the other opset
+        assert new_opset != opset and re.search(r"implementation for (\w+)", str(error))
+        return
+    tally.consumers[consumer] += 1
+
+
+def is_a_lowering(rule):
+    return _core.passes_of_rules()[rule] in ("forbid_ops", "opset")
+
+
 def try_external_data(model, cases, tally):
     with tempfile.TemporaryDirectory() as folder:
         copy = onnx.ModelProto.FromString(model.SerializeToString())
@@ -270,6 +297,9 @@ def try_everything(seed, model, answers, tally):
     with noted(seed, options := smaller_target(model, draw)):
         flat, cases = with_flat_outputs(model, answers) if "max_rank" in options else (model, answers)
         try_smaller_target(flat, options, cases, tally)
+    for consumer in draw.shuffled(list(BUILT_IN))[:CONSUMERS_FOR_A_MODEL]:
+        with noted(seed, {"consumer": consumer}):
+            try_consumer(model, consumer, answers, tally)
     if draw.chance(0.2):
         with noted(seed, "external data"):
             try_external_data(model, answers, tally)

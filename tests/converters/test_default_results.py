@@ -1,9 +1,7 @@
-"""Other runtimes and converters take our results, and answer rightly. One that is not installed is skipped."""
+"""Runtimes take results that were aimed at none of them, and answer rightly."""
 
 import numpy as np
-import onnx
 import pytest
-from consumers import CONSUMERS, is_installed, takes
 from support import INDICES, NUMBERS, model, normal, run
 
 import onnxfold_native as ofn
@@ -57,19 +55,15 @@ SIZES = {"twice": [1, 1, 2, 2], "groups": [0, 2, -1], "merged": [0, 0, -1], "hid
 RECURRENT = {"wx": normal(2, 16, 4), "wh": normal(2, 16, 4, seed=1), "bias": normal(2, 32)}
 
 
-@pytest.mark.parametrize("consumer", CONSUMERS)
+@pytest.mark.parametrize("refusal", ["onnxruntime", "openvino", "opencv", "tract", "ncnn"], indirect=True)
 @pytest.mark.parametrize("name", MODELS)
-def test_it_takes_the_result(name, consumer, tmp_path, monkeypatch):
-    if not is_installed(consumer):
-        pytest.skip(f"{consumer} is not installed")
-    # glibc then fills new memory, so a consumer that reads it unset fails every time, and not by chance.
-    monkeypatch.setenv("MALLOC_PERTURB_", "1")
+def test_it_takes_the_result(name, refusal):
     text, shape, options = MODELS[name]
     original, feed = model(text, opset=17, ir=8, **WEIGHTS | NORM | SIZES | RECURRENT), {"x": normal(*shape)}
-    onnx.save(ofn.fold(original, **options), tmp_path / "folded.onnx")
-    assert takes(consumer, tmp_path / "folded.onnx", feed, run(original, feed))
+    assert refusal(ofn.fold(original, **options), feed, {"y": run(original, feed)[0]}) == ""
 
 
-def test_a_wrong_answer_is_not_taken(tmp_path):
-    onnx.save(model("(float[2] x) => (float[2] y) { y = Neg(x) }"), tmp_path / "m.onnx")
-    assert not takes("ONNX Runtime", tmp_path / "m.onnx", {"x": normal(2)}, [np.float32([7, 7])])
+@pytest.mark.parametrize("refusal", ["onnxruntime"], indirect=True)
+def test_a_wrong_answer_is_a_refusal(refusal):
+    negation = model("(float[2] x) => (float[2] y) { y = Neg(x) }")
+    assert "off by" in refusal(negation, {"x": normal(2)}, {"y": np.float32([7, 7])})
