@@ -1,4 +1,4 @@
-"""python benchmarks/lowering.py MODEL...: the time of each lowering, over that of a default fold."""
+"""python benchmarks/lowering.py MODEL...: the time of each lowering and of each consumer, over that of a default fold."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from pathlib import Path
 from common import save
 
 import onnxfold_native as ofn
+from onnxfold_native._job.profiles import BUILT_IN
 
 LOWERINGS: dict[str, ofn.Options] = {
     "opset 13": {"opset": 13},
@@ -17,10 +18,11 @@ LOWERINGS: dict[str, ofn.Options] = {
     "operators": {"forbid_ops": ["Where", "Expand", "Trilu", "GridSample", "GatherElements", "LayerNormalization"]},
     "com.microsoft": {"forbid_ops": ["com.microsoft.*"], "opset": 23},
 }
+LOWERINGS |= {name: ofn.Options(consumer=name) for name in BUILT_IN}
 
 
 def ratios(path: Path, target: Path) -> dict[str, float]:
-    """For the lowerings that change the model. Each is the best of nine runs, in turn with the default."""
+    """Without the lowerings that change nothing. Each is the best of nine runs, in turn with the default."""
 
     def fold(options: ofn.Options) -> ofn.Report:
         target.unlink(missing_ok=True)
@@ -30,7 +32,7 @@ def ratios(path: Path, target: Path) -> dict[str, float]:
     for name, options in LOWERINGS.items():
         if name == "com.microsoft" and not any(op_type.startswith(name) for op_type in default.ops_after):
             continue
-        if fold(options).rules != default.rules:
+        if "consumer" in options or fold(options).rules != default.rules:
             runs = [(fold({}).seconds, fold(options).seconds) for _ in range(9)]
             found[name] = min(lowered for _, lowered in runs) / min(plain for plain, _ in runs)
     return found

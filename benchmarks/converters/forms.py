@@ -32,8 +32,8 @@ def flat(call: Call) -> Call:
 
 
 def _elementwise() -> list[Call]:
-    unary = """Abs Acos Asin Asinh Atan Atanh Celu Cos Cosh Elu Erf Exp HardSigmoid HardSwish Identity LeakyRelu Neg Relu
-        Selu Shrink Sigmoid Sin Sinh Softplus Softsign Tan Tanh Dropout Sign"""
+    unary = """Abs Acos Asin Asinh Atan Atanh Celu Cos Cosh Elu Erf Exp HardSigmoid HardSwish Identity LeakyRelu Neg
+        Relu Selu Shrink Sigmoid Sin Sinh Softplus Softsign Tan Tanh Dropout Sign"""
     return [
         *(getattr(op, name)(x3) for name in unary.split()),
         *(getattr(op, name)(positive) for name in ("Acosh", "Log", "Reciprocal", "Sqrt")),
@@ -379,6 +379,7 @@ def _quantized_and_random() -> list[Call]:
         op.DequantizeLinear(op.QuantizeLinear(x3, 0.002, zero), 0.002, zero),
         op.MatMul(x3, op.DequantizeLinear(matrix, 0.01, zero)),
         op.MatMul(x3, op.DequantizeLinear(matrix, w(5, low=0.01, high=0.02), axis=1)),
+        op.MatMul(x3, op.DequantizeLinear(matrix, w(8, low=0.01, high=0.02), typed([0] * 8, np.int8), axis=0)),
         op.MatMul(x3, op.DequantizeLinear(matrix, w(2, 5, low=0.01, high=0.02), axis=0, block_size=4).at(21)),
         op.MatMul(x3, op.Mul(as_float(matrix), w(8, 5))),
         op.DequantizeLinear(op.QLinearMatMul(small, 0.002, middle, matrix, *scaling), 0.003, middle),

@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 from adapters import ADAPTERS, Adapter
 
-SECONDS = int(os.environ.get("SECS", 180))
+SECONDS = 180
 
 
 def fault(adapter: Adapter) -> str:

@@ -10,17 +10,47 @@ std::shared_ptr<ofn::Blob> fold(std::string_view model, ofn::Passes passes, ofn:
   return ofn::Job({ofn::Blob::borrow(model), nullptr, options, {}, {}}).serialize();
 }
 
+// It objects to a form of each operator that has a respelling.
+std::shared_ptr<const ofn::Converter> choosy_converter() {
+  static const auto kConverter = std::make_shared<const ofn::Converter>(ofn::read_profile("choosy", R"(profile 1
+opsets 11 to 19
+refuses BatchNormalization Gemm HardSigmoid Mean ReduceSum Sum
+refuses DequantizeLinear LayerNormalization QuantizeLinear if input2 is absent
+refuses Slice if input4 is absent
+refuses Slice if input4.value is not 1
+refuses Split if input1 is absent
+refuses Split Softmax if input0.source is Add Gemm MatMul
+refuses Conv ConvTranspose InstanceNormalization Resize if input0.rank is 3
+refuses AveragePool MaxPool if ceil_mode is 1
+refuses Pad if mode is not constant
+refuses Pad Reshape if input1.value under 0
+refuses Resize if coordinate_transformation_mode is half_pixel
+refuses Cast if output0.type is bool int64 and input0.source is not Floor
+refuses MatMul Max Pow if input.rank is 1
+avoids * if rank over 4
+needs pads strides on Conv MaxPool
+omits activations on GRU LSTM)",
+                                                                                          {}));
+  return kConverter;
+}
+
 }  // namespace
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   const ofn::Passes passes = size % 4 == 0 ? ofn::Passes(size / 4) : ofn::Passes().set();
-  constexpr int64_t kOpsets[] = {13, 21, 24};
+  constexpr int64_t kOpsets[] = {11, 13, 21, 24};
   ofn::Profile profile;
-  if (size % 7 < 3) profile.opset = kOpsets[size % 7];
+  if (size % 7 < 4) profile.opset = kOpsets[size % 7];
+  if (size % 11 < 2) profile.max_rank = 3 + size % 11;
+  if (size % 5 == 0) profile.converter = choosy_converter();
   if (size % 3 == 0) {
     profile.forbidden_ops = {
         "Celu", "ConcatFromSequence",        "Einsum",          "Gather", "GroupNormalization", "LayerNormalization",
         "Loop", "MeanVarianceNormalization", "ReduceLogSumExp", "Scan",   "ScatterND",          "Softplus"};
+    if (size % 9 == 0) {
+      profile.forbidden_ops = {"Attention", "CumSum", "Expand", "GatherElements", "GatherND", "GridSample",
+                               "Mod",       "OneHot", "Tile",   "Trilu",          "Where",    "com.microsoft.*"};
+    }
     profile.forbids_calls = size % 2 == 0;
   }
   std::shared_ptr<ofn::Blob> result;

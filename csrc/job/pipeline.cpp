@@ -214,14 +214,21 @@ void change_interface(Session& session, const InterfaceOptions& options) {
 
 // A model that cannot have the converter's opset or lose its functions is still aimed in all else.
 Folded run_pipeline(Task& task) {
+  Profile& profile = task.options.profile;
+  const std::optional<int64_t> users_opset = profile.opset;
   std::string obstacle;
   try {
-    return fold_with_calls_checked(task);
+    Folded folded = fold_with_calls_checked(task);
+    // The node that held the model at its opset may be gone.
+    if (!profile.converter || users_opset) return folded;
+    profile.opset = profile.converter->opset_for(folded.attempt->session().model);
+    return profile.opset ? fold_with_calls_checked(task) : std::move(folded);
   } catch (const Error& error) {
-    if (!task.options.profile.converter || !lists("opset limit", error.kind)) throw;
+    if (!profile.converter || !lists("opset limit", error.kind)) throw;
     obstacle = error.message;
   }
-  task.options.profile.follows_versions_of_converter = false;
+  profile.opset = users_opset;
+  profile.follows_versions_of_converter = false;
   Folded folded = fold_with_calls_checked(task);
   folded.why_versions_stay = std::move(obstacle);
   return folded;

@@ -63,7 +63,8 @@ def row(schema: onnx.defs.OpSchema, sets: dict[TypeSet, int]) -> str:
     numbers = ", ".join(str(sets.setdefault(type_set(allowed.get(name, [name])), len(sets))) for name in variables)
     return (
         f'{{"{schema.name}", {schema.since_version}, {schema.min_input}, "{letters(schema.inputs)}", '
-        f'"{letters(schema.outputs)}", {{{numbers}}}, "{" ".join(sorted(schema.attributes))}", "{defaults(schema)}", {has_definition}}},'
+        f'"{letters(schema.outputs)}", {{{numbers}}}, "{" ".join(sorted(schema.attributes))}", '
+        f'"{defaults(schema)}", {has_definition}}},'
     )
 
 

@@ -24,7 +24,8 @@ NORM = model(
     gain=normal(4),
 )
 SIX_AXES = model(
-    """(float[1,96] x) => (float[1,96] y) { r = Reshape(x,six) t = Transpose<perm=[0,2,1,4,3,5]>(r) y = Reshape(t,flat) }""",
+    """(float[1,96] x) => (float[1,96] y) { r = Reshape(x,six) t = Transpose<perm=[0,2,1,4,3,5]>(r)
+    y = Reshape(t,flat) }""",
     six=[2, 2, 3, 2, 2, 2],
     flat=[1, 96],
 )
