@@ -1,4 +1,4 @@
-"""python benchmarks/lowering.py MODEL...: the time of each lowering and of each consumer, over that of a default fold."""
+"""python benchmarks/lowering.py MODEL...: the time of each lowering and consumer, over a default fold's."""
 
 from __future__ import annotations
 

@@ -7,7 +7,8 @@ namespace {
 
 using Property = Condition::Property;
 
-constexpr int64_t kMostValuesTested = 1 << 16;  // so that no condition reads a weight
+// Enough for indices, and too few for a weight.
+constexpr int64_t kMostIntegersTested = 1 << 16, kMostFloatsTested = 8;
 
 bool passes(const Condition& condition, std::string_view word) {
   const bool is_listed = std::ranges::count(condition.words, word) > 0;
@@ -59,7 +60,10 @@ bool holds_for_sizes(const Condition& condition, const Shape& shape) {
 }
 
 bool holds_for_elements(const Condition& condition, const TensorPtr& tensor) {
-  if (!tensor || !tensor->has_value() || !is_real(tensor->type()) || tensor->count() > kMostValuesTested) return false;
+  if (!tensor || !tensor->has_value() || !is_real(tensor->type())) return false;
+  if (tensor->count() >
+      (width(tensor->type()) >= 4 && is_integer(tensor->type()) ? kMostIntegersTested : kMostFloatsTested))
+    return false;
   try {
     return any_passes(condition, tensor->values<double>());
   } catch (const Declined&) {

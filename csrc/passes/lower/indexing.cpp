@@ -6,18 +6,22 @@ namespace ofn {
 namespace {
 
 constexpr int64_t kLongestStep = 1 << 20;
+constexpr size_t kMostRunsUnasked = 64;  // unless the user forbids Gather
 
 // One Slice for each run of indices with a constant step, all counted from the same end of the axis.
 std::vector<const Value*> emit_runs(Rewriter& rewriter, const Value* data, size_t axis, const Ints& indices) {
   const auto goes_on = [&](size_t at, int64_t step) {
     return at < indices.size() && (indices[at] < 0) == (indices[at - 1] < 0) && indices[at] - indices[at - 1] == step;
   };
+  const auto objection = rewriter.objection();
+  const size_t most_runs = objection && objection->of_converter ? kMostRunsUnasked : SIZE_MAX;
   std::vector<const Value*> runs;
   for (size_t first = 0, end = 1; first < indices.size(); first = end++) {
     const int64_t gap = end < indices.size() ? indices[end] - indices[first] : 1;
     const int64_t step = rewriter.opset() >= 10 && gap > 0 && gap < kLongestStep ? gap : 1;
     while (goes_on(end, step)) ++end;
     const int64_t last = indices[end - 1];
+    decline_unless(runs.size() < most_runs, "it would take too many Slices");
     runs.push_back(emit_slice(rewriter, data, {{axis, indices[first], last == -1 ? INT64_MAX : last + 1, step}}));
   }
   return runs;

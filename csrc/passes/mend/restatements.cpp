@@ -25,7 +25,7 @@ const Value* round_pool_down(Rewriter& rewriter, const Node& node) {
   const Ints kernel = node.ints_or("kernel_shape");
   const Shape& image = *rewriter.shape(node.input(0));
   Window window(node, kernel.size());
-  const bool has_padding = window.is_same() || window.pads != Ints(window.pads.size(), 0);
+  const bool has_padding = window.is_same() || std::ranges::count(window.pads, 0) < std::ssize(window.pads);
   const bool counts_padding = has_padding && node.int_or("count_include_pad", 0) != 0;
   const Attributes rounded_down =
       without(counts_padding ? node.attributes : without(node.attributes, "count_include_pad"), "ceil_mode");

@@ -28,7 +28,7 @@ bool broadcasts_to(const Shape* bias, const Shape* result) {
 // on what they count in a window that overhangs the padded input.
 bool can_count_padding(const Node& pool, const Shape& input, const Ints& pads) {
   const Ints own = pool.ints_or("pads"), kernel = pool.ints_or("kernel_shape");
-  const bool counts_its_own = pool.int_or("count_include_pad", 0) != 0 || own == Ints(own.size(), 0);
+  const bool counts_its_own = pool.int_or("count_include_pad", 0) != 0 || std::ranges::count(own, 0) == std::ssize(own);
   if (!counts_its_own || pool.int_or("ceil_mode", 0) != 0 || 2 * kernel.size() != pads.size()) return false;
   Window window(pool, kernel.size());
   window.pads = pads;
