@@ -101,7 +101,7 @@ def _masks_and_integers() -> list[Call]:
         as_float(op.Cast(mask, to=INT64)),
         as_float(op.Relu(op.Cast(x3, to=FLOAT16))),
         as_float(op.Sqrt(op.Cast(positive, to=DOUBLE))),
-        op.CastLike(ids, x3),
+        op.Add(x3, op.CastLike(places, x3)),
         as_float(op.Clip(ids, 1, 4)),
         as_float(op.Neg(ids)),
         as_float(op.Abs(ids)),
@@ -168,10 +168,10 @@ def _layouts() -> list[Call]:
         op.Col2Im(op.Reshape(x4, [1, 8, 24]), [5, 7], [2, 2]).at(18),
         flat(op.ReverseSequence(steps, [4])),
         op.Add(x3, op.EyeLike(rows)),
-        op.Reshape(x4, op.Shape(op.Transpose(y4, perm=[0, 2, 1, 3]))),
-        op.Mul(x3, as_float(op.Size(y3))),
-        op.Add(x3, op.ConstantOfShape(op.Shape(y3))),
-        op.Add(x2, as_float(op.Range(0, op.Gather(op.Shape(x3), 2), 1))),
+        op.Reshape(x4, op.Shape(op.Transpose(x4, perm=[0, 2, 1, 3]))),
+        op.Mul(x3, as_float(op.Size(x3))),
+        op.Add(x3, op.ConstantOfShape(op.Shape(x3), value=onnx.numpy_helper.from_array(np.float32([2])))),
+        op.Add(x3, as_float(op.Range(0, op.Gather(op.Shape(x3), 2), 1))),
     ]
 
 

@@ -27,9 +27,12 @@ needs mode on Resize
 avoids Cast if output0.type is bool  # it leaves the numbers as they are
 refuses DequantizeLinear if block_size is not 0
 refuses DequantizeLinear if input1.rank is 1 and input1.size over 1 and axis.from_end is not -1
+refuses DequantizeLinear if input0 is computed
 refuses GRU if linear_before_reset is 0
 refuses Less if input0.source is input and input1.source is input
 refuses LSTM if output2 is absent
+refuses LSTM if direction is reverse
+refuses MatMul if type is int32 int64
 refuses MatMul if input.rank is 1
 refuses Max Min if input2 is not absent
 refuses MaxPool if dilations is not 1

@@ -46,6 +46,6 @@ refuses Resize if mode is nearest and coordinate_transformation_mode is not asym
 refuses Resize if mode is linear and coordinate_transformation_mode is asymmetric
 refuses Slice if input3 is absent and starts is absent
 refuses Slice if input4.value over 1
-refuses Split if input1 is absent and split is absent
+refuses Split if input1 is absent and split is absent and num_outputs is absent
 needs perm on Transpose
 refuses BatchNormalization if input0.rank is 2 and input0.size0 over 1

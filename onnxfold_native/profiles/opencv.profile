@@ -27,3 +27,4 @@ refuses Mul if input0 is computed and input1 is computed and input.input.value i
   and input.input.input.source is Erf
 avoids HardSigmoid if alpha over 0.16 and alpha under 0.17
 avoids Reshape if output0.rank is 4 and input1.value under 1
+avoids Loop

@@ -16,12 +16,12 @@ refuses Resize if mode is cubic
 source tried with small models
 # It builds these, and its simulator runs them, but its maker does not list them for a device.
 avoids Abs Acos Acosh Asin Asinh Atan Atanh BitwiseAnd BitwiseNot BitwiseOr BitwiseXor CastLike Ceil Celu
-  CenterCropPad Col2Im Compress Cosh CumSum DFT DeformConv Det Einsum EyeLike GatherND GlobalLpPool GridSample Hardmax
-  IsInf IsNaN LpPool Mean Neg Not OneHot Or RNN Range Reciprocal ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp
-  ReduceProd ReduceSumSquare Round STFT Scan ScatterElements Selu Shrink Sign Sinh Softsign Sum Tan ThresholdedRelu
-  TopK Trilu Xor
+  CenterCropPad Col2Im Compress Cosh CumSum DFT DeformConv Det Einsum EyeLike GatherND GlobalLpPool Hardmax IsInf
+  IsNaN LpPool Mean Neg Not OneHot Or RNN Range Reciprocal ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceProd
+  ReduceSumSquare Round STFT Scan Selu Shrink Sign Sinh Softsign Sum Tan ThresholdedRelu TopK Trilu Xor
+takes GridSample ScatterElements  # their lowerings fare worse
 refuses ReverseSequence
-needs axis on LayerNormalization
+needs axis epsilon on LayerNormalization
 refuses DequantizeLinear if input2 is absent
 avoids * if rank over 4
 refuses Slice Softmax if rank over 5
@@ -30,5 +30,5 @@ avoids Split if output2 is written and output3 is absent and axis.from_end is -1
   and input0.input is constant
 avoids Softmax if input0.source is MatMul and input0.rank is 4
 avoids Slice Split if input0.rank is 3 and input0.source is Reshape and input0.input0.source is Conv
-refuses Split if input1 is absent and num_outputs is not absent
+avoids Split if input1 is absent and num_outputs is not absent
 refuses MatMul if type is int32 int64

@@ -48,7 +48,9 @@ def test_each_pass_does_what_its_example_shows(name):
     )
 
 
-@pytest.mark.parametrize("page", ["README.md", "library.md", "checks.md", "batches.md", "fusing.md", "targets.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "library.md", "checks.md", "batches.md", "fusing.md", "targets.md", "converters.md"]
+)
 def test_the_examples_run(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "argv", ["make_model.py", "example.onnx"])
@@ -60,6 +62,12 @@ def test_the_examples_run(page, tmp_path, monkeypatch, capsys):
     assert len(list(tmp_path.rglob("*.onnx"))) > 1
     if page == "README.md":
         assert blocks("text", PAGES[page])[0].partition("Wrote")[0] in capsys.readouterr().out
+
+
+def test_the_example_of_a_profile_is_read(tmp_path):
+    (tmp_path / "own").write_text(blocks("profile", PAGES["profiles.md"])[0])
+    report = ofn.check(model("(float[2] x) => (float[2] y) { y = Erf(x) }"), tmp_path / "own")
+    assert [one.clause for one in report.refusals] == ["opsets 11 to 13", "refuses Erf"]
 
 
 def test_every_option_flag_field_and_cause_is_documented():

@@ -40,8 +40,8 @@ def test_they_reach_every_rewrite(tally):
     wanted = {(rule, op_type) for rule, _, op_types in _core.rewrites() for op_type in op_types.split(" ")}
     wanted |= {("remove_no_op", op_type) for op_type in NO_OPS.split()}
     wanted = {(rule, op_type) for rule, op_type in wanted if op_type not in NO_ORACLE_WHEN_LOWERED}
-    # The mends are for odd models, which test_mending.py builds.
-    assert {(rule, op_type) for rule, op_type in wanted - reached if _core.passes_of_rules()[rule] != "mend"} == set()
+    # These are for odd models, which test_mending.py and test_respellings.py build.
+    assert {one for one in wanted - reached if _core.passes_of_rules()[one[0]] not in ("mend", "consumer")} == set()
 
 
 @long_run_only
