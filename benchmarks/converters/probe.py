@@ -32,7 +32,8 @@ def mistakes(converter: Converter, form: Call) -> Iterator[tuple[str, str]]:
         if warnings and not refusal:
             yield "taken, in spite of a warning", warnings[0].clause
         report = ofn.fold_file(source, aimed, consumer=converter.name)
-        is_changed = onnx.load(aimed).graph.node != model.graph.node or "follow_opset" in report.rules
+        result = onnx.load(aimed)
+        is_changed = result.graph.node != model.graph.node or result.opset_import != model.opset_import
         aimed_refusal = converter.refusal(aimed, feed, wanted) if is_changed else refusal
         if aimed_refusal and not refusal:
             yield "taken as it is, but not when aimed", aimed_refusal

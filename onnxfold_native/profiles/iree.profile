@@ -2,7 +2,7 @@ profile 1
 converter IREE 3.14.0
 
 source tried with small models
-opsets 12 to 28
+opsets 13 to 28
 takes Abs Acos Acosh Add And ArgMax ArgMin Asin Asinh Atan Atanh AveragePool BatchNormalization BitShift BitwiseAnd
   BitwiseNot BitwiseOr BitwiseXor Cast CastLike Ceil Celu CenterCropPad Clip Concat ConstantOfShape Conv ConvInteger
   ConvTranspose Cos Cosh CumSum DepthToSpace DequantizeLinear Div Dropout DynamicQuantizeLinear Einsum Elu Equal Erf

@@ -14,6 +14,8 @@ takes Abs Add And ArgMax ArgMin Asin Atan Attention AveragePool BatchNormalizati
   Sin Slice Softmax Softplus SpaceToDepth Split Sqrt Squeeze Sub Sum Tan Tanh ThresholdedRelu Tile TopK Transpose
   Unsqueeze Upsample Where Xor
 refuses Gather if input1.value under 0 and input1.rank over 0
+takes ConvInteger DynamicQuantizeLinear MatMulInteger
+refuses ConvInteger MatMulInteger if input0.source is not DynamicQuantizeLinear
 refuses GRU if layout is 1
 refuses LpNormalization if p is not 2
 refuses OneHot if input1 is computed
@@ -53,3 +55,4 @@ refuses Pow if input0.type is float32 and input1.type is int32 int64
 refuses Resize if antialias is 1
 refuses RMSNormalization if rank over 3
 refuses ScatterElements if reduction is not none
+refuses MatMul if type is int32 int64

@@ -43,3 +43,6 @@ avoids Attention if input0.rank is 4
 refuses DequantizeLinear QuantizeLinear if type is uint8
 refuses ScatterElements if reduction is not none
 avoids Slice if input3 is absent
+refuses Cast if input0.source is not input and input0.type is uint8
+refuses MatMul if type is int32 int64
+# With no GPU, it builds no DeformConv, NonMaxSuppression, NonZero or RoiAlign. The list above is believed.

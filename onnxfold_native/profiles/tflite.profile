@@ -46,3 +46,4 @@ refuses Sqrt if type is float64
 refuses Where if output0.type is int64 and input2.rank is 0
 refuses Conv if input0.rank is 3 and group over 1 and input1.size1 over 1
 avoids Slice if input0.rank is 4 and input3.value is 1 and input3.size is 1  # it loses track of the channels
+avoids AveragePool if ceil_mode is 1
