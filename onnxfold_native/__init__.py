@@ -13,7 +13,7 @@ from onnxfold_native.batch import fold_many
 from onnxfold_native.description import Description, inspect
 from onnxfold_native.errors import FoldError, OptionError
 from onnxfold_native.options import PASSES, Options
-from onnxfold_native.report import Difference, Report
+from onnxfold_native.report import Difference, KeptNode, Report
 
 __version__ = "0.1.0"
 
@@ -23,6 +23,7 @@ __all__ = [
     "Difference",
     "Explanation",
     "FoldError",
+    "KeptNode",
     "OptionError",
     "Options",
     "Refusal",

@@ -15,7 +15,7 @@ from onnxfold_native._job.settings import Settings
 from onnxfold_native._text import formats
 from onnxfold_native.errors import FoldError, bad_option, failures_of
 from onnxfold_native.options import Options, StrPath
-from onnxfold_native.report import Report
+from onnxfold_native.report import KeptNode, Report
 
 if TYPE_CHECKING:
     import onnx
@@ -52,7 +52,7 @@ def fold(model: onnx.ModelProto | StrPath | bytes, **options: Unpack[Options]) -
 def _fold_in_memory(job: Job) -> memoryview:
     core = job.fold(None)
     if job.settings.has_checks:
-        _check(job, core, _report(job, core, None))
+        core = _checked(job, core, _report(job, core, None), None)
     result = memoryview(core.serialize())
     if job.source:
         job.source.check_unchanged()
@@ -89,12 +89,11 @@ def _fold_and_save(job: Job, target: str, destination: _core.Target) -> Report:
     to_text = formats.is_text(target)
     core = job.fold(None if to_text else destination)
     report = _report(job, core, target)
-    _add_refusals(job.settings, core, report)
     if job.settings.explain and report.explanations:
         from onnxfold_native._explain.remedy import add_remedy
 
         add_remedy(job, core, report)
-    _check(job, core, report)
+    core = _checked(job, core, report, None if to_text else destination)
     if to_text:
         saved = destination.save_bytes(formats.render(bytes(core.serialize()), target), job.source)
     else:
@@ -114,7 +113,7 @@ def check_earlier_result(source: str, target: str, settings: Settings, stop: _co
         core = with_source(target, as_it_is, lambda job: job.fold(files.open_target(target)), stop)
         _add_refusals(settings, core, report)
         if settings.has_checks:
-            with_source(source, settings, lambda job: _check(job, core, report), stop)
+            with_source(source, settings, lambda job: _check(job, core, report, may_repair=False), stop)
     return report
 
 
@@ -139,31 +138,41 @@ def _add_refusals(settings: Settings, core: _core.Job, report: Report) -> None:
         report.consumer, report.refusals = converter.title, refusals_of(core, converter)
 
 
-def _check(job: Job, core: _core.Job, report: Report) -> None:
+def _check(job: Job, core: _core.Job, report: Report, may_repair: bool) -> Job | None:
     try:
-        rejections.check(job.settings, core, job.before or core)
+        rejections.check(job, core)
         if job.settings.verify:
             from onnxfold_native._verify.check import verify
 
-            verify(job, core, report)
+            return verify(job, core, report, may_repair)
     except FoldError as error:
         error.report = report
         raise
+    return None
+
+
+def _checked(job: Job, core: _core.Job, report: Report, destination: _core.Target | None) -> _core.Job:
+    """The result, or the one that the check has repaired."""
+    if repaired := _check(job, core, report, may_repair=True):
+        core = repaired.fold(destination)
+        _describe_result(repaired, core, report)
+    return core
 
 
 def _report(job: Job, core: _core.Job, target: str | None) -> Report:
-    rules: dict[str, dict[str, int]] = {}
+    before = job.before or core
+    report = Report(job.path, target, ops_before=before.ops_before, bytes_before=before.bytes_before)
+    _describe_result(job, core, report)
+    return report
+
+
+def _describe_result(job: Job, core: _core.Job, report: Report) -> None:
+    report.ops_after, report.bytes_after, report.budget_ran_out = core.ops_after, core.bytes_after, core.budget_ran_out
+    report.rules = {}
     for rule, op_type, count in core.applied_rules:
-        rules.setdefault(rule, {})[op_type] = count
-    return Report(
-        job.path,
-        target,
-        ops_before=(job.before or core).ops_before,
-        ops_after=core.ops_after,
-        bytes_before=(job.before or core).bytes_before,
-        bytes_after=core.bytes_after,
-        budget_ran_out=core.budget_ran_out,
-        rules=rules,
-        reference_nodes=list(dict.fromkeys(core.reference_nodes)),
-        explanations=explanations_of(core),
-    )
+        report.rules.setdefault(rule, {})[op_type] = count
+    report.reference_nodes = list(dict.fromkeys(core.reference_nodes))
+    report.explanations = explanations_of(core)
+    _add_refusals(job.settings, core, report)
+    if job.settings.precision != "keep":
+        report.precision, report.kept_nodes = job.settings.precision, [KeptNode(*row) for row in core.kept_in_old_type]

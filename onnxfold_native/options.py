@@ -86,6 +86,17 @@ class Options(TypedDict, total=False):
         int | None, Option(TARGET, kinds.Count(*_core.IR_VERSIONS), "give the result this IR version")
     ]
     max_rank: Annotated[int | None, Option(TARGET, kinds.Count(1), "leave no tensor with more axes, or fail")]
+    precision: Annotated[
+        Literal["keep", "float16", "bfloat16", "float32"] | None,
+        Option(
+            TARGET,
+            kinds.Choice("precision", "keep", "float16", "bfloat16", "float32"),
+            "compute in this type; inputs and outputs keep theirs",
+        ),
+    ]
+    keep_float32: Annotated[
+        Iterable[str] | None, Option(TARGET, kinds.Names(), "leave these nodes or operators out of --precision")
+    ]
 
     threads: Annotated[int | None, Option(RESOURCES, kinds.Count(1), "threads in all (default: one for each core)")]
     kernel_threshold: Annotated[

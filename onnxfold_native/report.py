@@ -23,6 +23,15 @@ class Difference:
     proves_nothing: Literal["constant", "empty"] | None = None  # what the output was in every run
 
 
+@dataclass(frozen=True)
+class KeptNode:
+    """A node that `precision` left in its wider type."""
+
+    op_type: str
+    name: str
+    reason: str
+
+
 @dataclass
 class Report:
     """Sizes include external data. Operator counts include subgraphs and functions."""
@@ -50,6 +59,8 @@ class Report:
     kept_files: list[str] = field(default_factory=list)  # data files of the source that the result reads
     consumer: str | None = None  # the converter and its version, as its profile has them
     refusals: list[Refusal] = field(default_factory=list)
+    precision: str | None = None
+    kept_nodes: list[KeptNode] = field(default_factory=list)
 
     @property
     def nodes_before(self) -> int:

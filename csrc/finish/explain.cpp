@@ -1,5 +1,6 @@
 #include "finish/explain.h"
 
+#include "rewrite/driver.h"
 #include "target/kernels.h"
 
 namespace ofn {
@@ -78,6 +79,7 @@ class Explainer {
     if (node.op_type == "Constant" || !node.output() || !needs_a_reason) return {};
 
     if (obstacle) return blame_obstacle(obstacle);
+    if (session_.profile.precision && casts_a_shared_weight(analysis_, node)) return {};
     if (const auto refusal = session_.storage.refusal(node); refusal != Storage::Refusal::kNone)
       return blame_storage(refusal);
     const Facts& result = analysis_.facts(is_if && node.input(0) ? *node.input(0) : *node.output());

@@ -42,6 +42,8 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   ofn::Profile profile;
   if (size % 7 < 4) profile.opset = kOpsets[size % 7];
   if (size % 11 < 2) profile.max_rank = 3 + size % 11;
+  constexpr ofn::ElemType kPrecisions[] = {ofn::ElemType::kFloat16, ofn::ElemType::kBfloat16, ofn::ElemType::kFloat};
+  if (size % 13 < 3) profile.precision = {kPrecisions[size % 13], {}, size % 13 == 2 && size % 2 == 0};
   if (size % 5 == 0) profile.converter = choosy_converter();
   if (size % 3 == 0) {
     profile.forbidden_ops = {

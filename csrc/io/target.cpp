@@ -211,9 +211,8 @@ void Target::expect_source(const fs::path& source) {
   if (data && (data_locations(path_).names.contains(exported) || turn_->is_noted(0, *data))) usual_ending_ = "_data";
 }
 
-void Target::take_head_start(const Source& source) {
-  if (!entry_info(path_))
-    head_start_ = HeadStart::on(path_, {std::nullopt, source.access()}, source.contents()->size());
+void Target::take_head_start(const Source& source, int64_t likely_size) {
+  if (!entry_info(path_)) head_start_ = HeadStart::on(path_, {std::nullopt, source.access()}, likely_size);
 }
 
 void Target::close() {

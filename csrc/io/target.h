@@ -37,7 +37,7 @@ class Target {
   bool is_in_place() const { return in_place_; }
   bool is_beside(const Source& source) const;
   // For a job with a core to spare, before it folds.
-  void take_head_start(const Source& source);
+  void take_head_start(const Source& source, int64_t likely_size);
   // Ends the turn, and lets go of a file that was begun and not saved.
   void close();
 

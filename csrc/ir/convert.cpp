@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "ir/errors.h"
+#include "platform/halves.h"
 
 namespace ofn {
 namespace {
@@ -158,6 +159,22 @@ void narrow(ElemType type, const Wide* from, int64_t count, std::byte* to, bool 
     case 16: return write_each<uint16_t>(from, count, to, wrap);
     default: return write_each<uint8_t>(from, count, to, [&](Wide value) { return wrap(value) & ((1u << bits) - 1); });
   }
+}
+
+void convert_elements(ElemType from, const std::byte* elements, int64_t count, ElemType to, std::byte* out,
+                      bool saturate) {
+  using enum ElemType;
+  if (from == kFloat && to == kBfloat16) return round_to_bfloat16(elements, count, out);
+  const int64_t done = from == kFloat && to == kFloat16   ? round_to_float16(elements, count, out)
+                       : from == kFloat16 && to == kFloat ? widen_float16(elements, count, out)
+                                                          : 0;
+  with_wide_type(from, [&]<class Wide>(Wide) {
+    for_wide_blocks<Wide>(from, elements + done * width(from), count - done,
+                          [&](int64_t first, int64_t size, Wide* block) {
+                            narrow(to, block, size, out + (done + first) * width(to), saturate);
+                            return true;
+                          });
+  });
 }
 
 double rounded(ElemType type, double value) {

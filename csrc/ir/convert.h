@@ -46,6 +46,10 @@ bool for_wide_blocks(ElemType type, const std::byte* from, int64_t count, Visit 
   return true;
 }
 
+// Widens and narrows in one go, which between float32 and the 16-bit floats takes the processor's own instructions.
+void convert_elements(ElemType from, const std::byte* elements, int64_t count, ElemType to, std::byte* out,
+                      bool saturate = true);
+
 // Processors differ on the sign of a new NaN, and compilers on which of two a sum hands on.
 template <class Wide>
 void unify_nans(Wide* values, int64_t count) {

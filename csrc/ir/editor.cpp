@@ -157,6 +157,24 @@ void Editor::replace(const Value& old, const Value& replacement) {
   if (is_nameless && old.producer && old.producer->output() == &old) pass_name_on(*old.producer, *successor);
 }
 
+void Editor::redirect(const Use& use, const Value& replacement) {
+  Value& old = change(use.node ? *use.node->input(use.input()) : *use.output->value);
+  unlink(change(use), old);
+  link(change(use), replacement);
+  if (use.node) {
+    change(*use.node).inputs[use.input()] = &replacement;
+    return;
+  }
+  Value& heir = change(replacement);
+  change(*use.output).value = &heir;
+  heir.declaration = use.output;
+  if (old.declaration == use.output) old.declaration = nullptr;
+  old.is_output = !old.all_uses([](const Use& other) { return other.node; });
+  if (std::exchange(heir.is_output, true) || old.graph->role != Graph::Role::kMain) return;
+  std::swap(heir.name, old.name);
+  std::swap(heir.moved, old.moved);
+}
+
 void Editor::erase(const Node& node) {
   std::vector<const Value*> released;
   stop_reading(node, released);

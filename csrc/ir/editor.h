@@ -48,6 +48,9 @@ class Editor {
   // All that read `old` read `replacement`, which must be able to become an output if `old` is one.
   void replace(const Value& old, const Value& replacement);
 
+  // Only that one read takes `replacement`, which must be new. An output of the model passes its name on.
+  void redirect(const Use& use, const Value& replacement);
+
   // Nothing may read its outputs. The nodes that it alone needed go too, except Constants.
   void erase(const Node& node);
   // Drops the initializers that nothing reads, and the annotations of what is gone.
@@ -62,6 +65,7 @@ class Editor {
   const Node& give_constant_node(const Value& value, TensorPtr tensor, const Opsets& opsets);
   // Also for an input, which is then one no longer, and for the output of a Constant node, which is erased.
   void make_initializer(const Value& value, TensorPtr tensor);
+  void set_initializer(const Value& value, TensorPtr tensor) { change(value).initializer = std::move(tensor); }
   // Gives `body` an initializer of its own, equal to an outer one, and has these reads within the body take that.
   void copy_initializer_into(const Graph& body, const Value& outer, const std::vector<const Use*>& reads);
 

@@ -14,6 +14,7 @@
 #include "passes/lower/inline_functions.h"
 #include "passes/opset/change_ir_version.h"
 #include "passes/opset/change_opset.h"
+#include "passes/precision/change_precision.h"
 #include "passes/subgraph_weights.h"
 #include "rewrite/driver.h"
 
@@ -87,7 +88,7 @@ void run_passes(Session& session, const Task& task, Refine refine) {
   if (session.model.graph->outputs.empty() && session.passes.any())
     throw Error("invalid_model", "the model has no outputs, so a fold would leave nothing; name some with --outputs");
   if (task.options.multiplies_exactly) forbid_rounded_products(session.editor);
-  const bool sets_versions = profile.opset || profile.ir_version;
+  const bool sets_versions = profile.opset || profile.ir_version || profile.precision;
   if (session.passes.none() && !interface.changes_anything() && !sets_versions && !task.options.mends) return;
   check_can_have_opset(session);
   const bool lowers_opset = profile.lowers_opset_of(session.model);
@@ -113,6 +114,13 @@ void run_passes(Session& session, const Task& task, Refine refine) {
   if (lowers_opset) edited |= fold_to_the_end(session, task.rules, true);
   follow_opset();
   edited |= fold_to_the_end(session, task.rules);
+  if (profile.precision) {
+    edited = true;
+    make_names_unique(session);  // so that the names which the report gives can be given back
+    change_precision(session);
+    drop_dead_code(session.editor);
+    fold_to_the_end(session, task.rules);
+  }
   if (profile.ir_version || lowers_opset) lower_ir_version(session);
   if (lowers_opset || profile.may_empty_a_domain()) session.editor.erase_unused_imports();
   finish(session, edited, interface.changes_anything(), refine);
@@ -153,7 +161,7 @@ class Pipeline {
     if (!profile.needs_lowerings()) session().passes.reset(size_t(Pass::kLower));
     is_limited_ = session().passes.any();
     // Without its lowerings the model could not even be written at that opset.
-    if (profile.lowers_opset_of(session().model)) session().passes.set(size_t(Pass::kLower));
+    if (profile.lowers_opset_of(session().model) || profile.precision) session().passes.set(size_t(Pass::kLower));
     if (result_.ops_before.empty()) result_.ops_before = count_ops(session().model);
     run_passes(session(), task_, refine_);
     result_.explanations = explain(session());

@@ -105,18 +105,15 @@ void evaluate_bit_cast(Op& op) {
 
 }  // namespace
 
+Recipe conversion_of(const TensorPtr& source, ElemType to, bool saturate) {
+  return Recipe::pointwise(source, [=, from = source->type()](const Fill& fill) {
+    convert_elements(from, fill.inputs[0], fill.end - fill.begin, to, fill.out, saturate);
+  });
+}
+
 TensorPtr converted(const Op& op, const TensorPtr& source, ElemType to, bool saturate) {
-  const ElemType from = source->type();
   check_defined(op, *source, to, saturate);
-  const auto convert = [=](const Fill& fill) {
-    with_wide_type(from, [&]<class Wide>(Wide) {
-      for_wide_blocks<Wide>(from, fill.inputs[0], fill.end - fill.begin, [&](int64_t first, int64_t size, Wide* block) {
-        narrow(to, block, size, fill.out + first * width(to), saturate);
-        return true;
-      });
-    });
-  };
-  return op.lazily(to, source->shape(), Recipe::pointwise(source, convert));
+  return op.lazily(to, source->shape(), conversion_of(source, to, saturate));
 }
 
 bool holds_all_of(ElemType to, ElemType from) {

@@ -46,7 +46,8 @@ JobHolder make_job(const std::optional<py::bytes>& data, std::shared_ptr<Source>
   task.runtime.stop_if_asked = stopper(std::move(stop));
   task.runtime.find_kernel = find_kernel;
   const py::gil_scoped_release released;
-  if (target && source && threads > 1) target->take_head_start(*source);
+  const bool halves = options.profile.precision && width(options.profile.precision->type) == 2;
+  if (target && source && threads > 1) target->take_head_start(*source, source->contents()->size() / (halves ? 2 : 1));
   return JobHolder(new Job(std::move(task)));
 }
 
@@ -107,6 +108,41 @@ std::shared_ptr<Converter> make_converter(const std::string& file, const std::st
   }));
 }
 
+py::list kept_in_old_type(const Job& job) {
+  py::list rows;
+  for (const auto& [node, why] : job.session().kept_in_old_type) {
+    if (node->graph) rows.append(py::make_tuple(decoded(node->op_type), decoded(node->label()), why));
+  }
+  return rows;
+}
+
+// The nodes that have a value of 16 bits, each with a name that `Precision::kept` takes, and with those values.
+py::list halved_nodes(const Job& job) {
+  const Session& session = job.session();
+  py::list rows;
+  for_each_node(session.model, [&](const Node& node) {
+    py::list halves;
+    for (const auto* side : {&node.inputs, &node.outputs}) {
+      for (const Value* value : *side) {
+        const ElemType type = value ? innermost(session.analysis.facts(*value).type).elem : ElemType::kUnknown;
+        if (is_float(type) && width(type) == 2) halves.append(decoded(value->name));
+      }
+    }
+    if (!session.name_before_conversion.at(node).empty())
+      rows.append(py::make_tuple(decoded(session.name_before_conversion.at(node)), halves));
+  });
+  return rows;
+}
+
+bool has_name(const Job& job, std::string_view name) {
+  bool found = false;
+  for_each_node(job.session().model, [&](const Node& node) {
+    const auto bears_it = [&](const Value* output) { return output && output->name == name; };
+    found = found || node.name == name || std::ranges::any_of(node.outputs, bears_it);
+  });
+  return found;
+}
+
 py::list applied_rules(const Job& job) {
   py::list rows;
   for (const auto& [key, count] : job.session().applied)
@@ -144,6 +180,8 @@ void bind_options(py::module_& module) {
       .def_readwrite("max_rank", &Profile::max_rank)
       .def_readwrite("forbidden_ops", &Profile::forbidden_ops)
       .def_readwrite("forbids_calls", &Profile::forbids_calls)
+      .def("set_precision", [](Profile& profile, int type, std::map<std::string, std::string, std::less<>> kept,
+                               bool rounds) { profile.precision = {ElemType(type), std::move(kept), rounds}; })
       .def("aim_at", [](Profile& profile, std::shared_ptr<Converter> converter, bool may_fuse) {
         profile.fuses_for_converter = may_fuse && !converter->fused.empty();
         profile.converter = std::move(converter);
@@ -179,6 +217,9 @@ void bind_jobs(py::module_& module) {
       .def("serialize", &Job::serialize, WithoutGil())
       .def("rejections", rejections)
       .def("refusals", refusals)
+      .def("has_name", has_name)
+      .def_property_readonly("kept_in_old_type", kept_in_old_type)
+      .def_property_readonly("halved_nodes", halved_nodes)
       .def_property_readonly("inputs", [](const Job& job) { return described_inputs(job.session().model); })
       .def_property_readonly("bytes_before", [](const Job& job) { return job.folded().attempt->bytes_before(); })
       .def_property_readonly("bytes_after", [](const Job& job) { return job.folded().layout.size(); })

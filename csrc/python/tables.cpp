@@ -25,6 +25,7 @@ py::dict passes_of_rules() {
                                                               : kPassNames[size_t(rule.pass)];
   passes["follow_opset"] = "opset";
   passes["spell_attributes"] = "consumer";
+  passes["change_precision"] = "precision";
   passes["inline_call"] = "inline_functions";
   passes["stopped_by_the_gate"] = "gate";
   passes["evaluate"] = kPassNames[size_t(Pass::kConstantFold)];

@@ -16,6 +16,12 @@ void forget_origins(Session& session) {
 
 }  // namespace
 
+bool casts_a_shared_weight(const Analysis& analysis, const Node& node) {
+  const Value* input = node.is("Cast") ? node.input(0) : nullptr;
+  const TensorPtr weight = input && input->uses > 1 ? stored_constant(analysis, *input) : nullptr;
+  return weight && is_float(weight->type()) && weight->count() >= Precision::kFewestWeights;
+}
+
 Driver::Driver(Session& session, std::span<const RewriteRule> rules)
     : session_(session),
       rules_(rules),
@@ -114,6 +120,7 @@ bool Driver::is_foldable(const Node& node) const {
     return can_hold_constant(analysis, *node.graph, facts.type.elem) &&
            !is_empty_start_of_loop(*output, *facts.constant);
   };
+  if (session_.profile.precision && casts_a_shared_weight(analysis, node)) return false;
   const bool has_output = std::ranges::any_of(node.outputs, [](const Value* output) { return output; });
   return has_output && std::ranges::all_of(node.outputs, can_be_stored) && !analysis.obstacle(node);
 }

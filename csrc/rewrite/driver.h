@@ -49,6 +49,9 @@ class Driver {
   int64_t edits_ = 0, visits_ = 0;
 };
 
+// After a change of precision such a Cast stays, so that the weight is stored once.
+bool casts_a_shared_weight(const Analysis& analysis, const Node& node);
+
 // One walk that makes no other edit. The rule has the trait kEverywhere.
 void walk_with_only(Session& session, const RewriteRule& rule);
 

@@ -48,6 +48,8 @@ struct Session {
   RuleCounts applied = {};
   SideTable<Node, const char*> not_lowered = {};  // the first reason that a lowering gave
   SideTable<Node, int64_t> needed_opset = {};  // for the idiom that ends in the node to be fused, or to keep the node
+  SideTable<Node, std::string_view> name_before_conversion = {};  // of a result of each node that changed its precision
+  std::vector<std::pair<const Node*, const char*>> kept_in_old_type = {};  // with the reason
 
   bool selects(Pass pass) const { return passes[size_t(pass)]; }
   bool accepts(const Node& node) const { return profile.accepts(analysis, node); }

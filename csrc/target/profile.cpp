@@ -27,7 +27,7 @@ Profile Profile::for_model(const Model& model) const {
     if (!ir_version && converter->ir_version && highest > converter->ir_version->limit)
       fitted.ir_version = converter->ir_version->limit;
   }
-  fitted.forbids_calls |= max_rank || fitted.lowers_opset_of(model);
+  fitted.forbids_calls |= max_rank || precision || fitted.lowers_opset_of(model);
   fitted.forbids_calls |= converter && !converter->takes_calls() && follows_versions_of_converter;
   for (const Function* function : model.functions) {
     fitted.forbids_calls |= fitted.opset && default_opset(function->opsets) > *fitted.opset;

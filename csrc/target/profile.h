@@ -28,11 +28,22 @@ struct Objection {
   int weight() const { return !of_converter ? 2 : of_converter->is_sure; }
 };
 
+struct Precision {
+  // Fewer numbers are a setting, such as an epsilon or the means of three colours.
+  static constexpr int64_t kFewestWeights = 8;
+
+  ElemType type;
+  std::map<std::string, std::string, std::less<>> kept =
+      {};                         // why each stays in float32, by a node's, a tensor's or an operator's name
+  bool rounds_as_before = false;  // each widened value, so that a CPU computes what a device would
+};
+
 struct Profile {
   std::optional<int64_t> opset, ir_version, max_rank;
   // One of another domain is named with it or without, and "DOMAIN.*" stands for all of them.
   std::vector<std::string> forbidden_ops;
   bool forbids_calls = false;
+  std::optional<Precision> precision;
   std::shared_ptr<const Converter> converter;
   bool fuses_for_converter = false;  // what it names, and nothing else
   bool follows_versions_of_converter = true;

@@ -1,16 +1,20 @@
-"""The checks of `forbid_ops` and `max_rank`."""
+"""The checks of `forbid_ops`, `max_rank` and `keep_float32`."""
 
 from __future__ import annotations
 
 from collections.abc import Collection
 
 from onnxfold_native import _core
-from onnxfold_native._job.settings import Settings
+from onnxfold_native._job.job import Job
 from onnxfold_native._text.words import first_of
 from onnxfold_native.errors import FoldError, bad_option
 
 
-def check(settings: Settings, result: _core.Job, original: _core.Job) -> None:
+def check(job: Job, result: _core.Job) -> None:
+    settings, original = job.settings, job.before or result
+    for name in settings.keep_float32:
+        if not result.has_name(name) and not job.unfolded().has_name(name):
+            _refuse_if_unknown(name, original.ops_before, "a node, a tensor or an operator '{}' to keep in float32")
     if not (settings.forbid_ops or settings.max_rank):
         return
     left: dict[str, list[str]] = {name: [] for name in settings.forbid_ops}
@@ -22,14 +26,14 @@ def check(settings: Settings, result: _core.Job, original: _core.Job) -> None:
             too_high.append(f"{kind} '{label}'" + f" ({why})" * bool(why))
     for name, nodes in left.items():
         if not nodes:
-            _refuse_if_unknown(name, original.ops_before)
+            _refuse_if_unknown(name, original.ops_before, "an operator '{}' to forbid")
     if offenders := [f"{len(nodes)} {name} ({first_of(nodes, 5)})" for name, nodes in left.items() if nodes]:
         raise FoldError("forbidden_ops", f"forbidden operators remain: {'; '.join(offenders)}")
     if too_high:
         raise FoldError("max_rank", f"more than {settings.max_rank} axes remain at {first_of(too_high, 3)}")
 
 
-def _refuse_if_unknown(op_type: str, in_model: Collection[str]) -> None:
+def _refuse_if_unknown(op_type: str, in_model: Collection[str], what: str) -> None:
     """A misspelt name would pass with every such node left."""
     known = {*in_model, *(f"{domain}.{name}" if domain else name for domain, name, _, _ in _core.operators())}
     parts = [name.rpartition(".") for name in known]
@@ -45,4 +49,4 @@ def _refuse_if_unknown(op_type: str, in_model: Collection[str]) -> None:
         by_lower_case = {name.lower(): name for name in sorted(known)}
         near = difflib.get_close_matches(op_type.lower(), by_lower_case, 1)
         hint = f"; did you mean {by_lower_case[near[0]]}?" if near else ""
-        raise bad_option(f"neither ONNX nor the model has an operator '{op_type}' to forbid{hint}")
+        raise bad_option(f"neither ONNX nor the model has {what.format(op_type)}{hint}")

@@ -15,6 +15,7 @@ from onnxfold_native.options import ALL_PASSES, DECLARED, FOLDING, INTERFACE, PA
 
 _DEFAULTS = {name: option.kind.default for name, option in DECLARED.items()}
 _MOST_THREADS = 256
+_ELEMENT_TYPES = {"float32": 1, "float16": 10, "bfloat16": 16}
 
 
 class Settings:
@@ -37,6 +38,10 @@ class Settings:
         self.passes = [name for name in ALL_PASSES if name in chosen and name not in self.skip]
         self.leaves_fusing_open = options.get("passes") is None and "fuse_operators" not in [*chosen, *self.skip]
         self.threads: int = min(values["threads"] or usable_cores(), _MOST_THREADS)
+        if self.keep_float32 and not self.halves:
+            raise bad_option("keep_float32 needs the precision float16 or bfloat16")
+        self.repairs: dict[str, str] = {}  # what a check has put back into float32, and why
+        self.rounds_as_before = False  # for a check: the widened values are rounded as a device would store them
         if self.verify_shapes and self.verify_inputs is not None:
             raise bad_option("the inputs to verify on have their own shapes, so give either those or the shapes")
         self.verify = bool(values["verify"] or self.verify_shapes) or self.verify_inputs is not None
@@ -46,8 +51,12 @@ class Settings:
         return bool(self.input_shapes or self.dims or self.input_values)
 
     @property
+    def halves(self) -> bool:
+        return self.precision in ("float16", "bfloat16")
+
+    @property
     def has_checks(self) -> bool:
-        return bool(self.forbid_ops or self.max_rank or self.verify)
+        return bool(self.forbid_ops or self.keep_float32 or self.max_rank or self.verify)
 
     def changed(self, **changes: Any) -> Settings:
         other = copy.copy(self)
@@ -63,6 +72,9 @@ class Settings:
 
     def profile(self) -> _core.Profile:
         profile = self.demands()
+        if self.precision != "keep":
+            kept = self.repairs | dict.fromkeys(self.keep_float32, "keep_float32 names it")
+            profile.set_precision(_ELEMENT_TYPES[self.precision], kept, self.rounds_as_before)
         if self.consumer:
             profile.aim_at(profiles.load(self.consumer), self.leaves_fusing_open)
         return profile

@@ -7,6 +7,10 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
 
 from onnxfold_native import _core
 from onnxfold_native._job.files import open_target
@@ -15,31 +19,39 @@ from onnxfold_native._job.settings import Settings
 from onnxfold_native._verify.cases import MOST_BYTES, Case, cases_for
 from onnxfold_native._verify.differences import difference, why_it_proves_nothing, worst
 from onnxfold_native._verify.feeds import Feed
+from onnxfold_native._verify.repair import Repairs, fewest_repairs
 from onnxfold_native._verify.sessions import Session, failing_as
 from onnxfold_native.errors import FoldError, failures_of
 from onnxfold_native.report import Difference, Report
 
 _SPARE_SECONDS, _MOST_SLOWDOWN = 30, 20  # after which a result counts as one that never ends
+_LARGE_FOR_FLOAT16 = 65504 / 2  # other inputs may go further than the check's
 
 
-def verify(job: Job, folded: _core.Job, report: Report) -> None:
+def verify(job: Job, folded: _core.Job, report: Report, may_repair: bool) -> Job | None:
+    """Answers with another job, if only its result agrees: one that halves fewer nodes."""
     with tempfile.TemporaryDirectory(prefix="onnxfold-", ignore_cleanup_errors=True) as folder:
         # MatMulNBits may be allowed to round its input to int8, which its lowering does not repeat.
         check = _Check(job, folder, "dequantize_few_bit_weights" in report.rules)
         report.verified_shapes = [
             {name: list(value.shape) for name, value in case.feed.items()} for case in check.cases
         ]
-        result = check.saved(folded, "folded")
+        result = check.runnable(folded, "folded")
         try:
+            if job.settings.precision == "float16":
+                _open(check.saved(folded, "halved"), job).close()
             report.differences = _compare(result, check.cases, job)
             wrong = [f"'{one.output}' by {one.max_absolute:.3g}" for one in report.differences if not one.agrees]
             if not wrong:
-                return
+                return None
             causes = [f"the result's answers differ from the original's: {', '.join(wrong)}"]
         except FoldError as error:
             if error.kind != "mismatch":
                 raise
             causes = [error.cause]
+        if job.settings.halves and may_repair and (repaired := check.repaired(folded)):
+            report.differences = _compare(check.runnable(repaired.fold(None), "trial"), check.cases, job)
+            return repaired
         with suppress(FoldError):  # the mismatch is the news, whatever becomes of the search
             report.first_difference = check.first_difference(result) if report.differences else None
         report.cured_by_skipping = check.curing_pass()
@@ -56,22 +68,45 @@ def compare_models(original: str, folded: str, settings: Settings) -> list[Diffe
         return with_source(original, settings, lambda job: _compare(folded, cases_for(original, job), job))
 
 
-def _compare(folded: str, cases: Sequence[Case], job: Job) -> list[Difference]:
-    settings = job.settings
+def _open(result: str, job: Job) -> Session:
     with failing_as("mismatch", "ONNX Runtime loads the original but not the result"):
-        session = Session(folded, settings.custom_op_libraries, job.stop)
+        return Session(result, job.settings.custom_op_libraries, job.stop)
+
+
+def _difference(name: str, got: Any, wanted: Any, settings: Settings) -> Difference:
+    return difference(name, got, wanted, settings.rtol, settings.atol, settings.precision)
+
+
+def _compare(folded: str, cases: Sequence[Case], job: Job) -> list[Difference]:
+    session = _open(folded, job)
     found: dict[str, list[Difference]] = {}
     with session, failing_as("mismatch", "the result fails where the original runs"):
         for feed, wanted, seconds in cases:
             got = session.run(feed, _SPARE_SECONDS + _MOST_SLOWDOWN * seconds)
             for name in wanted:
-                found.setdefault(name, []).append(
-                    difference(name, got.get(name), wanted[name], settings.rtol, settings.atol)
-                )
+                found.setdefault(name, []).append(_difference(name, got.get(name), wanted[name], job.settings))
     return [
         replace(worst(name, column), proves_nothing=why_it_proves_nothing([case.answers[name] for case in cases]))
         for name, column in found.items()
     ]
+
+
+def _in_batches(job: Job, feed: Feed) -> list[list[str]]:
+    """The model's tensors in their order, as many at a time as fit in memory."""
+    batches: list[list[str]] = []
+    room = 0
+    for name, count in job.forecast({name: value.shape for name, value in feed.items()}).tensors:
+        if count > room or not batches:
+            batches.append([])
+            room = MOST_BYTES // 2
+        batches[-1].append(name)
+        room -= count
+    return batches
+
+
+def _is_large(value: Any) -> bool:
+    is_float = isinstance(value, np.ndarray) and value.dtype.kind == "f"
+    return is_float and np.abs(value[np.isfinite(value)]).max(initial=0) > _LARGE_FOR_FLOAT16
 
 
 class _Check:
@@ -83,6 +118,37 @@ class _Check:
         path = os.path.join(self._folder, f"{name}.onnx")
         model.save(open_target(path))
         return path
+
+    def runnable(self, model: _core.Job, name: str, rounds: bool = True) -> str:
+        """A CPU computes halves in float32 and hides their overflows, so they are widened, and each is rounded."""
+        path = self.saved(model, name)
+        if not self._job.settings.halves:
+            return path
+        widening = Settings({"precision": "float32", "passes": [], "threads": self._job.settings.threads})
+        return with_source(
+            path, widening.changed(rounds_as_before=rounds), lambda job: self.saved(job.fold(None), f"{name}-wide")
+        )
+
+    def repaired(self, halved: _core.Job) -> Job | None:
+        def agrees(repairs: Repairs) -> bool:
+            with suppress(FoldError):
+                trial = self._job.with_settings(repairs=repairs).fold(None)
+                return self._agrees(self.runnable(trial, "trial"), self.cases)
+            return False
+
+        repairs = fewest_repairs(halved.halved_nodes, self._too_large(halved), agrees)
+        return self._job.with_settings(repairs=repairs) if repairs else None
+
+    def _too_large(self, halved: _core.Job) -> set[str]:
+        """The tensors of the main graph that leave float16's range, or nearly, where nothing is rounded."""
+        found: set[str] = set()
+        if self._job.settings.precision == "float16":
+            wide = self.runnable(halved, "trial", rounds=False)
+            with suppress(FoldError), failing_as("unverifiable", "a model cannot be cut"):
+                for feed, _, _ in self.cases:
+                    for names in with_source(wide, Settings({}), partial(_in_batches, feed=feed)):
+                        found |= {name for name, value in self._values(wide, names, feed).items() if _is_large(value)}
+        return found
 
     def _original(self) -> str | bytes:
         """ONNX Runtime reads the original itself where it can, so that a fault in our reading would show."""
@@ -103,7 +169,7 @@ class _Check:
         for skipped in reversed(passes):
             with suppress(FoldError), failures_of(None, None):
                 result = self._job.with_settings(passes=[name for name in passes if name != skipped]).fold(None)
-                if self._agrees(self.saved(result, "trial"), self.cases):
+                if self._agrees(self.runnable(result, "trial"), self.cases):
                     return skipped
         return None
 
@@ -116,24 +182,13 @@ class _Check:
             for names in self._shared_tensors(result, feed):
                 wanted, got = (self._values(model, names, feed) for model in (original, result))
                 for name in names:
-                    if not difference(name, got[name], wanted[name], settings.rtol, settings.atol).agrees:
+                    if not _difference(name, got[name], wanted[name], settings).agrees:
                         return name
         return None
 
     def _shared_tensors(self, result: str, feed: Feed) -> Iterator[list[str]]:
-        """In the original's order, as many at a time as fit in memory."""
         kept = with_source(result, Settings({}), lambda job: dict(job.forecast({}).tensors))
-        names: list[str] = []
-        total = 0
-        for name, count in self._job.forecast({name: value.shape for name, value in feed.items()}).tensors:
-            if names and total + count > MOST_BYTES // 2:
-                yield names
-                names, total = [], 0
-            if name in kept:
-                names.append(name)
-                total += count
-        if names:
-            yield names
+        return filter(None, ([name for name in names if name in kept] for names in _in_batches(self._job, feed)))
 
     def _values(self, model: str, names: list[str], feed: Feed) -> Feed:
         cut = with_source(model, Settings({"outputs": names}), lambda job: self.saved(job.unfolded(), "cut"))

@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 from onnxfold_native.report import Difference
 
 _MOST_SAMPLED = 2**16
+_TOLERANCES = {"float16": 2e-2, "bfloat16": 1e-1}
+_FAR_ABOVE, _LEAST_SCALE = 1000, 1e-4
 
 
 def worst(name: str, differences: Sequence[Difference]) -> Difference:
@@ -23,14 +25,16 @@ def worst(name: str, differences: Sequence[Difference]) -> Difference:
     )
 
 
-def difference(name: str, got: Any, wanted: Any, rtol: float | None = None, atol: float | None = None) -> Difference:
+def difference(
+    name: str, got: Any, wanted: Any, rtol: float | None = None, atol: float | None = None, precision: str = "keep"
+) -> Difference:
     unlike = Difference(name, math.inf, math.inf, False)
     if isinstance(wanted, dict) and isinstance(got, dict) and got.keys() == wanted.keys():
         got, wanted = [got[key] for key in wanted], list(wanted.values())
     if isinstance(wanted, list):
         if not isinstance(got, list) or len(got) != len(wanted):
             return unlike
-        return worst(name, [difference(name, one, other, rtol, atol) for one, other in zip(got, wanted, strict=True)])
+        return worst(name, [difference(name, *pair, rtol, atol, precision) for pair in zip(got, wanted, strict=True)])
     got, wanted = np.asarray(got), np.asarray(wanted)
     if got.shape != wanted.shape or got.dtype != wanted.dtype:
         return unlike
@@ -40,7 +44,11 @@ def difference(name: str, got: Any, wanted: Any, rtol: float | None = None, atol
     if wanted.dtype.kind not in "fiub":
         return unlike
     half = wanted.dtype == np.float16
-    typical, largest = _scales(wanted)
+    typical, ordinary, largest = _scales(wanted)
+    if precision in _TOLERANCES:
+        # Each step rounds at the size of its largest terms, so the small answers have the error of the large ones.
+        rtol = _TOLERANCES[precision] if rtol is None else rtol
+        atol, typical = atol or 0, ordinary or _LEAST_SCALE
     rtol = (1e-2 if half else 1e-3) if rtol is None else rtol
     atol = (1e-2 if half else 1e-4) * min(largest or 1, 1) if atol is None else atol
     with np.errstate(all="ignore"):
@@ -52,8 +60,8 @@ def difference(name: str, got: Any, wanted: Any, rtol: float | None = None, atol
         return Difference(name, float(gaps.max()), float((gaps / sizes).max()), agrees)
 
 
-def _scales(values: NDArray[Any]) -> tuple[float, float]:
-    """A typical size of the elements, and the largest. The huge numbers in a mask must not set the first."""
+def _scales(values: NDArray[Any]) -> tuple[float, float, float]:
+    """A typical size of the elements, the largest that is not far above the rest as a mask's is, and the largest."""
     flat = values.reshape(-1)
     sample = (
         flat if flat.size <= _MOST_SAMPLED else flat[np.random.default_rng(0).integers(0, flat.size, _MOST_SAMPLED)]
@@ -61,8 +69,9 @@ def _scales(values: NDArray[Any]) -> tuple[float, float]:
     sizes = np.unique(np.abs(sample.astype(np.float64)))
     sizes = sizes[np.isfinite(sizes)]
     if sizes.size == 0:
-        return 0, 0
-    return float(sizes[(sizes.size - 1) // 4]), float(np.abs(flat[np.isfinite(flat)]).max())
+        return 0, 0, 0
+    ordinary = sizes[sizes <= max(_FAR_ABOVE * sizes[3 * (sizes.size - 1) // 4], 1)][-1]
+    return float(sizes[(sizes.size - 1) // 4]), float(ordinary), float(np.abs(flat[np.isfinite(flat)]).max())
 
 
 def why_it_proves_nothing(runs: Sequence[Any]) -> Literal["constant", "empty"] | None:

@@ -177,6 +177,8 @@ def _show(result: Result, arguments: argparse.Namespace, is_batch: bool) -> None
             display.one_line(result) if is_batch or result.status == "skipped" else display.before_and_after(result)
         )
     details = display.verification(report) if report and not arguments.quiet else []
+    if report and report.precision and not arguments.quiet:
+        details += display.precision(report)
     if report and report.consumer and not arguments.quiet and (report.refusals or not is_batch):
         details += display.verdict(report)
     if report and arguments.explain and report.status != "skipped":

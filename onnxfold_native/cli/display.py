@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -72,6 +73,15 @@ def verdict(report: Report) -> list[str]:
         *(f"  {line}" for line in refusals.in_lines(report.refusals)),
     ]
     return lines + ["Name a file for the result, and what has an exact form will be fitted."] * (report.target is None)
+
+
+def precision(report: Report) -> list[str]:
+    reasons = Counter(node.reason for node in report.kept_nodes)
+    kept = "; ".join(f"{count} since {reason}" for reason, count in reasons.most_common())
+    lines = [f"Of the nodes, {reasons.total()} stay wider than {report.precision}: {kept}."] if reasons else []
+    if report.precision != "float32" and not report.verified_shapes:
+        lines.append("The ranges of the data were not checked; --verify-inputs finds what overflows, and repairs it.")
+    return lines
 
 
 def profiles() -> str:

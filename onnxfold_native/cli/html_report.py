@@ -11,11 +11,12 @@ from dataclasses import astuple
 from importlib.resources import files
 
 from onnxfold_native import __version__, _core
+from onnxfold_native._explain.refusals import Refusal
 from onnxfold_native._text.words import printable, size
 from onnxfold_native.batch import Result
 from onnxfold_native.cli import display
 from onnxfold_native.errors import FoldError
-from onnxfold_native.report import Report
+from onnxfold_native.report import KeptNode, Report
 
 _MOST_BARS = 60
 _COLUMNS = ("Model", "Status", "Nodes before", "Nodes after", "Size before", "Size after", "Seconds", "Error")
@@ -64,10 +65,14 @@ def _passes(report: Report) -> str:
     return _table("passes", [_tag("th", "Pass"), _tag("th", "Edits, by operator")], rows) if rows else "<p>Nothing.</p>"
 
 
+def _records(heads: Sequence[str], records: Sequence[Refusal | KeptNode]) -> str:
+    rows = [f"<tr>{''.join(_tag('td', cell or '') for cell in astuple(one))}</tr>\n" for one in records]
+    return _table("passes", heads, rows) if rows else ""
+
+
 def _refusals(report: Report) -> str:
     heads = [_tag("th", head) for head in ("Operator", "Node", "Clause", "Known from", "Stays, since", "You can")]
-    rows = [f"<tr>{''.join(_tag('td', cell or '') for cell in astuple(one))}</tr>\n" for one in report.refusals]
-    return _tag("h2", display.verdict(report)[0]) + (_table("passes", heads, rows) if rows else "")
+    return _tag("h2", display.verdict(report)[0]) + _records(heads, report.refusals)
 
 
 def _model(result: Result) -> Iterator[str]:
@@ -89,6 +94,9 @@ def _model(result: Result) -> Iterator[str]:
     yield _list(report.explanations) if report.explanations else "<p>No Shape, If or constant work is left.</p>"
     if report.remedy:
         yield _tag("p", str(report.remedy).splitlines()[0]) + _tag("pre", report.remedy.command)
+    if report.precision:
+        heads = [_tag("th", head) for head in ("Operator", "Node", "Stays wider, since")]
+        yield _tag("h2", report.precision) + _list(display.precision(report)) + _records(heads, report.kept_nodes)
     if report.verified_shapes:
         yield "<h2>Answers</h2>" + _list(display.verification(report))
     yield "<h2>Operators</h2>" + _bars(report) + "<h2>What each pass did</h2>" + _passes(report)

@@ -262,6 +262,39 @@ def is_a_lowering(rule):
     return _core.passes_of_rules()[rule] in ("forbid_ops", "opset")
 
 
+def with_rounded_constants(model):
+    """So that halving them changes nothing."""
+    copy = onnx.ModelProto.FromString(model.SerializeToString())
+    attributes = [one for node in all_nodes(copy) for one in node.attribute]
+    graphs = [copy.graph, *(one.g for one in attributes if one.HasField("g"))]
+    for stored in [*(one.t for one in attributes), *(weight for graph in graphs for weight in graph.initializer)]:
+        if stored.data_type == onnx.TensorProto.FLOAT:
+            numbers = onnx.numpy_helper.to_array(stored)
+            with np.errstate(over="ignore"):
+                stored.CopyFrom(tensor(numbers.astype(np.float16).astype(np.float32), stored.name))
+    return copy
+
+
+def try_precision(model, cases, tally):
+    """Rounding may tip any step, so the answers are compared where the halves are widened again."""
+    try:
+        halved, report = fold_as_promised(model, precision="float16")
+    except ofn.FoldError as error:
+        assert re.search("of opset|body of a SequenceMap", error.cause)
+        return
+    tally.rules.update((rule, "") for rule in report.rules)
+    session(halved)
+    if has_only_float32(model):
+        exact = with_rounded_constants(model)
+        again = ofn.fold(ofn.fold(exact, precision="float16", passes=[]), precision="float32", passes=[])
+        compare(session(again), answers_of(exact, [feed for feed, _ in cases]), tally)
+
+
+def has_only_float32(model):
+    """Among its floats. A Constant may also hold them outside a tensor."""
+    return not re.search(r"float16|double|to: int = 1[016]\b|value_float", onnx.printer.to_text(model))
+
+
 def try_external_data(model, cases, tally):
     with tempfile.TemporaryDirectory() as folder:
         copy = onnx.ModelProto.FromString(model.SerializeToString())
@@ -300,6 +333,9 @@ def try_everything(seed, model, answers, tally):
     for consumer in draw.shuffled(list(BUILT_IN))[:CONSUMERS_FOR_A_MODEL]:
         with noted(seed, {"consumer": consumer}):
             try_consumer(model, consumer, answers, tally)
+    if draw.chance(0.5):
+        with noted(seed, {"precision": "float16"}):
+            try_precision(model, answers, tally)
     if draw.chance(0.2):
         with noted(seed, "external data"):
             try_external_data(model, answers, tally)
