@@ -72,7 +72,8 @@ def test_weights_are_folded_first_and_rounded_once(precision, dtype):
     ("body", "feed", "stays", "reason"),
     [
         (
-            "h = MatMul(x,w) q = Mul(h,h) m = ReduceMean(q,last) e = Add(m,eps) r = Sqrt(e) n = Div(h,r) y = MatMul(n,v)",
+            """h = MatMul(x,w) q = Mul(h,h) m = ReduceMean(q,last) e = Add(m,eps) r = Sqrt(e) n = Div(h,r)
+            y = MatMul(n,v)""",
             {"x": 200 * normal(2, 8)},
             "Mul ReduceMean Add Sqrt Div",
             "statistic",
@@ -84,9 +85,9 @@ def test_weights_are_folded_first_and_rounded_once(precision, dtype):
             "too small",
         ),
         (
-            "h = MatMul(x,w) b = Greater(x,step) m = Where(b,step,low) a = Add(h,m) s = Softmax(a) y = MatMul(s,v)",
-            {"x": np.float32([[1, -1] * 4, [-1] * 8])},
-            "Where Gemm Softmax",
+            "h = MatMul(x,w) b = Greater(h,step) m = Where(b,step,low) a = Add(h,m) s = Softmax(a) y = MatMul(s,v)",
+            {"x": np.float32([[1, -1] * 4, [0] * 8])},
+            "Where Add Softmax",
             "too large",
         ),
         (
@@ -121,9 +122,8 @@ def test_a_mask_among_the_inputs_still_masks_a_whole_row():
 
 
 def test_casts_are_placed_where_the_fewest_will_do():
-    body = (
-        "a = Tanh(x) b = Neg(x) c = Add(a,b) h = MatMul(c,w) p = Relu(h) q = Abs(h) s = Exp(p) t = Exp(q) y = Add(s,t)"
-    )
+    body = """a = Tanh(x) b = Neg(x) c = Add(a,b) h = MatMul(c,w) p = Relu(h) q = Abs(h)
+        s = Exp(p) t = Exp(q) y = Add(s,t)"""
     folded, report = halved(sample(body))
     assert (ops(folded)["Cast"], kept(report)) == (2, "Relu Abs Exp Exp Add")
 
@@ -142,8 +142,9 @@ def test_casts_are_placed_where_the_fewest_will_do():
         """h = MatMul(x,w) e = SequenceEmpty() l = Loop(three,yes,e) <body = b (int64 i, bool go, seq(float[]) old) =>
             (bool on, seq(float[]) new) { on = Identity(go) new = SequenceInsert(old,h) }>
         r = ConcatFromSequence<axis=0>(l) y = MatMul(r,v)""",
-        "h = MatMul(x,w) n = NonZero(h) s = Shape(n) z = ConstantOfShape(s) m = ReduceMax(z) a = Add(h,m) y = MatMul(a,v)",
-        "h = MatMul(x,w) r = RandomNormal<shape=[8],scale=1e-9>() a = Add(h,r) y = MatMul(a,v)",
+        """h = MatMul(x,w) n = NonZero(h) s = Shape(n) z = ConstantOfShape(s) m = ReduceMax(z) a = Add(h,m)
+        y = MatMul(a,v)""",
+        "h = MatMul(x,w) r = RandomNormalLike<scale=1e-9>(h) a = Add(h,r) y = MatMul(a,v)",
         "h = MatMul(x,w) g = com.microsoft.Gelu(h) y = MatMul(g,v)",
     ],
 )
@@ -152,6 +153,11 @@ def test_subgraphs_sequences_and_generators_follow(body):
     assert [node.op_type for node in report.kept_nodes if node.op_type != "ReduceSum"] == []
     assert ops(folded)["Cast"] == 2
     session(folded)
+
+
+def test_a_generator_without_an_input_is_cast():
+    _, report = halved(sample("r = RandomUniform<shape=[2,8],high=1e-9>() h = MatMul(x,w) y = Gemm(h,v,r)"))
+    assert kept(report) == "RandomUniform"
 
 
 def test_functions_are_inlined():

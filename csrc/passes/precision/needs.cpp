@@ -227,7 +227,7 @@ class Needs {
   bool adds_to_scores(const Unit& unit, const Use& use, const std::vector<bool>& is_given) const {
     if (unit.is("Attention")) return unit.node->domain.empty() && use.input() == 3;
     const auto is_score = [&](int wire) { return !is_given[wire] && !wires_[wire].weight; };
-    return (unit.is("Add") || (unit.is("Gemm") && use.input() == 2)) && std::ranges::any_of(unit.reads, is_score) &&
+    return (unit.is("Gemm") ? use.input() == 2 : unit.is("Add") && std::ranges::any_of(unit.reads, is_score)) &&
            !unit.node->output()->all_uses([](const Use& next) { return !next.node || !next.node->is("Softmax"); });
   }
 

@@ -120,6 +120,10 @@ class WiringBuilder {
                               : fixed_outputs->find(char('0' + output->place)) == std::string_view::npos);
       if (follows) join_result(output);
     }
+    // Without a kernel for halves, ONNX Runtime makes do with that for float32, but only if it has an input to cast.
+    const bool generates = node.rule && (node.rule->has(kRandom) || node.is("EyeLike"));
+    if (narrows && generates && wiring_.units.back().reads.empty())
+      wiring_.units.back().keep("runtimes generate no halves");
     end_unit();
   }
 
