@@ -48,9 +48,10 @@ def test_each_pass_does_what_its_example_shows(name):
     )
 
 
-@pytest.mark.parametrize(
-    "page", ["README.md", "library.md", "checks.md", "batches.md", "fusing.md", "targets.md", "converters.md"]
-)
+WITH_EXAMPLES = "README library checks batches fusing targets converters precision"
+
+
+@pytest.mark.parametrize("page", [f"{name}.md" for name in WITH_EXAMPLES.split()])
 def test_the_examples_run(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "argv", ["make_model.py", "example.onnx"])
