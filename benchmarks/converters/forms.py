@@ -23,7 +23,7 @@ steps, rows = op.Transpose(x3, perm=[1, 0, 2]), op.Reshape(x3, [6, 8])
 five_axes, six_axes = op.Reshape(x4, [1, 4, 2, 3, 8]), op.Reshape(x4, [1, 4, 2, 3, 2, 4])
 
 
-def as_float(call: Call) -> Call:
+def as_float(call: object) -> Call:
     return op.Cast(call, to=FLOAT)
 
 
@@ -170,7 +170,7 @@ def _layouts() -> list[Call]:
         op.Add(x3, op.EyeLike(rows)),
         op.Reshape(x4, op.Shape(op.Transpose(x4, perm=[0, 2, 1, 3]))),
         op.Mul(x3, as_float(op.Size(x3))),
-        op.Add(x3, op.ConstantOfShape(op.Shape(x3), value=onnx.numpy_helper.from_array(np.float32([2])))),
+        op.Add(x3, op.ConstantOfShape(op.Shape(x3), value=onnx.numpy_helper.from_array(np.array([2], np.float32)))),
         op.Add(x3, as_float(op.Range(0, op.Gather(op.Shape(x3), 2), 1))),
     ]
 

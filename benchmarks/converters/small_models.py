@@ -108,7 +108,9 @@ class _Builder:
         values = operand.values if isinstance(operand, Tensor) else np.array(operand)
         is_plain_float = values.dtype == float and not isinstance(operand, Tensor)
         name = f"c{len(self.graph.initializer)}"
-        self.graph.initializer.append(numpy_helper.from_array(np.float32(values) if is_plain_float else values, name))
+        self.graph.initializer.append(
+            numpy_helper.from_array(values.astype(np.float32) if is_plain_float else values, name)
+        )
         return name
 
     def outputs_of(self, call: Call) -> list[str]:

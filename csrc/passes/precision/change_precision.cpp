@@ -12,9 +12,8 @@ namespace {
 // The attribute by which an operator states the type of its result.
 std::string_view attribute_of_type(const Unit& unit) {
   if (unit.is("Cast")) return "to";
-  return unit.is("RandomNormal RandomUniform SequenceEmpty") || unit.node->find("dtype") ? "dtype"
-         : unit.node->find("output_dtype")                                               ? "output_dtype"
-                                                                                         : "";
+  if (unit.node->find("output_dtype")) return "output_dtype";
+  return unit.is("RandomNormal RandomUniform SequenceEmpty") || unit.node->find("dtype") ? "dtype" : "";
 }
 
 class Conversion {
@@ -47,8 +46,9 @@ class Conversion {
     const Node& node = *unit.node;
     if (unit.is("ConstantOfShape")) {
       const Attribute* fill = node.find("value");
-      editor_.set_attribute(node, Attribute::of_tensor("value", fill ? converted(fill->tensors.at(0))
-                                                                     : Tensor::of(wiring_.to, {1}, Ints{0})));
+      editor_.set_attribute(
+          node, Attribute::of_tensor("value", fill && !fill->tensors.empty() ? converted(fill->tensors[0])
+                                                                             : Tensor::of(wiring_.to, {1}, Ints{0})));
     } else if (const std::string_view name = attribute_of_type(unit); !name.empty()) {
       editor_.set_attribute(node, Attribute::of_int(name, int64_t(wiring_.to)));
     }

@@ -218,7 +218,7 @@ class Needs {
   }
 
   bool reads_every_digit(const Node& node, size_t input) const {
-    if (node.is("Cast")) return is_integer(analysis_.facts(*node.output()).type.elem);
+    if (node.is("Cast")) return node.output() && is_integer(analysis_.facts(*node.output()).type.elem);
     if (lists("AffineGrid Ceil Cos Floor Mod Round Sin Tan", node.op_type)) return true;
     return (input == 0 && node.is("OneHot")) ||
            (input > 0 && lists("GridSample MaxRoiPool Resize RoiAlign Upsample", node.op_type));

@@ -7,14 +7,18 @@
 namespace ofn {
 namespace {
 
-// ONNX Runtime's own operators that have one float type, with the outputs that are float32 in any case.
-std::optional<std::string_view> fixed_outputs_of_vendor_operator(std::string_view op_type) {
-  if (lists("LayerNormalization SkipLayerNormalization SkipSimplifiedLayerNormalization", op_type)) return "12";
-  if (op_type == "SimplifiedLayerNormalization") return "1";
-  constexpr std::string_view kUniform =
-      "Attention BiasGelu EmbedLayerNormalization FastGelu FusedConv FusedGemm FusedMatMul Gelu GroupQueryAttention "
-      "MultiHeadAttention QuickGelu RotaryEmbedding";
-  return lists(kUniform, op_type) ? std::optional("") : std::nullopt;
+constexpr const char* kLacksTheType = "the operator lacks the type at this opset";
+
+// Those of ONNX Runtime's own operators whose floats have one type, but for their statistics.
+constexpr std::string_view kUniformVendorOperators =
+    "Attention BiasGelu EmbedLayerNormalization FastGelu FusedConv FusedGemm FusedMatMul Gelu GroupQueryAttention "
+    "LayerNormalization MultiHeadAttention QuickGelu RotaryEmbedding SimplifiedLayerNormalization "
+    "SkipLayerNormalization SkipSimplifiedLayerNormalization";
+
+// The mean or the deviation of a norm, which has a type of its own.
+bool is_a_statistic(const Node& node, const Value& output) {
+  const bool is_norm = node.op_type.ends_with("LayerNormalization") && node.op_type != "EmbedLayerNormalization";
+  return is_norm && (output.place == 1 || output.place == 2);
 }
 
 bool is_quantized(std::string_view op_type) {
@@ -87,52 +91,56 @@ class WiringBuilder {
     return schema.types_of(letter).contains(TypeSet::of(wanted));
   }
 
+  bool narrows() const { return width(wiring_.to) < 4; }
+
+  // Null if it can.
+  const char* why_it_cannot_change(const Node& node, const Schema* schema) const {
+    const bool is_known_to_us = schema || lists(kUniformVendorOperators, node.op_type);
+    if (is_quantized(node.op_type) && (narrows() || !schema)) return "it is quantized";
+    if (!node.rule || !is_known_to_us || node.has_subgraphs) return "we do not know the operator";
+    if (!is_well_formed(node, schema)) return "it would fail";
+    if (node.find("type") || lists("BitCast BlackmanWindow HammingWindow HannWindow MelWeightMatrix", node.op_type))
+      return "it states its type";
+    if (!schema) return wiring_.to == ElemType::kBfloat16 ? kLacksTheType : nullptr;
+    const bool has_the_type =
+        allows_new_type(*schema, schema->input_letter(0), takes_any_type(node, 0) ? nullptr : node.input(0)) &&
+        allows_new_type(*schema, schema->output_letter(0), node.output());
+    return has_the_type ? nullptr : kLacksTheType;
+  }
+
+  bool is_well_formed(const Node& node, const Schema* schema) const {
+    const size_t needed = schema ? schema->least_inputs : 1;
+    return node.inputs.size() >= needed && !analysis_.obstacle(node).is_failure() &&
+           (node.has_subgraphs || std::ranges::count(std::span(node.inputs).first(needed), nullptr) == 0);
+  }
+
+  // Inputs and outputs whose type ONNX fixes stay apart from the unit.
   void add_units(const Node& node) {
     if (node.is("Constant")) return;
     const Schema* schema = node.domain.empty() ? find_schema(node.op_type, analysis_.opset()) : nullptr;
-    if (node.rule && node.rule->has(kControlFlow) && !analysis_.obstacle(node).forbids_edits())
+    if (node.rule && node.rule->has(kControlFlow) && !analysis_.obstacle(node) && is_well_formed(node, schema))
       return add_passed_values(node, *schema);
-    const auto fixed_outputs = schema ? std::nullopt : fixed_outputs_of_vendor_operator(node.op_type);
-    const bool narrows = width(wiring_.to) < 4;
-    const char* obstacle =
-        !node.rule || node.has_subgraphs || node.is("BitCast") ? "we do not know the operator"
-        : is_quantized(node.op_type) && (narrows || !schema)   ? "it is quantized"
-        : !schema && !fixed_outputs                            ? "we do not know the operator"
-        : node.find("type") || lists("BlackmanWindow HammingWindow HannWindow MelWeightMatrix", node.op_type)
-            ? "it states its type"
-        : !schema && wiring_.to == ElemType::kBfloat16 ? "the operator lacks the type"
-                                                       : nullptr;
-    new_unit(node).why_kept = obstacle;
+    const char* obstacle = new_unit(node).why_kept = why_it_cannot_change(node, schema);
+    wiring_.units.back().is_understood = node.rule && node.output() && is_well_formed(node, schema);
     for (size_t place = 0; place < node.inputs.size(); ++place) {
       const Value* input = node.inputs[place];
       if (takes_any_type(node, place)) {
         readers_[&node.uses[place]] = Wire::kAnyType;
       } else if (obstacle || !schema ||
-                 has_a_part_in_the_type(node, *schema, schema->input_letter(place), input, place == 0)) {
-        if (!(narrows && is_a_setting(node, place))) join_read(input, &node.uses[place]);
+                 (allows_new_type(*schema, schema->input_letter(place), input) && !is_a_setting(node, place))) {
+        join_read(input, &node.uses[place]);
       }
     }
     for (const Value* output : node.outputs) {
-      if (!output) continue;
-      const bool follows =
-          obstacle || (schema ? has_a_part_in_the_type(node, *schema, schema->output_letter(output->place), output,
-                                                       output->place == 0)
-                              : fixed_outputs->find(char('0' + output->place)) == std::string_view::npos);
-      if (follows) join_result(output);
+      if (!output || (!obstacle && is_a_statistic(node, *output))) continue;
+      if (obstacle || !schema || allows_new_type(*schema, schema->output_letter(output->place), output))
+        join_result(output);
     }
     // Without a kernel for halves, ONNX Runtime makes do with that for float32, but only if it has an input to cast.
     const bool generates = node.rule && (node.rule->has(kRandom) || node.is("EyeLike"));
-    if (narrows && generates && wiring_.units.back().reads.empty())
+    if (narrows() && generates && wiring_.units.back().reads.empty())
       wiring_.units.back().keep("runtimes generate no halves");
     end_unit();
-  }
-
-  // An input or an output that ONNX fixes stays apart from the unit, unless it is the first, which then keeps it.
-  bool has_a_part_in_the_type(const Node& node, const Schema& schema, char letter, const Value* value, bool is_first) {
-    if (allows_new_type(schema, letter, value))
-      return is_first || !node.is("LayerNormalization") || letter == schema.input_letter(0);
-    if (is_first) wiring_.units.back().keep("the operator lacks the type at this opset");
-    return is_first || letter == schema.input_letter(0);
   }
 
   static bool takes_any_type(const Node& node, size_t place) {
@@ -141,20 +149,20 @@ class WiringBuilder {
   }
 
   // Its type is free, and its digits matter.
-  static bool is_a_setting(const Node& node, size_t place) {
-    return (node.is("Resize") && place > 0) || (node.is("OneHot") && place < 2);
+  bool is_a_setting(const Node& node, size_t place) const {
+    return narrows() && ((node.is("Resize") && place > 0) || (node.is("OneHot") && place < 2));
   }
 
   void add_passed_values(const Node& node, const Schema& schema) {
     const auto join_input = [&](size_t place) {
       if (!node.input(place)) return;
       if (!allows_new_type(schema, schema.input_letter(place), node.input(place)))
-        wiring_.units.back().keep("the operator lacks the type at this opset");
+        wiring_.units.back().keep(kLacksTheType);
       join_read(node.input(place), &node.uses[place]);
     };
     const auto join_output = [&](size_t place, size_t place_in_body) {
       if (!allows_new_type(schema, schema.output_letter(place), node.output(place)))
-        wiring_.units.back().keep("the operator lacks the type at this opset");
+        wiring_.units.back().keep(kLacksTheType);
       join_result(node.output(place));
       node.for_each_subgraph([&](const Graph& body) {
         if (place_in_body < body.outputs.size())

@@ -10,10 +10,11 @@ struct Unit {
   const Node* node;
   std::vector<int> reads = {}, gives = {};  // the wires that have its type
   const char* why_kept = nullptr;           // in the old type
+  bool is_understood = false;  // a node of a known operator, with the inputs and the result that it must have
 
   // Such as a MatMul or a Conv: it sums many products, and is what a narrow type is wanted for.
   bool is_layer() const;
-  bool is(std::string_view op_types) const { return node->rule && lists(op_types, node->op_type); }
+  bool is(std::string_view op_types) const { return is_understood && lists(op_types, node->op_type); }
   void keep(const char* why) { why_kept = why_kept ? why_kept : why; }
 };
 
