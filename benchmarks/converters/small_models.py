@@ -108,9 +108,8 @@ class _Builder:
         values = operand.values if isinstance(operand, Tensor) else np.array(operand)
         is_plain_float = values.dtype == float and not isinstance(operand, Tensor)
         name = f"c{len(self.graph.initializer)}"
-        self.graph.initializer.append(
-            numpy_helper.from_array(values.astype(np.float32) if is_plain_float else values, name)
-        )
+        stored = values.astype(np.float32) if is_plain_float else values
+        self.graph.initializer.append(numpy_helper.from_array(stored, name))
         return name
 
     def outputs_of(self, call: Call) -> list[str]:

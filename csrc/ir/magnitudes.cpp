@@ -3,11 +3,12 @@
 #include <bit>
 #include <cmath>
 #include <mutex>
+#include <variant>
 
 namespace ofn {
 namespace {
 
-constexpr int64_t kStepBytes = 512 << 10, kStepsInMemory = 16;
+constexpr int64_t kStepBytes = 512 << 10, kBytesInMemory = 8 << 20;
 constexpr double kUnbounded = std::numeric_limits<double>::infinity();
 
 Magnitudes both(Magnitudes a, Magnitudes b) { return {std::min(a.least, b.least), std::max(a.most, b.most)}; }
@@ -49,39 +50,66 @@ Magnitudes scan_floats(ElemType type, const std::byte* data, int64_t count) {
   return all;
 }
 
-}  // namespace
-
-Magnitudes magnitudes_of(const Tensor& tensor, Runtime& runtime) {
-  const ElemType type = tensor.type();
+// The tensor to read in its place, or its bounds where its recipe knows them.
+std::variant<const Tensor*, Magnitudes> shortcut_for(const Tensor& tensor) {
   if (const Recipe* recipe = tensor.recipe(); recipe && recipe->inputs.size() == 1) {
     const Tensor& input = *recipe->inputs[0];
-    if (input.type() == type && input.count() == tensor.count()) {
+    if (input.type() == tensor.type() && input.count() == tensor.count()) {
       if (recipe->magnitudes) return *recipe->magnitudes;
-      if (recipe->only_reorders) return magnitudes_of(input, runtime);
+      if (recipe->only_reorders) return shortcut_for(input);
     }
   }
-  runtime.charge(capped_add(tensor.bytes(), tensor.work()));
-  const auto scan_of_type = width(type) == 2 ? scan<int16_t> : width(type) == 4 ? scan_floats : scan<int64_t>;
-  Magnitudes all{kUnbounded, 0};
+  return &tensor;
+}
+
+}  // namespace
+
+std::vector<Magnitudes> magnitudes_of_each(const std::vector<const Tensor*>& tensors, Runtime& runtime) {
+  std::vector<Magnitudes> found(tensors.size(), {kUnbounded, 0});
   std::mutex merging;
-  const auto take = [&](int64_t, std::string_view bytes) {
+  const auto take = [&](size_t index, std::string_view bytes) {
+    const ElemType type = tensors[index]->type();
+    const auto scan_of_type = width(type) == 2 ? scan<int16_t> : width(type) == 4 ? scan_floats : scan<int64_t>;
     const Magnitudes some =
         scan_of_type(type, reinterpret_cast<const std::byte*>(bytes.data()), std::ssize(bytes) / width(type));
     const std::lock_guard lock(merging);
-    all = both(all, some);
+    found[index] = both(found[index], some);
   };
-  if (!tensor.is_computed()) {
-    tensor.stream(runtime.threads, take);
-    return all;
+  std::vector<std::pair<size_t, std::string_view>> steps;
+  std::vector<Lease> in_memory;
+  int64_t waiting = 0;
+  const auto run_steps = [&] {
+    const int threads = int(std::clamp<int64_t>(std::exchange(waiting, 0) / (2 * kStepBytes), 1, runtime.threads));
+    parallel_for(runtime, threads, std::ssize(steps),
+                 [&](int64_t step, int) { take(steps[step].first, steps[step].second); });
+    steps.clear();
+    in_memory.clear();
+  };
+  for (size_t index = 0; index < tensors.size(); ++index) {
+    const auto shortcut = shortcut_for(*tensors[index]);
+    if (const auto* known = std::get_if<Magnitudes>(&shortcut)) {
+      found[index] = *known;
+      continue;
+    }
+    const Tensor& tensor = *std::get<const Tensor*>(shortcut);
+    runtime.charge(capped_add(tensor.bytes(), tensor.work()));
+    if (!tensor.is_computed()) {
+      tensor.stream(runtime.threads, [&](int64_t, std::string_view bytes) { take(index, bytes); });
+      continue;
+    }
+    const Span whole = tensor.compute(1);
+    for (int64_t start = 0; start < whole.size; start += kBytesInMemory) {
+      const Lease& part =
+          in_memory.emplace_back(Span{whole.blob, whole.data + start, std::min(kBytesInMemory, whole.size - start)});
+      for (int64_t offset = 0; offset < part.size; offset += kStepBytes)
+        steps.emplace_back(index, part.view().substr(offset, kStepBytes));
+      if ((waiting += part.size) >= kBytesInMemory) run_steps();
+    }
   }
-  const Lease whole(tensor.compute(1));
-  const int threads = int(std::clamp<int64_t>(whole.size / (2 * kStepBytes), 1, runtime.threads));
-  parallel_for(runtime, threads, ceil_divide(whole.size, kStepBytes), [&](int64_t index, int) {
-    const int64_t offset = index * kStepBytes;
-    take(offset, whole.view().substr(offset, kStepBytes));
-    if ((index + 1) % kStepsInMemory == 0) whole.blob->release(whole.data, offset);
-  });
-  return all;
+  run_steps();
+  return found;
 }
+
+Magnitudes magnitudes_of(const Tensor& tensor, Runtime& runtime) { return magnitudes_of_each({&tensor}, runtime)[0]; }
 
 }  // namespace ofn

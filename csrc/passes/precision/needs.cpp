@@ -29,9 +29,10 @@ class Needs {
 
   void keep_constants_out_of_range() {
     Starts huge, tiny;
-    for (const Wire& wire : wires_) {
+    const std::vector<Magnitudes> bounds = bounds_of_weights();
+    for (auto bound = bounds.begin(); const Wire& wire : wires_) {
       if (!wire.weight) continue;
-      const Range range = range_of(*wire.weight);
+      const Range range = range_of(*wire.weight, bound++->most);
       for (const auto& [use, unit] : wire.readers) {
         if (unit < 0 || !(range.is_huge || range.is_tiny || is_divisor(*use))) continue;
         if ((range.is_tiny && !is_bias_before_layers(units_[unit])) ||
@@ -129,18 +130,29 @@ class Needs {
     return !tensor.all_of<double>(analysis_.runtime, [&](double number) { return !test(std::fabs(number)); });
   }
 
-  // Infinities are as good in any type. The bounds settle nearly every weight, so that few are read a second time.
-  Range range_of(const Tensor& tensor) const try {
+  std::vector<Magnitudes> bounds_of_weights() const {
+    Runtime& runtime = analysis_.runtime;
+    std::vector<const Tensor*> weights;
+    for (const Wire& wire : wires_) {
+      if (!wire.weight) continue;
+      weights.push_back(wire.weight.get());
+      // One look at each costs no more than writing it, so it is granted even if the fold has used up its work.
+      runtime.work_left = capped_add(runtime.work_left, capped_add(wire.weight->bytes(), wire.weight->work()));
+    }
+    return magnitudes_of_each(weights, runtime);
+  }
+
+  // Infinities are as good in any type. The bound `most` settles nearly every weight without another read.
+  Range range_of(const Tensor& tensor, double most = INFINITY) const try {
     const FloatFormat format = float_format(wiring_.to);
     const double huge = width(wiring_.to) < 4 ? kHuge : format.largest;
-    const double most = tensor.count() == 0 ? 0 : magnitudes_of(tensor, analysis_.runtime).most;
     const auto reaches = [&](double limit) {
       return most >= limit && has_element(tensor, [=](double size) { return size >= limit && std::isfinite(size); });
     };
-    const bool may_be_tiny = most > 0 && most < kLooseness * format.least_normal;
+    const bool may_be_tiny = most < kLooseness * format.least_normal || std::isinf(most);
     const bool is_huge = reaches(huge);
     return {is_huge && reaches(std::nextafter(format.largest, INFINITY)), is_huge,
-            may_be_tiny && !reaches(format.least_normal)};
+            may_be_tiny && !reaches(format.least_normal) && reaches(std::numeric_limits<double>::denorm_min())};
   } catch (const Declined&) {
     return {true, true, false};
   }
