@@ -52,7 +52,7 @@ def sample_feed(path: Path) -> Feed:
     with Session(str(path)) as session:
         inputs = session.inputs
     if path.stem in FEEDS:
-        given = given_feed(FEEDS[path.stem], inputs, inputs)
+        given = given_feed(FEEDS[path.stem], inputs, inputs, {})
         return {argument.name: given[argument.name] for argument in inputs}
     feed, random = {}, np.random.default_rng(0)
     for argument in inputs:

@@ -10,7 +10,7 @@ from onnxfold_native import _core
 from onnxfold_native._explain.causes import explanations_of
 from onnxfold_native._explain.refusals import refusals_of
 from onnxfold_native._job import files, profiles, rejections
-from onnxfold_native._job.job import Job, serialized, with_model, with_source
+from onnxfold_native._job.job import Job, with_model, with_source
 from onnxfold_native._job.settings import Settings
 from onnxfold_native._text import formats
 from onnxfold_native.errors import FoldError, bad_option, failures_of
@@ -32,31 +32,54 @@ def fold(model: onnx.ModelProto | StrPath | bytes, **options: Unpack[Options]) -
     The external data of a path is read into the result. That of a model in memory stays as it is.
     """
     settings = Settings(options).changed(explain=False)  # there is no report to hold a remedy
+    result: onnx.ModelProto | bytes = _fold_in_memory(model, settings, settings.has_checks)[0]
+    return result
+
+
+@overload
+def fold_with_report(
+    model: onnx.ModelProto | StrPath, **options: Unpack[Options]
+) -> tuple[onnx.ModelProto, Report]: ...
+@overload
+def fold_with_report(model: bytes, **options: Unpack[Options]) -> tuple[bytes, Report]: ...
+def fold_with_report(
+    model: onnx.ModelProto | StrPath | bytes, **options: Unpack[Options]
+) -> tuple[onnx.ModelProto | bytes, Report]:
+    """Returns what `fold` does, and the Report that `fold_file` would."""
+    start = time.perf_counter()
+    result, report = _fold_in_memory(model, Settings(options), True)
+    report.seconds = time.perf_counter() - start
+    return result, report
+
+
+def _fold_in_memory(model: Any, settings: Settings, reports: bool) -> tuple[Any, Report]:
     if settings.external_data in ("always", "share"):
         raise bad_option("a model in memory has no folder for external data; use fold_file")
-    result: Any
+
+    def work(job: Job) -> tuple[memoryview, Report]:
+        core, report = _fold_and_check(job, None, None) if reports else (job.fold(None), Report(None, None))
+        result = memoryview(core.serialize())
+        _note_kernels(core, report)
+        if job.source:
+            job.source.check_unchanged()
+        return result, report
+
+    # The input's bytes are gone by the time that the result is parsed.
+    result, report = with_model(model, settings, work)
+    if isinstance(model, bytes | bytearray | memoryview):
+        return bytes(result), report
     if isinstance(model, str | os.PathLike):
         import onnx
 
-        with failures_of(os.fsdecode(model), None):
-            result = with_source(os.fsdecode(model), settings, _fold_in_memory)
-        return onnx.ModelProto.FromString(result)
-    with failures_of(None, None):
-        if isinstance(model, bytes | bytearray | memoryview):
-            return bytes(_fold_in_memory(Job(bytes(model), None, settings)))
-        # The input's bytes are gone by the time that the result is parsed.
-        result = _fold_in_memory(Job(serialized(model), None, settings))
-    return type(model).FromString(result)
+        model = onnx.ModelProto()
+    return type(model).FromString(result), report
 
 
-def _fold_in_memory(job: Job) -> memoryview:
-    core = job.fold(None)
-    if job.settings.has_checks:
-        core = _checked(job, core, _report(job, core, None), None)
-    result = memoryview(core.serialize())
-    if job.source:
-        job.source.check_unchanged()
-    return result
+def rehearse(source: str, settings: Settings) -> Report:
+    """The report of a fold whose result is not written."""
+    report = with_model(source, settings, lambda job: _fold_and_check(job, None, None)[1])
+    report.status = "checked"
+    return report
 
 
 def fold_file(source: StrPath, target: StrPath, **options: Unpack[Options]) -> Report:
@@ -85,24 +108,32 @@ def fold_with(
     return report
 
 
-def _fold_and_save(job: Job, target: str, destination: _core.Target) -> Report:
-    to_text = formats.is_text(target)
-    core = job.fold(None if to_text else destination)
+def _fold_and_check(job: Job, target: str | None, destination: _core.Target | None) -> tuple[_core.Job, Report]:
+    core = job.fold(destination)
     report = _report(job, core, target)
     if job.settings.explain and report.explanations:
         from onnxfold_native._explain.remedy import add_remedy
 
         add_remedy(job, core, report)
-    core = _checked(job, core, report, None if to_text else destination)
+    return _checked(job, core, report, destination), report
+
+
+def _fold_and_save(job: Job, target: str, destination: _core.Target) -> Report:
+    to_text = formats.is_text(target)
+    core, report = _fold_and_check(job, target, None if to_text else destination)
     if to_text:
         saved = destination.save_bytes(formats.render(bytes(core.serialize()), target), job.source)
     else:
         saved = core.save(destination)
     report.bytes_after, report.kept_files = saved.bytes, saved.kept_files
     report.data_file = saved.data_file or next(iter(saved.kept_files), None)
-    report.numba_nodes = list(dict.fromkeys(core.kernel_nodes))  # most run as the result is written
-    report.numba_error = core.why_no_kernel or None
+    _note_kernels(core, report)
     return report
+
+
+def _note_kernels(core: _core.Job, report: Report) -> None:
+    """Most run as the result is written."""
+    report.numba_nodes, report.numba_error = list(dict.fromkeys(core.kernel_nodes)), core.why_no_kernel or None
 
 
 def check_earlier_result(source: str, target: str, settings: Settings, stop: _core.StopFlag | None) -> Report:
@@ -173,6 +204,10 @@ def _describe_result(job: Job, core: _core.Job, report: Report) -> None:
         report.rules.setdefault(rule, {})[op_type] = count
     report.reference_nodes = list(dict.fromkeys(core.reference_nodes))
     report.explanations = explanations_of(core)
+    report.unread_inputs, report.skipped_rewrites = core.unread_inputs, core.skipped_rewrites
+    if batch := core.batch:
+        batched = {job.settings.rename.get(name, name) for name in batch.inputs}
+        report.shared_inputs = [name for name, _, _ in core.inputs if name not in batched]
     _add_refusals(job.settings, core, report)
     if job.settings.precision != "keep":
         report.precision, report.kept_nodes = job.settings.precision, [KeptNode(*row) for row in core.kept_in_old_type]

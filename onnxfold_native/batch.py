@@ -6,7 +6,7 @@ import os
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from onnxfold_native import _core
 from onnxfold_native._job.cores import usable_cores
@@ -29,8 +29,14 @@ Result = Report | FoldError
 _AHEAD = 256
 
 
+class _Task(NamedTuple):
+    source: str
+    target: str
+    settings: Settings
+
+
 def fold_many(
-    pairs: Iterable[tuple[StrPath, StrPath]],
+    pairs: Iterable[tuple[StrPath, StrPath] | tuple[StrPath, StrPath, Options]],
     *,
     jobs: int | None = None,
     executor: Executor | None = None,
@@ -39,21 +45,28 @@ def fold_many(
 ) -> Generator[Result, None, None]:
     """Yields a Report or a FoldError for each (source, target), in order. The work is done as you iterate.
 
-    Pairs that would overwrite each other's files are refused at once. `jobs` threads share the cores, unless an
-    `executor` runs the models, each with one thread or with `threads`. Closing the iterator stops the batch.
+    A third item has options for that model, each of which takes the place of the batch's. Pairs that would overwrite
+    each other's files are refused at once. `jobs` threads share the cores, unless an `executor` runs the models, each
+    with one thread or with `threads`. Closing the iterator stops the batch.
     """
-    settings = Settings(options)
-    paths = [(os.fsdecode(source), os.fsdecode(target)) for source, target in pairs]
-    _refuse_collisions(paths)
-    if executor is not None:
-        settings = settings.changed(threads=settings.threads if options.get("threads") else 1)
-        paths = [(os.path.abspath(source), os.path.abspath(target)) for source, target in paths]
+    entries = [(os.fsdecode(source), os.fsdecode(target), own) for source, target, *own in pairs]
+    jobs = min(usable_cores() if jobs is None else integer("jobs", jobs, 1), max(len(entries), 1))
+
+    def settings_of(given: Options) -> Settings:
+        settings = Settings(given)
+        if executor is None:
+            return settings.changed(threads=max(1, settings.threads // jobs))
         if isinstance(settings.verify_inputs, str | os.PathLike):
             settings = settings.changed(verify_inputs=os.path.abspath(settings.verify_inputs))
-        return _results(executor, paths, settings, skip_existing, None)
-    jobs = min(usable_cores() if jobs is None else integer("jobs", jobs, 1), max(len(paths), 1))
-    settings = settings.changed(threads=max(1, settings.threads // jobs))
-    return _in_threads(jobs, paths, settings, skip_existing)
+        return settings.changed(threads=settings.threads if given.get("threads") else 1)
+
+    common = settings_of(options)
+    tasks = [_Task(source, target, settings_of(options | own[0]) if own else common) for source, target, own in entries]
+    _refuse_collisions([(source, target) for source, target, _ in tasks])
+    if executor is None:
+        return _in_threads(jobs, tasks, skip_existing)
+    tasks = [_Task(os.path.abspath(source), os.path.abspath(target), settings) for source, target, settings in tasks]
+    return _results(executor, tasks, skip_existing, None)
 
 
 def _refuse_collisions(paths: list[tuple[str, str]]) -> None:
@@ -88,19 +101,16 @@ def _fold_one(
         return error
 
 
-def _in_threads(
-    jobs: int, paths: list[tuple[str, str]], settings: Settings, skip_existing: bool
-) -> Generator[Result, None, None]:
+def _in_threads(jobs: int, tasks: list[_Task], skip_existing: bool) -> Generator[Result, None, None]:
     from concurrent.futures import ThreadPoolExecutor
 
     with ThreadPoolExecutor(jobs, "onnxfold") as executor:
-        yield from _results(executor, paths, settings, skip_existing, _core.StopFlag())
+        yield from _results(executor, tasks, skip_existing, _core.StopFlag())
 
 
 def _results(
     executor: Executor,
-    paths: list[tuple[str, str]],
-    settings: Settings,
+    tasks: list[_Task],
     skip_existing: bool,
     stop: _core.StopFlag | None,
 ) -> Generator[Result, None, None]:
@@ -108,20 +118,20 @@ def _results(
 
     batch = int.from_bytes(os.urandom(7), "big") + 1  # lets its saves share what they learn of a folder
 
-    def submit(source: str, target: str) -> Future[Result]:
+    def submit(task: _Task) -> Future[Result]:
         try:
-            return executor.submit(_fold_one, source, target, settings, skip_existing, stop, batch)
+            return executor.submit(_fold_one, *task, skip_existing, stop, batch)
         except RuntimeError as error:  # the pool is broken or shut down
             refused: Future[Result] = Future()
             refused.set_exception(error)
             return refused
 
-    waiting: Iterator[tuple[str, str]] = iter(paths)
+    waiting: Iterator[_Task] = iter(tasks)
     running: deque[Future[Result]] = deque()
     try:
-        for source, target in paths:
-            while len(running) < _AHEAD and (pair := next(waiting, None)):
-                running.append(submit(*pair))
+        for source, target, _ in tasks:
+            while len(running) < _AHEAD and (task := next(waiting, None)):
+                running.append(submit(task))
             try:
                 result = running[0].result()
             except Exception as error:  # whatever the executor raises for a worker that it lost

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from onnxfold_native import _core
-from onnxfold_native._job.job import with_model
+from onnxfold_native._job.job import Job, with_model
 from onnxfold_native._job.settings import Settings
 from onnxfold_native._text.words import printable, shape_in_words, size
 from onnxfold_native.options import StrPath
@@ -19,7 +21,7 @@ _MOST_DEFAULTS = 5
 
 
 class Argument(NamedTuple):
-    """An input or an output. An axis has a number, a name or None, and the shape is None if the rank is unknown."""
+    """A tensor. An axis has a number, a name, an expression or None, and the shape of an unknown rank is None."""
 
     name: str
     type: str
@@ -45,6 +47,18 @@ class Description:
     functions: int
     weights: dict[str, Weights]  # by type
     external_files: dict[str, int]  # the bytes that the model reads in each
+    _infer: Callable[[], list[Argument]] = field(repr=False, compare=False)
+
+    @cached_property
+    def tensors(self) -> dict[str, Argument]:
+        """Every tensor of the main graph and its subgraphs, with what is proved of it. Worked out when first asked.
+
+        A size is an int, an expression over the names of the inputs' axes as Python would read it, or None.
+        """
+        tensors: dict[str, Argument] = {}
+        for tensor in self._infer():
+            tensors.setdefault(tensor.name, tensor)
+        return tensors
 
     @property
     def dimensions(self) -> list[str]:
@@ -56,8 +70,7 @@ class Description:
             return [(one.name, f"{one.type} {shape_in_words(one.shape)}") for one in entries]
 
         def presence(location: str) -> str:
-            is_missing = self.path and not os.path.isfile(os.path.join(os.path.dirname(self.path), location))
-            return ", but it is missing" if is_missing else ""
+            return ", but it is missing" if self.path and not _is_beside(self.path, location) else ""
 
         ops = sorted(self.ops.items(), key=lambda entry: -entry[1])
         sections = {
@@ -78,10 +91,33 @@ class Description:
         return "\n".join(map(printable, lines))
 
 
-def inspect(model: onnx.ModelProto | StrPath | bytes) -> Description:
-    """Describes a model, given as a path, as bytes or as a ModelProto. It reads no weight, and opens no data file."""
-    path, found = with_model(model, Settings({}), lambda job: (job.path, _core.describe(job.data, job.source)))
+def _is_beside(model: str, location: str) -> bool:
+    return os.path.isfile(os.path.join(os.path.dirname(model), location))
+
+
+def _tensors(model: str | bytes, locations: list[str], settings: Settings) -> list[Argument]:
+    """A small constant that gives a shape may be in a data file."""
+    loads_data = isinstance(model, str) and all(_is_beside(model, location) for location in locations)
+    rows = with_model(
+        model, settings, lambda job: _core.infer_tensors(job.data, job.source, loads_data, settings.for_core([]))
+    )
+    return list(map(Argument._make, rows))
+
+
+def described(job: Job) -> Description:
+    found = _core.describe(job.data, job.source)
     for side in ("inputs", "defaults", "outputs"):
         found[side] = [Argument(*entry) for entry in found[side]]
     found["weights"] = {kind: Weights(*entry) for kind, entry in found["weights"].items()}
-    return Description(path, **found)
+    again = os.path.abspath(job.path) if job.path else job.data or b""
+    return Description(job.path, **found, _infer=partial(_tensors, again, [*found["external_files"]], job.settings))
+
+
+def inspect(
+    model: onnx.ModelProto | StrPath | bytes, definitions: Iterable[onnx.FunctionProto | StrPath] | StrPath = ()
+) -> Description:
+    """Describes a model, given as a path, as bytes or as a ModelProto. It reads no weight, and opens no data file.
+
+    `definitions` give the shapes of `tensors` past custom operators.
+    """
+    return with_model(model, Settings({"definitions": definitions}), described)

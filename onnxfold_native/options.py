@@ -2,10 +2,14 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Annotated, Any, Literal, TypedDict
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypedDict
 
 from onnxfold_native import _core
 from onnxfold_native._job import option_kinds as kinds
+from onnxfold_native._job import users_functions
+
+if TYPE_CHECKING:
+    from onnx import FunctionProto
 
 ALL_PASSES: tuple[str, ...] = _core.PASSES
 PASSES = tuple(name for name in ALL_PASSES if name != "fuse_operators")  # those that run by default
@@ -31,11 +35,12 @@ class Option:
 
 
 class Options(TypedDict, total=False):
-    """The keyword arguments of `fold`, `fold_file` and `fold_many`. docs/library.md describes each."""
+    """The keyword arguments of `fold`, `fold_file` and their kin. docs/library.md describes each."""
 
     dims: Annotated[Mapping[str, int] | None, Option(INTERFACE, kinds.Sizes(), "pin a named dimension", "--dim")]
     input_shapes: Annotated[
-        Shapes | None, Option(INTERFACE, kinds.Shapes(), "pin an input's shape; ? keeps an axis", "--input-shape")
+        Shapes | None,
+        Option(INTERFACE, kinds.Shapes(), "pin or change an input's shape; ? keeps an axis", "--input-shape"),
     ]
     input_values: Annotated[
         Mapping[str, Any] | None, Option(INTERFACE, kinds.Values(), "make an input a constant", "--input-value")
@@ -48,6 +53,16 @@ class Options(TypedDict, total=False):
     ]
     freeze_initializers: Annotated[
         bool, Option(INTERFACE, kinds.Switch(), "treat initializers that are also inputs as constants")
+    ]
+    dynamic_batch: Annotated[
+        bool, Option(INTERFACE, kinds.Switch(), "let the first axis of the inputs have any number of rows")
+    ]
+    rename: Annotated[Mapping[str, str] | None, Option(INTERFACE, kinds.NewNames(), "rename an input or an output")]
+    input_types: Annotated[
+        Mapping[str, Any] | None, Option(INTERFACE, kinds.Types(), "give an input this type", "--input-type")
+    ]
+    output_types: Annotated[
+        Mapping[str, Any] | None, Option(INTERFACE, kinds.Types(), "give an output this type", "--output-type")
     ]
 
     passes: Annotated[
@@ -65,6 +80,14 @@ class Options(TypedDict, total=False):
             kinds.Choice("external_data mode", "keep", "inline", "always", "share"),
             "where the weights go (default: keep)",
         ),
+    ]
+    rules: Annotated[
+        Iterable["tuple[FunctionProto, FunctionProto] | StrPath"] | StrPath | None,
+        Option(FOLDING, users_functions.Rules(), "apply these rewrites: pairs of functions, in ONNX's text format"),
+    ]
+    definitions: Annotated[
+        Iterable["FunctionProto | StrPath"] | StrPath | None,
+        Option(FOLDING, users_functions.Definitions(), "read here, as functions, what custom operators compute"),
     ]
 
     consumer: Annotated[

@@ -24,6 +24,17 @@ class Difference:
 
 
 @dataclass(frozen=True)
+class Comparison:
+    """How the second of two models answers, beside the first."""
+
+    agrees: bool
+    differences: list[Difference]  # for each output of the first
+    verified_shapes: list[dict[str, list[int]]]  # for each run
+    first_difference: str | None  # the earliest tensor that both have under one name, and that differs
+    failure: str | None  # why the second does not load or run
+
+
+@dataclass(frozen=True)
 class KeptNode:
     """A node that `precision` left in its wider type."""
 
@@ -61,6 +72,9 @@ class Report:
     refusals: list[Refusal] = field(default_factory=list)
     precision: str | None = None
     kept_nodes: list[KeptNode] = field(default_factory=list)
+    unread_inputs: list[str] = field(default_factory=list)
+    shared_inputs: list[str] = field(default_factory=list)  # those that a change of the batch left as they were
+    skipped_rewrites: list[str] = field(default_factory=list)  # where one of the user's rules matched in vain
 
     @property
     def nodes_before(self) -> int:

@@ -14,6 +14,9 @@ bool has_references(const Node& node) {
   return std::ranges::any_of(node.attributes, [](const Attribute& attribute) { return !attribute.reference.empty(); });
 }
 
+// Whose body gives the facts of its results.
+const Function* function_of(const Node& node) { return node.callee || node.rule ? node.callee : node.definition; }
+
 // What a very large node costs to analyse, beyond the one visit that any node does.
 int64_t extra_visits(const Node& node) {
   auto size = int64_t(32 * (node.inputs.size() + node.outputs.size()));
@@ -106,14 +109,25 @@ void Analysis::assign_graph_inputs() {
   NameMap<int64_t> bearers;
   for (const Declaration* input : model.graph->inputs)
     with_dims(input->type, [&](DeclaredDim& dim) { ++bearers[dim.name]; });
+  NameMap<Dim> trusted;
+  const auto symbol_for = [&](std::string_view name) {
+    const bool is_batch = trust == Trust::kBatch && name == kBatchName;
+    if (!is_batch && trust != Trust::kAllNames)
+      return dims().symbol({SymbolSource::Kind::kNamedDim, name, bearers[name] == 1});
+    Dim& symbol = trusted[name];
+    const bool may_be_empty = name.find("past") != name.npos || name.find("cache") != name.npos;
+    if (symbol.is_unknown())
+      symbol = dims().symbol({SymbolSource::Kind::kNamedDim, name, true}, {may_be_empty ? 0 : 1, limits::kLargestDim});
+    return symbol;
+  };
   for (const Declaration* input : model.graph->inputs) {
     Facts facts = Facts::of(believe(input->type, true));
     for (size_t axis = 0; facts.type.shape && axis < facts.type.shape->size(); ++axis) {
       const DeclaredDim& dim = (*input->type.shape)[axis];
       if (dim.is_fixed()) continue;
-      (*facts.type.shape)[axis] = dims().symbol(
-          dim.has_real_name() ? SymbolSource{SymbolSource::Kind::kNamedDim, dim.name, bearers[dim.name] == 1}
-                              : SymbolSource{SymbolSource::Kind::kInputDim, input->value->name});
+      (*facts.type.shape)[axis] = dim.has_real_name()
+                                      ? symbol_for(dim.name)
+                                      : dims().symbol({SymbolSource::Kind::kInputDim, input->value->name});
     }
     assign(*input->value, std::move(facts), input->value->name);
   }
@@ -232,14 +246,14 @@ Analysis::Step::Step(Analysis& analysis, const Node& written)
   if (!analysis.is_general())
     analysis.body_visits_left_ -= extra_visits(written) + (resolved_ ? extra_visits(node) : 0);
   op_.outputs.resize(node.outputs.size());
-  if (node.has_subgraphs || node.callee) {
+  if (node.has_subgraphs || function_of(node)) {
     own_inputs_.reserve(op_.inputs.size());
     for (const Facts*& input : op_.inputs) {
       if (input) input = &own_inputs_.emplace_back(*input);
     }
   }
   attempt([&] {
-    if (node.callee) {
+    if (function_of(node)) {
       obstacle_ = analysis.analyse_call(op_);
     } else if (node.rule && node.rule->has(kControlFlow)) {
       flow_ = std::make_unique<ControlFlow>(analysis, op_);
@@ -337,7 +351,7 @@ void Analysis::derive(Op& op) {
 }
 
 Obstacle Analysis::analyse_call(Op& op) {
-  const Function& callee = *op.node.callee;
+  const Function& callee = *function_of(op.node);
   const Graph& body = *callee.body;
   if (ran_out_of_visits()) throw Declined{"it calls more nodes than the limit allows", true};
   const Context outer = context_;

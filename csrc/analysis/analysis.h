@@ -121,8 +121,13 @@ class Analysis {
   void give_up_on(const Node& node) { notes_[node].gave_up |= is_general(); }
   void forget_nodes() { notes_ = {}; }
 
+  // Which axes of the inputs have one size because they have one name. Of those, only a cache may be empty.
+  enum class Trust { kNoName, kBatch, kAllNames };
+  static constexpr std::string_view kBatchName = "batch";
+
   const Model& model;
   Runtime& runtime;
+  Trust trust = Trust::kNoName;
 
  private:
   enum class Visit {

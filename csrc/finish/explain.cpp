@@ -23,7 +23,7 @@ Causes blame_constant_node(const Analysis& analysis, const Node& node) {
   };
   if (node.rule && node.rule->has(kRandom)) return {{"random", ""}};
   if (node.rule && node.rule->has(kQuantizes)) return {{"quantized", ""}};
-  if (!node.rule && !node.callee) return {{"unknown_operator", node.domain}};
+  if (!node.rule && !node.callee && !node.definition) return {{"unknown_operator", node.domain}};
   if (any_input([&](const Value& input) { return !analysis.facts(input).is_known() && input.is_input; }))
     return {{"overridable", ""}};
   if (any_input([&](const Value& input) { return !analysis.facts(input).is_known(); })) return {{"not_loaded", ""}};

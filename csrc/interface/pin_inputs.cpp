@@ -18,24 +18,6 @@ std::vector<const Declaration*> real_inputs(const Model& model) {
   return inputs;
 }
 
-// No name stands for the one input that must be fed.
-const Declaration& find_input(const Model& model, std::string_view name) {
-  if (name.empty()) {
-    std::vector<const Declaration*> fed = model.graph->inputs;
-    std::erase_if(fed, [](const Declaration* input) { return input->value->initializer; });
-    if (fed.size() != 1) throw Error("option", text("the model has ", fed.size(), " inputs, so a shape needs a name"));
-    name = fed[0]->value->name;
-  }
-  std::vector<std::string_view> names;
-  for (const Declaration* input : real_inputs(model)) {
-    if (input->value->name == name && input->type.kind != TypeKind::kTensor)
-      throw refusal(*input, "it is not a tensor");
-    if (input->value->name == name) return *input;
-    names.push_back(input->value->name);
-  }
-  throw unknown_name("input", name, std::move(names));
-}
-
 // Only the inputs' names count. Exporters also call the rows after a filter `batch`, so the walk sizes the outputs.
 void pin_named_dims(Editor& editor, const NamedSizes& sizes) {
   for (const Declaration* input : editor.model().graph->inputs) {
@@ -73,8 +55,10 @@ void pin_dims(Editor& editor, const std::map<std::string, int64_t>& dims) {
   pin_formulas(editor, sizes);
 }
 
-// Notes in `named` the sizes that this gives to named dimensions.
-void pin_shape(Editor& editor, const Declaration& input, const Ints& sizes, NamedSizes& named) {
+// Notes in `named` the sizes that this gives to named dimensions. A size that is fixed in `changeable` is changed
+// later, with a proof.
+void pin_shape(Editor& editor, const Declaration& input, const Ints& sizes, NamedSizes& named,
+               const DeclaredType& changeable) {
   DeclaredType type = input.type;
   if (!type.shape) type.shape.emplace(sizes.size());
   std::vector<DeclaredDim>& shape = *type.shape;
@@ -84,6 +68,7 @@ void pin_shape(Editor& editor, const Declaration& input, const Ints& sizes, Name
     if (sizes[axis] == -1) continue;
     if (sizes[axis] < 0) throw refusal(input, text("axis ", axis, " cannot be ", sizes[axis]));
     // Some exporters write 0 for any size.
+    if (changeable.shape && (*changeable.shape)[axis].value > 0 && sizes[axis] > 0) continue;
     if (dim.value > 0 && dim.value != sizes[axis])
       throw refusal(input, text("axis ", axis, " is ", *dim.value, ", got ", sizes[axis]));
     if (dim.has_real_name()) {
@@ -119,6 +104,26 @@ TensorPtr as_tensor(const Declaration& input, const InputElements& given, const 
 
 }  // namespace
 
+const Declaration& find_input(const Model& model, const InterfaceOptions& options, std::string_view name) {
+  if (name.empty()) {
+    std::vector<const Declaration*> fed = model.graph->inputs;
+    std::erase_if(fed, [](const Declaration* input) { return input->value->initializer; });
+    if (fed.size() != 1) throw Error("option", text("the model has ", fed.size(), " inputs, so a shape needs a name"));
+    name = fed[0]->value->name;
+  }
+  std::vector<std::string_view> names;
+  for (const Declaration* input : real_inputs(model)) {
+    if (input->value->name == name && input->type.kind != TypeKind::kTensor)
+      throw refusal(*input, "it is not a tensor");
+    if (input->value->name == name) return *input;
+    names.push_back(input->value->name);
+  }
+  for (const auto& [old, now] : options.rename) {
+    if (now == name && std::ranges::count(names, old) > 0) return find_input(model, options, old);
+  }
+  throw unknown_name("input", name, std::move(names));
+}
+
 Error unknown_name(std::string_view what, std::string_view name, std::vector<std::string_view> valid) {
   constexpr size_t kMostListed = 40;
   // Where there are too many to list, those that start most like it help most.
@@ -133,18 +138,23 @@ Error unknown_name(std::string_view what, std::string_view name, std::vector<std
 
 void pin_inputs(Editor& editor, const InterfaceOptions& options, const std::function<bool(std::string_view)>& applies) {
   const Model& model = editor.model();
+  std::map<std::string_view, DeclaredType> changeable;
+  for (const auto& [name, sizes] : options.input_shapes) {
+    const Declaration* input = applies(name) ? &find_input(model, options, name) : nullptr;
+    if (input && !input->value->initializer) changeable[name] = input->type;
+  }
   if (applies({})) pin_dims(editor, options.dims);
   NamedSizes named;
   for (const auto& [name, sizes] : options.input_shapes) {
-    if (applies(name)) pin_shape(editor, find_input(model, name), sizes, named);
+    if (applies(name)) pin_shape(editor, find_input(model, options, name), sizes, named, changeable[name]);
   }
   for (const auto& [name, value] : options.input_values) {
     if (!applies(name)) continue;
-    const Declaration& input = find_input(model, name);
+    const Declaration& input = find_input(model, options, name);
     // A bare number also serves for an input of shape [1].
     const auto& [given_shape, elements] = value;
     const Ints shape = given_shape.empty() && input.type.shape ? Ints(input.type.shape->size(), 1) : given_shape;
-    pin_shape(editor, input, shape, named);
+    pin_shape(editor, input, shape, named, {});
     editor.make_initializer(*input.value, as_tensor(input, elements, shape));
   }
   pin_named_dims(editor, named);

@@ -89,11 +89,20 @@ class ModelReader {
     }
     try {
       model_.graph = &read_graph(*graph, Graph::Role::kMain);
-      for (const std::string_view function : functions) read_function(function);
+      for (const std::string_view function : functions) model_.functions.push_back(&read_function(function));
     } catch (const Malformed&) {
       throw Error("invalid_model", "the model is corrupt: a message inside it is not valid protobuf");
     }
     link_functions(model_);
+  }
+
+  const Function& read_users_function(std::string_view message) try {
+    bytes_ = Blob::borrow(message);
+    return read_function(message);
+  } catch (const Malformed&) {
+    throw Error("option", "a rule or a definition is not a valid FunctionProto");
+  } catch (const Error& error) {
+    throw Error("option", text("in a rule or a definition, ", error.message));
   }
 
  private:
@@ -105,7 +114,7 @@ class ModelReader {
     Node* reading = nullptr;
   };
 
-  Span span(std::string_view part) const { return Span::within(model_.input, part); }
+  Span span(std::string_view part) const { return Span::within(bytes_, part); }
 
   Value* define(std::string_view name) {
     Scope& scope = scopes_.back();
@@ -381,7 +390,7 @@ class ModelReader {
     }
   }
 
-  void read_function(std::string_view message) {
+  const Function& read_function(std::string_view message) {
     namespace field = schema::function;
     Function& function = model_.new_function();
     function.body = &enter(message, Graph::Role::kFunction);
@@ -408,10 +417,11 @@ class ModelReader {
     }
     for (const std::string_view name : outputs) add_output(name, &model_.new_declaration());
     scopes_.pop_back();
-    model_.functions.push_back(&function);
+    return function;
   }
 
   Model& model_;
+  std::shared_ptr<const Blob> bytes_ = model_.input;
   Runtime& runtime_;
   FindData find_data_;
   std::deque<Scope> scopes_;
@@ -442,6 +452,20 @@ std::unique_ptr<Model> read_model(std::shared_ptr<const Blob> input, const FindD
                 text("the model is truncated after ", bytes.size(), " bytes; was its download cut short?"));
   }
   return model;
+}
+
+void read_users_functions(Model& model, const UsersFunctions& functions, Runtime& runtime) {
+  const FindData refuse_data = [](std::string_view, int64_t, int64_t, std::string_view) -> Span {
+    throw Error("option", "a tensor is in another file");
+  };
+  ModelReader reader(model, refuse_data, runtime);
+  for (const std::string& bytes : functions.definitions)
+    model.definitions.push_back(&reader.read_users_function(bytes));
+  for (const auto& [find, put] : functions.rules) {
+    model.rules.push_back(&reader.read_users_function(find));
+    model.rules.push_back(&reader.read_users_function(put));
+  }
+  link_definitions(model);
 }
 
 }  // namespace ofn

@@ -123,6 +123,8 @@ class ModelWriter {
     kept.before(field::kAttribute);
     for (const Attribute& attribute : node.attributes)
       out.message(field::kAttribute, [&] { write_attribute(attribute); });
+    kept.before(field::kDomain);
+    if (node.is_new && !node.domain.empty()) out.string(field::kDomain, node.domain);
     kept.rest();
   }
 

@@ -58,6 +58,7 @@ const Node& Copier::copy(const Node& node, const Graph& into) {
   copied.domain = node.domain;
   copied.overload = node.overload;
   copied.callee = node.callee;
+  copied.definition = node.definition ? node.definition : editor_.model_.definition_of(copied);
   copied.moved = true;
   if (origin_ == Origin::kCall) {
     copied.is_new = true;

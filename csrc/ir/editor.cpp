@@ -9,6 +9,12 @@ Editor::Editor(Model& model, FindRule find_rule) : model_(model), find_rule_(fin
     find_rules(root, opsets);
     start_reading(root);
   });
+  for (const auto* list : {&model.definitions, &model.rules}) {
+    for (const Function* function : *list) {
+      find_rules(*function->body, function->opsets);
+      start_reading(*function->body);
+    }
+  }
 }
 
 void Editor::find_rules(const Graph& root, const Opsets& opsets) {
@@ -84,6 +90,8 @@ const Value* Editor::new_output(const Node& producer, size_t place) {
 const Node& Editor::draft(const Graph& graph, const Opsets& opsets, NewNode contents, const Node* origin) {
   Node& node = model_.new_node(&graph);
   node.op_type = contents.op_type;
+  node.domain = contents.domain;
+  node.definition = model_.definition_of(node);
   node.inputs = std::move(contents.inputs);
   node.attributes = std::move(contents.attributes);
   node.has_subgraphs = std::ranges::any_of(node.attributes, [](const Attribute& one) { return !one.graphs.empty(); });
@@ -173,6 +181,22 @@ void Editor::redirect(const Use& use, const Value& replacement) {
   if (std::exchange(heir.is_output, true) || old.graph->role != Graph::Role::kMain) return;
   std::swap(heir.name, old.name);
   std::swap(heir.moved, old.moved);
+}
+
+void Editor::pass_output_through(const Value& value, NewNode contents) {
+  const Node& node = draft(*model_.graph, model_.opsets, std::move(contents), nullptr);
+  start_reading(node);
+  append(node);
+  for (const Declaration* output : model_.graph->outputs) {
+    if (output->value == &value) redirect(*output->use, *node.output());
+  }
+}
+
+void Editor::pass_input_through(const Value& input, NewNode contents) {
+  const Node& node = draft(*model_.graph, model_.opsets, std::move(contents), nullptr);
+  while (input.first_use) redirect(*input.first_use, *node.output());
+  start_reading(node);
+  prepend(*model_.graph, {&node});
 }
 
 void Editor::erase(const Node& node) {

@@ -13,6 +13,7 @@ struct NewNode {
   std::vector<const Value*> inputs;
   Attributes attributes;
   size_t outputs = 1;
+  std::string_view domain = {};
 };
 
 class Editor {
@@ -32,6 +33,7 @@ class Editor {
   // The successor takes the name and the doc string.
   void pass_name_on(const Node& old, const Node& successor);
   void pass_origin_on(const Node& old, const Node& successor) { change(successor).origin = old.origin; }
+  void define(const Node& draft, const Function& definition) { change(draft).definition = &definition; }
   void make_its_own_origin(const Node& node) { change(node).origin = node.id; }
 
   // Ordering nodes. A walk takes a graph's list, and appends each node that stays.
@@ -50,6 +52,11 @@ class Editor {
 
   // Only that one read takes `replacement`, which must be new. An output of the model passes its name on.
   void redirect(const Use& use, const Value& replacement);
+
+  // Puts a node at the end of the main graph, whose result takes the place of `value` among the outputs.
+  void pass_output_through(const Value& value, NewNode contents);
+  // Puts a node at its start, whose result takes the place of the input for all nodes.
+  void pass_input_through(const Value& input, NewNode contents);
 
   // Nothing may read its outputs. The nodes that it alone needed go too, except Constants.
   void erase(const Node& node);

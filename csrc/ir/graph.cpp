@@ -44,6 +44,13 @@ const Graph* Node::subgraph(std::string_view attribute) const {
   return found->graphs[0];
 }
 
+const Function* Model::definition_of(const Node& node) const {
+  for (const Function* function : definitions) {
+    if (!node.callee && function->name == node.op_type && function->domain == node.domain) return function;
+  }
+  return nullptr;
+}
+
 Graph& Model::new_graph() {
   Graph& created = graphs_.emplace_back();
   created.id = graphs_.size() - 1;

@@ -77,6 +77,7 @@ struct Node {
   const Graph* graph = nullptr;  // null once it is erased
   const OpRule* rule = nullptr;  // null for an operator that we do not know, and for a call
   const Function* callee = nullptr;
+  const Function* definition = nullptr;  // what the user says that it computes
   bool has_subgraphs = false, is_new = false, moved = false;
   int32_t former_opset = 0;  // whose form it has, from when the model's opset changes until it is restated
   Use* uses = nullptr;       // one for each input, while it reads them
@@ -145,6 +146,10 @@ class Model {
   const Graph* graph = nullptr;
   std::vector<const Function*> functions;      // in the file's order
   std::vector<const Function*> callers_first;  // the same functions
+  // The user's own, which are never edited or written. Each rule is a function to find, and then one to put there.
+  std::vector<const Function*> definitions, rules;
+
+  const Function* definition_of(const Node& node) const;
 
   Graph& new_graph();
   Function& new_function() { return functions_.emplace_back(); }

@@ -17,7 +17,8 @@ class CallOrder {
     int below = 0;
     for (const Node* node : graph.nodes) {
       node->for_each_subgraph([&](const Graph& body) { below = std::max(below, 1 + height(body, depth + 1)); });
-      if (node->callee) below = std::max(below, 1 + height(*node->callee, depth + 1));
+      if (const Function* called = node->callee ? node->callee : node->definition)
+        below = std::max(below, 1 + height(*called, depth + 1));
     }
     check(depth + below);
     return below;
@@ -104,6 +105,16 @@ void link_functions(Model& model) {
   order.height(*model.graph, 0);
   for (const Function* function : model.functions) order.height(*function, 1);
   std::ranges::reverse(model.callers_first);
+}
+
+void link_definitions(Model& model) {
+  if (model.definitions.empty()) return;
+  for (size_t id = 0; id < model.all_nodes().size(); ++id)
+    model.all_nodes()[id].definition = model.definition_of(model.all_nodes()[id]);
+  std::vector<const Function*> unused_order;
+  CallOrder order(unused_order);
+  order.height(*model.graph, 0);
+  for (const Function* function : model.definitions) order.height(*function, 1);
 }
 
 }  // namespace ofn

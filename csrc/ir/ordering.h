@@ -14,4 +14,7 @@ void sort_nodes(Graph& graph, const Dependencies& dependencies);
 // Sets each call's `callee`, and the model's `callers_first`.
 void link_functions(Model& model);
 
+// The same for the user's definitions.
+void link_definitions(Model& model);
+
 }  // namespace ofn

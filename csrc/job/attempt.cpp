@@ -16,7 +16,9 @@ std::unique_ptr<Model> read(Task& task) {
   const auto find_data = [&](std::string_view location, int64_t offset, int64_t size, std::string_view tensor) {
     return task.source ? task.source->range(location, offset, size, tensor) : Span{nullptr, nullptr, size};
   };
-  return read_model(task.input, find_data, task.runtime);
+  auto model = read_model(task.input, find_data, task.runtime);
+  read_users_functions(*model, task.options.functions, task.runtime);
+  return model;
 }
 
 }  // namespace

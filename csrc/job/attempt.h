@@ -2,6 +2,7 @@
 #pragma once
 
 #include "interface/interface.h"
+#include "io/model_reader.h"
 #include "io/model_writer.h"
 #include "io/target.h"
 #include "job/onnx_definitions.h"
@@ -16,6 +17,7 @@ struct Options {
   ExternalData external_data = ExternalData::kKeep;
   InterfaceOptions interface;
   Profile profile;
+  UsersFunctions functions;
   bool mends = false;               // also where no pass is selected and nothing is pinned
   bool multiplies_exactly = false;  // no MatMulNBits may round its input, for a check of its lowering
 };
@@ -50,6 +52,7 @@ class Attempt {
   ModelLayout lay_out_for(const Target* target, int64_t largest = INT64_MAX);
 
   Session& session() { return session_; }
+  SizeChanges size_changes;  // that the options ask of this model
   const std::vector<std::string>& reference_nodes() const { return reference_nodes_; }
 
  private:

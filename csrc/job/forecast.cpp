@@ -65,10 +65,12 @@ std::optional<std::string> certain_failure(const Analysis& analysis) {
 
 int64_t peak_bytes(const Analysis& analysis) { return peak_in(analysis, *analysis.model.graph); }
 
-std::unique_ptr<Attempt> analyse_with_shapes(Task& task, const std::map<std::string, Ints>& shapes) {
+std::unique_ptr<Attempt> analyse_with_shapes(Task& task, const std::map<std::string, Ints>& shapes,
+                                             Analysis::Trust trust) {
   auto attempt = std::make_unique<Attempt>(task, Passes(), 0);
   Session& session = attempt->session();
-  change_interface(session, task.options.interface);
+  for (const auto& [input, type] : change_interface(session, task.options.interface).resized)
+    session.editor.retype(*input, type);
   for (const Declaration* input : session.model.graph->inputs) {
     const auto given = shapes.find(std::string(input->value->name));
     if (given == shapes.end()) continue;
@@ -77,6 +79,7 @@ std::unique_ptr<Attempt> analyse_with_shapes(Task& task, const std::map<std::str
     for (const int64_t size : given->second) type.shape->push_back({size, {}, {}});
     session.editor.retype(*input, std::move(type));
   }
+  session.analysis.trust = trust;
   session.analysis.walk_model();
   return attempt;
 }

@@ -15,6 +15,7 @@ std::optional<std::string> certain_failure(const Analysis& analysis);
 int64_t peak_bytes(const Analysis& analysis);
 
 // The model with the task's pins and cuts, analysed with more sizes for its inputs. -1 leaves an axis open.
-std::unique_ptr<Attempt> analyse_with_shapes(Task& task, const std::map<std::string, Ints>& shapes);
+std::unique_ptr<Attempt> analyse_with_shapes(Task& task, const std::map<std::string, Ints>& shapes,
+                                             Analysis::Trust trust = Analysis::Trust::kNoName);
 
 }  // namespace ofn

@@ -12,10 +12,12 @@
 #include "passes/constant_fold.h"
 #include "passes/dead_code.h"
 #include "passes/lower/inline_functions.h"
+#include "passes/narrow_integers.h"
 #include "passes/opset/change_ir_version.h"
 #include "passes/opset/change_opset.h"
 #include "passes/precision/change_precision.h"
 #include "passes/subgraph_weights.h"
+#include "passes/users_rules.h"
 #include "rewrite/driver.h"
 
 namespace ofn {
@@ -33,8 +35,8 @@ bool meets_all_demands(const Session& session) {
 }
 
 // Answers whether it edited anything. The last walk sees the final graph, as a second fold would. If another fold
-// follows, this one need only do the bulk and the lowerings.
-bool fold_to_the_end(Session& session, std::span<const RewriteRule> rules, bool another_follows = false) {
+// follows, this one need only do the lowerings, and the bulk in `enough_walks`.
+bool fold_to_the_end(Session& session, std::span<const RewriteRule> rules, int enough_walks = kMostWalks + 1) {
   Driver driver(session, rules);
   bool edited = false;
   for (int walk = 0; walk < kMostWalks; ++walk) {
@@ -51,7 +53,7 @@ bool fold_to_the_end(Session& session, std::span<const RewriteRule> rules, bool 
     const int64_t edits = rewritten + stored > 0 ? rewritten + stored : move_weights_into_subgraphs(session);
     if (edits == 0 && !driver.has_work_waiting()) return edited;
     edited |= edits > 0;
-    if (another_follows && walk > 0 && meets_all_demands(session)) return edited;
+    if (walk + 1 >= enough_walks && meets_all_demands(session)) return edited;
   }
   session.runtime.work_ran_out = true;
   session.analysis.walk_model();
@@ -80,26 +82,64 @@ void forbid_rounded_products(Editor& editor) {
   });
 }
 
-void run_passes(Session& session, const Task& task, Refine refine) {
+// The rows are followed more easily once the control flow and the sequences that can go are gone.
+void fold_and_change_batch(Session& session, const Task& task, BatchChange& change) {
+  std::vector<RewriteRule> rules;
+  std::ranges::copy_if(task.rules, std::back_inserter(rules), prepares_for_another_batch);
+  const Passes selected = session.passes;
+  const auto max_rank = std::exchange(session.profile.max_rank, std::nullopt);
+  session.passes.reset(size_t(Pass::kFuseOperators));
+  fold_to_the_end(session, rules, 1);
+  session.passes = selected;
+  session.profile.max_rank = max_rank;
+  change_batch(session, change);
+  drop_dead_code(session.editor);
+  verify(session.model, "changing the batch");
+}
+
+// Our own rules might undo the user's, so after those only constants are folded and demands are met.
+bool apply_users_rules_last(Session& session, const Task& task) {
+  if (session.model.rules.empty()) return false;
+  const bool applied = apply_users_rules(session);
+  const Passes selected = session.passes;
+  for (const Pass pass : {Pass::kSimplify, Pass::kFuseWeights, Pass::kFuseOperators})
+    session.passes[size_t(pass)] = session.selects(pass) && !applied;
+  drop_dead_code(session.editor);
+  fold_to_the_end(session, task.rules);
+  session.passes = selected;
+  return applied;
+}
+
+void run_passes(Attempt& attempt, const Task& task, Refine refine) {
+  Session& session = attempt.session();
   const InterfaceOptions& interface = task.options.interface;
   const Profile& profile = session.profile;
-  change_interface(session, interface);
+  SizeChanges& sizes = attempt.size_changes = change_interface(session, interface);
+  const bool changes_batch = sizes.batch && !interface.keeps_ports,
+             retypes = interface.retypes() && !interface.keeps_ports;
   verify(session.model, "changing the interface");
   if (session.model.graph->outputs.empty() && session.passes.any())
     throw Error("invalid_model", "the model has no outputs, so a fold would leave nothing; name some with --outputs");
   if (task.options.multiplies_exactly) forbid_rounded_products(session.editor);
   const bool sets_versions = profile.opset || profile.ir_version || profile.precision;
-  if (session.passes.none() && !interface.changes_anything() && !sets_versions && !task.options.mends) return;
+  const bool has_work =
+      interface.changes_anything() || sets_versions || task.options.mends || !session.model.rules.empty();
+  if (session.passes.none() && !has_work) return;
   check_can_have_opset(session);
   const bool lowers_opset = profile.lowers_opset_of(session.model);
   const bool edits_graph = Passes(session.passes).reset(size_t(Pass::kInferTypes)).any();
-  const bool inlines = session.selects(Pass::kLower) && profile.forbids_calls && !session.model.functions.empty();
+  // What a node does with another size depends on each call.
+  const bool changes_sizes = changes_batch || !sizes.resized.empty();
+  session.profile.forbids_calls |= changes_sizes;
+  const bool inlines =
+      (changes_sizes || session.selects(Pass::kLower)) && profile.forbids_calls && !session.model.functions.empty();
   bool edited = interface.changes_anything() || inlines;
   if (inlines) inline_functions(session);
   verify(session.model, "inlining");
   keep_names_in_unknown_bodies(session.editor);
   // Dropping dead code counts as an edit, since a runtime then orders the nodes and shares their buffers differently.
-  edited |= edits_graph && drop_dead_code(session.editor);
+  edited |= (edits_graph || changes_sizes) && drop_dead_code(session.editor);
+  resize_inputs(session, sizes);
   const auto follow_opset = [&] {
     if (!profile.opset || !change_opset(session)) return;
     edited = true;
@@ -110,19 +150,34 @@ void run_passes(Session& session, const Task& task, Refine refine) {
   // An initializer of IR 3 may become an ordinary one.
   if (profile.ir_version > session.model.ir_version) session.editor.set_ir_version(*profile.ir_version);
   session.passes.set(size_t(Pass::kMend), !session.model.has_training_info);
+  if (changes_batch) fold_and_change_batch(session, task, *sizes.batch);
+  if (retypes) retype_ports(session, interface);
+  if (apply_users_rules(session)) {
+    edited = true;
+    drop_dead_code(session.editor);
+  }
   // An older opset wants as attributes what only a fold shows to be constant.
-  if (lowers_opset) edited |= fold_to_the_end(session, task.rules, true);
+  if (lowers_opset) edited |= fold_to_the_end(session, task.rules, 2);
   follow_opset();
   edited |= fold_to_the_end(session, task.rules);
+  if (narrow_integers(session, retypes)) {
+    edited = true;
+    drop_dead_code(session.editor);
+    fold_to_the_end(session, task.rules);
+  }
+  edited |= apply_users_rules_last(session, task);
   if (profile.precision) {
     edited = true;
     make_names_unique(session);  // so that the names which the report gives can be given back
     change_precision(session);
     drop_dead_code(session.editor);
     fold_to_the_end(session, task.rules);
+    apply_users_rules_last(session, task);
   }
   if (profile.ir_version || lowers_opset) lower_ir_version(session);
-  if (lowers_opset || profile.may_empty_a_domain()) session.editor.erase_unused_imports();
+  const bool may_spell_out = !session.model.definitions.empty() && profile.needs_lowerings();
+  if (lowers_opset || profile.may_empty_a_domain() || may_spell_out) session.editor.erase_unused_imports();
+  if (!interface.keeps_ports) rename_ports(session.editor, interface);
   finish(session, edited, interface.changes_anything(), refine);
 }
 
@@ -163,7 +218,7 @@ class Pipeline {
     // Without its lowerings the model could not even be written at that opset.
     if (profile.lowers_opset_of(session().model) || profile.precision) session().passes.set(size_t(Pass::kLower));
     if (result_.ops_before.empty()) result_.ops_before = count_ops(session().model);
-    run_passes(session(), task_, refine_);
+    run_passes(*result_.attempt, task_, refine_);
     result_.explanations = explain(session());
     result_.budget_ran_out |=
         session().storage.growth.ran_out || task_.runtime.work_ran_out || session().analysis.ran_out_of_visits();
@@ -209,15 +264,17 @@ Folded fold_with_calls_checked(Task& task) {
 
 }  // namespace
 
-void change_interface(Session& session, const InterfaceOptions& options) {
-  if (!options.changes_anything()) return;
+SizeChanges change_interface(Session& session, const InterfaceOptions& options) {
+  if (!options.changes_anything()) return {};
   // The types at a cut follow from the old inputs, so those are pinned first and the new ones afterwards.
   const auto is_new_input = [&](std::string_view name) { return std::ranges::count(options.inputs, name) > 0; };
   pin_inputs(session.editor, options, [&](std::string_view name) { return !is_new_input(name); });
-  if (!options.cuts()) return;
-  session.analysis.walk_model();
-  cut_model(session.editor, session.analysis, options);
-  pin_inputs(session.editor, options, is_new_input);
+  if (options.cuts() || !options.output_types.empty()) session.analysis.walk_model();
+  if (options.cuts()) {
+    cut_model(session.editor, session.analysis, options);
+    pin_inputs(session.editor, options, is_new_input);
+  }
+  return plan_size_changes(session.editor, options);
 }
 
 // A model that cannot have the converter's opset or lose its functions is still aimed in all else.

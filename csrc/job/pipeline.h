@@ -15,8 +15,8 @@ struct Folded {
   std::string why_versions_stay;  // as they are, though the converter wants others
 };
 
-// Pins and cuts.
-void change_interface(Session& session, const InterfaceOptions& options);
+// Pins and cuts, and answers with the changes of size that are still to be proved.
+SizeChanges change_interface(Session& session, const InterfaceOptions& options);
 
 // The task must outlive the result.
 Folded run_pipeline(Task& task);

@@ -143,6 +143,14 @@ bool has_name(const Job& job, std::string_view name) {
   return found;
 }
 
+py::list unread_inputs(const Job& job) {
+  py::list names;
+  for (const Declaration* input : job.session().model.graph->inputs) {
+    if (!is_read(input->value) && !input->value->initializer) names.append(decoded(input->value->name));
+  }
+  return names;
+}
+
 py::list applied_rules(const Job& job) {
   py::list rows;
   for (const auto& [key, count] : job.session().applied)
@@ -162,7 +170,21 @@ void bind_options(py::module_& module) {
       .def_readwrite("input_values", &InterfaceOptions::input_values)
       .def_readwrite("inputs", &InterfaceOptions::inputs)
       .def_readwrite("outputs", &InterfaceOptions::outputs)
-      .def_readwrite("freeze_initializers", &InterfaceOptions::freeze_initializers);
+      .def_readwrite("freeze_initializers", &InterfaceOptions::freeze_initializers)
+      .def_readwrite("dynamic_batch", &InterfaceOptions::dynamic_batch)
+      .def_readwrite("rename", &InterfaceOptions::rename)
+      .def_readwrite("input_types", &InterfaceOptions::input_types)
+      .def_readwrite("output_types", &InterfaceOptions::output_types)
+      .def_readwrite("keeps_ports", &InterfaceOptions::keeps_ports);
+  py::class_<BatchChange>(module, "BatchChange")
+      .def_readonly("old_size", &BatchChange::old_size)
+      .def_readonly("new_size", &BatchChange::new_size)
+      .def_property_readonly(
+          "inputs",
+          [](const BatchChange& change) { return decoded_counts({change.inputs.begin(), change.inputs.end()}); })
+      .def_property_readonly("outputs", [](const BatchChange& change) {
+        return decoded_counts({change.outputs.begin(), change.outputs.end()});
+      });
   py::class_<Converter, std::shared_ptr<Converter>>(module, "Converter")
       .def(py::init(&make_converter))
       .def_readonly("title", &Converter::title)
@@ -193,6 +215,11 @@ void bind_options(py::module_& module) {
              for (size_t pass = 0; pass < std::size(kPassNames); ++pass)
                options.passes[pass] = std::ranges::count(names, kPassNames[pass]) > 0;
            })
+      .def("set_functions",
+           [](Options& options, std::vector<std::string> definitions,
+              std::vector<std::pair<std::string, std::string>> rules) {
+             options.functions = {std::move(definitions), std::move(rules)};
+           })
       .def_readwrite("profile", &Options::profile)
       .def_readwrite("mends", &Options::mends)
       .def_readwrite("multiplies_exactly", &Options::multiplies_exactly)
@@ -219,6 +246,12 @@ void bind_jobs(py::module_& module) {
       .def("refusals", refusals)
       .def("has_name", has_name)
       .def_property_readonly("kept_in_old_type", kept_in_old_type)
+      .def_property_readonly("batch", [](const Job& job) { return job.folded().attempt->size_changes.batch; })
+      .def_property_readonly("resizes",
+                             [](const Job& job) { return !job.folded().attempt->size_changes.resized.empty(); })
+      .def_property_readonly("unread_inputs", unread_inputs)
+      .def_property_readonly("skipped_rewrites",
+                             [](const Job& job) { return decoded_list(job.session().skipped_rewrites); })
       .def_property_readonly("halved_nodes", halved_nodes)
       .def_property_readonly("inputs", [](const Job& job) { return described_inputs(job.session().model); })
       .def_property_readonly("bytes_before", [](const Job& job) { return job.folded().attempt->bytes_before(); })

@@ -1,4 +1,5 @@
 // Looking at a model without folding it: its contents, and what a run at given sizes would do.
+#include "finish/size_text.h"
 #include "interface/formula.h"
 #include "io/model_reader.h"
 #include "job/forecast.h"
@@ -66,6 +67,37 @@ py::dict describe(const std::optional<py::bytes>& data, const Source* source) {
                   "inputs"_a = described_inputs(*model), "defaults"_a = defaults, "outputs"_a = outputs,
                   "ops"_a = decoded_counts(count_ops(*model)), "functions"_a = model->functions.size(),
                   "weights"_a = weights_by_type(*model), "external_files"_a = decoded_counts(external));
+}
+
+py::tuple inferred(const Value& value, const Type& type, const NamedSizes& names) {
+  py::list shape;
+  for (const Dim size : type.shape.value_or(Shape{})) {
+    const auto words = size.is_constant() ? std::nullopt : as_python(size, names);
+    shape.append(size.is_constant() ? py::cast(size.value()) : words ? py::object(decoded(*words)) : py::none());
+  }
+  return py::make_tuple(decoded(value.name), type_in_words(declare(without_shapes(type))),
+                        type.shape ? py::object(py::tuple(shape)) : py::none());
+}
+
+// Those of the main graph come first, and then those of its subgraphs.
+py::list infer_tensors(const std::optional<py::bytes>& data, std::shared_ptr<Source> source, bool loads_data,
+                       const Options& options) {
+  Task task{bytes_or_contents(data, source.get()), loads_data ? source : nullptr, options, {}, {}};
+  std::unique_ptr<Attempt> attempt;
+  {
+    const py::gil_scoped_release released;
+    attempt = analyse_with_shapes(task, {}, Analysis::Trust::kAllNames);
+  }
+  const Analysis& analysis = attempt->session().analysis;
+  NamedSizes names;
+  for (const Declaration* input : analysis.model.graph->inputs)
+    with_dims(input->type, [&](DeclaredDim& dim) { names[dim.name] = 1 << 10; });
+  py::list rows;
+  for_each_graph(*analysis.model.graph, [&](const Graph& graph) {
+    for_each_value(graph,
+                   [&](const Value& value) { rows.append(inferred(value, analysis.current(value).type, names)); });
+  });
+  return rows;
 }
 
 // The numbers that the graph compares an input with, which probably choose between its branches.
@@ -163,6 +195,7 @@ py::object failure_in_words(const Analysis& analysis) {
 
 void bind_models(py::module_& module) {
   module.def("describe", describe);
+  module.def("infer_tensors", infer_tensors);
   module.def("size_by_formula", size_by_formula);
   py::class_<Forecast>(module, "Forecast")
       .def(py::init(&make_forecast), py::keep_alive<1, 2>())

@@ -26,6 +26,8 @@ py::dict passes_of_rules() {
   passes["follow_opset"] = "opset";
   passes["spell_attributes"] = "consumer";
   passes["change_precision"] = "precision";
+  passes["change_batch"] = "dynamic_batch";
+  passes["narrow_integers"] = "input_types";
   passes["inline_call"] = "inline_functions";
   passes["stopped_by_the_gate"] = "gate";
   passes["evaluate"] = kPassNames[size_t(Pass::kConstantFold)];

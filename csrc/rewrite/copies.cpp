@@ -53,13 +53,19 @@ const Graph& Rewriter::emit_branch(const Graph& like, bool copies_nodes, const s
   return branch;
 }
 
+void Rewriter::import_domain(const Function& function, const Node& node) {
+  const auto own = function.opsets.find(node.domain);
+  if (own != function.opsets.end() && !this->function() && !model().opsets.contains(node.domain))
+    session_.editor.import_opset(node.domain, own->second);
+}
+
 std::vector<const Value*> Rewriter::emit_callee() {
   const Function& function = *node_.callee;
   const Opsets& opsets = session_.analysis.opsets();
   for_each_node(*function.body, [&](const Node& node) {
     const auto own = function.opsets.find(node.domain);
     if (node.callee || own == function.opsets.end()) return;
-    if (!opsets.contains(node.domain) && !this->function()) session_.editor.import_opset(node.domain, own->second);
+    import_domain(function, node);
     const int64_t version = opsets.contains(node.domain) ? opsets.at(node.domain) : 0;
     const bool is_alike =
         node.domain.empty() && find_schema(node.op_type, version) == find_schema(node.op_type, own->second);
@@ -81,9 +87,17 @@ std::vector<const Value*> Rewriter::emit_callee() {
 std::vector<const Value*> Rewriter::emit_definition() {
   const Function* function = session_.definitions ? session_.definitions->of(op(node_)) : nullptr;
   decline_unless(function, "no exact replacement is known");
+  return emit_function(*function, node_);
+}
+
+std::vector<const Value*> Rewriter::emit_function(const Function& function, const Node& call) {
+  for_each_node(*function.body, [&](const Node& node) {
+    import_domain(function, node);
+    decline_unless(analysis().opsets().contains(node.domain), "the domain of a new node is not imported");
+  });
   Copier copier(session_.editor, session_.analysis.opsets(), Copier::Origin::kCall);
-  copier.enter(node_, *function);
-  for (const Node* node : function->body->nodes) {
+  copier.enter(call, function);
+  for (const Node* node : function.body->nodes) {
     spend_on_lowering();
     const Node& copy = copier.copy(*node, *node_.graph);
     add_draft(copy);
@@ -91,7 +105,7 @@ std::vector<const Value*> Rewriter::emit_definition() {
     if (!copy.is("Constant")) brought_in_.push_back(&copy);
   }
   std::vector<const Value*> results;
-  for (const Declaration* output : function->body->outputs) results.push_back(copier.find(output->value));
+  for (const Declaration* output : function.body->outputs) results.push_back(copier.find(output->value));
   return results;
 }
 

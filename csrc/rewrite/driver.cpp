@@ -25,7 +25,8 @@ bool casts_a_shared_weight(const Analysis& analysis, const Node& node) {
 Driver::Driver(Session& session, std::span<const RewriteRule> rules)
     : session_(session),
       rules_(rules),
-      goes_everywhere_(std::ranges::all_of(rules, [](const RewriteRule& rule) { return rule.has(kEverywhere); })) {}
+      goes_everywhere_(std::ranges::all_of(rules, [](const RewriteRule& rule) { return rule.has(kEverywhere); })),
+      sees_every_node_(std::ranges::any_of(rules, [](const RewriteRule& rule) { return rule.has(kOnEveryNode); })) {}
 
 int64_t Driver::walk_model(Stage stage) {
   stage_ = stage;
@@ -71,7 +72,7 @@ void Driver::merge_equal_initializers(const Graph& graph) {
 void Driver::visit(const Node& node) {
   if (!node.graph) return;
   if (++visits_ % 1024 == 0) session_.runtime.poll();
-  if (node.has_subgraphs && try_rules(node, false)) return;
+  if ((node.has_subgraphs || sees_every_node_) && try_rules(node, false)) return;
 
   Analysis& analysis = session_.analysis;
   Analysis::Step step(analysis, node);
@@ -99,7 +100,9 @@ void Driver::visit(const Node& node) {
 
 // Writing a default or leaving it out changes nothing that the gate could check. Each opset has its own defaults.
 void Driver::spell_attributes(const Node& node) {
-  if (goes_everywhere_ || !session_.selects(Pass::kLower) || session_.profile.lowers_opset_of(session_.model)) return;
+  if (goes_everywhere_ || sees_every_node_ || !session_.selects(Pass::kLower) ||
+      session_.profile.lowers_opset_of(session_.model))
+    return;
   auto changes = session_.profile.converter->respellings(session_.analysis, node);
   if (changes.empty()) return;
   for (auto& [clause, name, written] : changes)
@@ -162,6 +165,7 @@ struct Driver::Standing {
   bool is_layout = false, is_to_lower = false, may_be_edited = false, is_understood = false, needs_no_rule = false;
 
   bool is_offered_to(const RewriteRule& rule) const {
+    if (rule.has(kOnEveryNode)) return true;
     if (rule.has(kEverywhere)) return is_rejected;
     if (rule.has(kMends)) return troubles_loaders;
     if (rule.has(kBeforeAnalysis)) return true;
@@ -195,30 +199,32 @@ Driver::Standing Driver::standing_of(const Node& node, bool is_analysed) {
 }
 
 bool Driver::try_rules(const Node& node, bool is_analysed) {
-  if (!goes_everywhere_ && (node.keeps_a_name() || (is_analysed && depth_ >= kDeepestRewrite))) return false;
-  const Standing standing = standing_of(node, is_analysed);
+  const bool is_too_deep = is_analysed && depth_ >= kDeepestRewrite && !sees_every_node_;
+  if (!goes_everywhere_ && (node.keeps_a_name() || is_too_deep)) return false;
+  const Standing standing = sees_every_node_ ? Standing() : standing_of(node, is_analysed);
   for (const RewriteRule* rule : rules_for(node)) {
     if (rule->has(kBeforeAnalysis) == is_analysed || !standing.is_offered_to(*rule)) continue;
     std::optional<Proposal> proposal;
     try {
       Rewriter rewriter(session_, *scope_, *rule, node);
-      if (const Value* result = rule->apply(rewriter, node)) proposal = rewriter.approve(result);
+      const Value* result = rule->apply ? rule->apply(rewriter, node) : (*rule->apply_with_state)(rewriter, node);
+      if (result) proposal = rewriter.approve(result);
     } catch (const Declined& declined) {
       // The rule met an attribute, a limit or an opset that it cannot work with.
-      if (rule->has(kLowers | kRestates) && !rule->has(kRespells) && !session_.not_lowered.at(node))
+      if (rule->has(kLowers | kRestates | kOfUser) && !rule->has(kRespells) && !session_.not_lowered.at(node))
         session_.not_lowered[node] = declined.why;
     } catch (const WouldFail&) {
     }
     if (!proposal) continue;
     session_.count(rule->name, node.op_type);
-    session_.was_lowered |= rule->has(kLowers);
-    carry_out(*proposal);
+    session_.was_lowered |= rule->has(kLowers | kOnEveryNode);
+    carry_out(*proposal, is_analysed);
     return true;
   }
   return false;
 }
 
-void Driver::carry_out(const Proposal& proposal) {
+void Driver::carry_out(const Proposal& proposal, bool was_analysed) {
   ++edits_;
   Editor& editor = session_.editor;
   session_.storage.growth.spend(proposal.growth);
@@ -230,7 +236,7 @@ void Driver::carry_out(const Proposal& proposal) {
     const Type& known = session_.analysis.facts(*old).type;
     const bool is_drafted =
         !proposal.drafts.empty() && replacement->producer && replacement->producer->id >= proposal.drafts[0]->id;
-    if (is_drafted && known.shape && !proposal.inlined && proposal.replaced.size() == 1)
+    if (is_drafted && known.shape && !proposal.inlined && proposal.replaced.size() == 1 && was_analysed)
       inherited_types_[replacement] = known;
     editor.replace(*old, *replacement);
   }
@@ -243,14 +249,15 @@ void Driver::carry_out(const Proposal& proposal) {
   --depth_;
 }
 
-void walk_with_only(Session& session, const RewriteRule& rule) {
-  const Passes selected = std::exchange(session.passes, Passes().set(size_t(rule.pass)));
-  Driver(session, std::span(&rule, 1)).walk_model(Driver::Stage::kLower);
+int64_t walk_with_only(Session& session, std::span<const RewriteRule> rules) {
+  const Passes selected = std::exchange(session.passes, Passes().set(size_t(Pass::kLower)));
+  const int64_t edits = Driver(session, rules).walk_model(Driver::Stage::kLower);
   session.passes = selected;
   // The fold that follows takes each node for one of the file.
   session.analysis.forget_nodes();
   forget_origins(session);
   for_each_graph(session.model, [&](const Graph& graph) { session.editor.erase_annotations_of_the_dead(graph); });
+  return edits;
 }
 
 }  // namespace ofn

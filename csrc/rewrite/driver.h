@@ -33,11 +33,11 @@ class Driver {
   struct Standing;
   Standing standing_of(const Node& node, bool is_analysed);
   bool try_rules(const Node& node, bool is_analysed);
-  void carry_out(const Proposal& proposal);
+  void carry_out(const Proposal& proposal, bool was_analysed);
 
   Session& session_;
   std::span<const RewriteRule> rules_;
-  const bool goes_everywhere_;
+  const bool goes_everywhere_, sees_every_node_;
   std::unordered_map<const OpRule*, std::vector<const RewriteRule*>> rules_by_operator_;
   ConstantPrints prints_;
   std::optional<InScope> scope_;
@@ -52,7 +52,7 @@ class Driver {
 // After a change of precision such a Cast stays, so that the weight is stored once.
 bool casts_a_shared_weight(const Analysis& analysis, const Node& node);
 
-// One walk that makes no other edit. The rule has the trait kEverywhere.
-void walk_with_only(Session& session, const RewriteRule& rule);
+// One walk that makes no other edit. The rules are of the pass kLower, and have the trait kEverywhere or kOnEveryNode.
+int64_t walk_with_only(Session& session, std::span<const RewriteRule> rules);
 
 }  // namespace ofn

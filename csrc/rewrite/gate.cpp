@@ -2,6 +2,7 @@
 #include <unordered_set>
 
 #include "loaders/idioms.h"
+#include "ops/schemas.h"
 #include "rewrite/rewriter.h"
 #include "target/kernels.h"
 #include "target/legality.h"
@@ -37,9 +38,14 @@ bool may_be_equal(const Type& a, const Type& b) {
 
 void Rewriter::check_runs(const Node& draft) const {
   const Analysis& analysis = session_.analysis;
-  decline_unless(is_legal(analysis, draft, rule_.has(kRestates)),
+  // Only a user, or the model itself, can have named an operator of which we have no schema.
+  if (!draft.domain.empty() ||
+      (rule_.has(kOnEveryNode) && !find_schema(draft.op_type, kNewestOpset) && !find_schema(draft.op_type, opset())))
+    return decline_unless(!analysis.obstacle(draft).is_failure(), "the new node would fail");
+  decline_unless(is_legal(analysis, draft, rule_.has(kRestates | kOfUser)),
                  "the opset lacks the types or the form that it would need");
   if (rule_.has(kRestates)) return;  // it runs or fails as it did
+  if (rule_.has(kOfUser)) return decline_unless(!analysis.obstacle(draft).is_failure(), "the new node would fail");
   const Obstacle& obstacle = analysis.obstacle(draft);
   decline_unless(draft.rule && !(rule_.has(kMends) ? obstacle.troubles_loaders() : obstacle.forbids_edits()),
                  "the new node would fail");
@@ -90,7 +96,7 @@ void Rewriter::check_keeps_types() const {
   for (const auto& [old, replacement] : proposal_.replacements) {
     if ((old->producer != &node_ && !has_passed(*old)) || may_be_equal(facts(old).type, facts(replacement).type))
       continue;
-    session_.count("stopped_by_the_gate", rule_.name);
+    if (!rule_.has(kOfUser)) session_.count("stopped_by_the_gate", rule_.name);
     throw Declined{"its replacement would have another type or shape"};
   }
 }
@@ -102,7 +108,7 @@ bool Rewriter::will_be_lowered(const Node& draft) const {
   if (draft.is("Identity") || (draft.output() && facts(draft.output()).constant)) return true;
   if (draft.is("Cast") && elem(draft.input(0)) == elem(draft.output())) return true;
   const Objection of_draft = *objection_to(draft);
-  if (of_draft.clause == Objection::Clause::kRank) return true;
+  if (of_draft.clause == Objection::Clause::kRank || draft.definition) return true;
   if (const auto of_node = objection(); of_node && of_node->weight() != of_draft.weight())
     return of_node->weight() > of_draft.weight();
   if (rule_.has(kRespells)) {
@@ -126,7 +132,7 @@ bool Rewriter::will_be_lowered(const Node& draft) const {
 // What is rejected may come in only where it takes the place of its like, or where it will go again.
 void Rewriter::check_profile_accepts() const {
   // A node must follow its opset, and an If must load, in any case. Lowerings or a refusal come afterwards.
-  if (rule_.has(kRestates) || (rule_.has(kMends) && node_.is("If"))) return;
+  if (rule_.has(kRestates | kOfUser) || (rule_.has(kMends) && node_.is("If"))) return;
   for (const Node* draft : brought_in_) {
     const bool is_unused =
         draft->graph == node_.graph && !std::ranges::binary_search(proposal_.drafts, draft->id, {}, &Node::id);

@@ -12,6 +12,18 @@ Pattern Pattern::shared() && {
   return std::move(*this);
 }
 
+Pattern Pattern::output(uint32_t place) && {
+  Pattern later({}, {std::move(*this)});
+  later.place_ = place;
+  return later;
+}
+
+Pattern any_or_none() {
+  Pattern pattern;
+  pattern.may_be_missing_ = true;
+  return pattern;
+}
+
 Pattern any(int slot) { return Pattern().as(slot); }
 
 Pattern any_constant(int slot) {
@@ -44,6 +56,7 @@ class Matcher {
   }
 
   bool match_value(const Pattern& pattern, const Value* value) {
+    if (pattern.may_be_missing_) return match_rest();
     if (!value || (pattern.is_constant_ && !rewriter_.constant(value))) return false;
     if (pattern.slot_ == Pattern::kNoSlot) return match_producer(pattern, value);
     const Value*& slot = found_.values_[pattern.slot_];
@@ -55,6 +68,8 @@ class Matcher {
   }
 
   bool match_producer(const Pattern& pattern, const Value* value) {
+    if (pattern.place_ > 0)
+      return value->place == pattern.place_ && match_value(pattern.inputs_[0], value->producer->output());
     if (pattern.op_types_.empty()) return match_rest();
     const Node* node = value->producer;
     if (!node || !lists(pattern.op_types_, node->op_type) || !rewriter_.peek(value, node->op_type)) return false;

@@ -21,21 +21,26 @@ class Pattern {
   Pattern as(int slot) &&;
   // The node is only looked through, so others may read it too.
   Pattern shared() &&;
+  // A later output of the node whose first output has this pattern.
+  Pattern output(uint32_t place) &&;
 
  private:
   friend class Matcher;
   friend Pattern any(int slot);
   friend Pattern any_constant(int slot);
+  friend Pattern any_or_none();
   Pattern() = default;
 
   std::string_view op_types_;
   std::vector<Pattern> inputs_;
   int slot_ = kNoSlot;
-  bool is_constant_ = false, is_shared_ = false;
+  uint32_t place_ = 0;
+  bool is_constant_ = false, is_shared_ = false, may_be_missing_ = false;
 };
 
 Pattern any(int slot = Pattern::kNoSlot);
 Pattern any_constant(int slot = Pattern::kNoSlot);
+Pattern any_or_none();
 
 inline Pattern operator+(Pattern a, Pattern b) { return {"Add", {std::move(a), std::move(b)}}; }
 inline Pattern operator-(Pattern a, Pattern b) { return {"Sub", {std::move(a), std::move(b)}}; }
@@ -44,12 +49,14 @@ inline Pattern operator*(Pattern a, Pattern b) { return {"Mul", {std::move(a), s
 // The value in each slot.
 class Match {
  public:
+  static constexpr int kSlots = 128;
+
   const Value* operator[](int slot) const { return values_[slot]; }
   const Node& node(int slot) const { return *values_[slot]->producer; }
 
  private:
   friend class Matcher;
-  std::array<const Value*, 16> values_{};
+  std::array<const Value*, kSlots> values_{};
 };
 
 // The first way in which `root` and the nodes before it have that pattern, and that `accept` takes.

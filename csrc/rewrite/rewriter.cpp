@@ -45,6 +45,7 @@ bool Rewriter::can_fuse_into(std::string_view op_type, ElemType type) {
 
 const Node* Rewriter::peek(const Value* value, std::string_view op_type) {
   const Node* node = value && value->graph && value->place == 0 ? value->producer : nullptr;
+  if (node && rule_.has(kOfUser)) return obstacle(*node).is_failure() ? nullptr : seen_.emplace_back(node);
   if (!node || !node->rule || (!op_type.empty() && !node->is(op_type)) || session_.analysis.obstacle(*node))
     return nullptr;
   if (rule_.pass != Pass::kFuseOperators && !rule_.has(kLowers) && is_layout_of_an_idiom(*node)) return nullptr;
@@ -102,6 +103,13 @@ const Value* Rewriter::emit_successor(const Node& old, std::vector<const Value*>
   session_.editor.pass_name_on(old, node);
   session_.editor.pass_origin_on(old, node);
   return node.output();
+}
+
+std::vector<const Value*> Rewriter::emit_in_its_place(NewNode contents) {
+  const Node& node = draft(std::move(contents));
+  check_runs(node);
+  session_.editor.pass_name_on(node_, node);
+  return node.outputs;
 }
 
 const Value* Rewriter::emit_with_list(std::string_view op_type, const Value* input, std::string_view name,

@@ -30,15 +30,20 @@ enum RuleTrait : unsigned {
   kLowersRank = 1 << 7,      // beside kLowers: sees only nodes whose one fault is a tensor with too many axes
   kOfOnnxRuntime = 1 << 8,   // its operators are of the domain com.microsoft
   kRespells = 1 << 9,        // beside kLowers: for a converter that takes the operator, but not in this form
+  kOnEveryNode = 1 << 10,    // has a walk of its own, and decides for itself which nodes it changes
+  kOfUser = 1 << 11,         // may add nodes of any operator, and look through them
 };
 
 struct RewriteRule {
+  using WithState = std::function<const Value*(Rewriter&, const Node&)>;
+
   std::string_view name;
   Pass pass;
   std::string_view op_types;  // between spaces; empty for all
   // Since the walks repeat until nothing changes, it must make something smaller, and its file says what.
   const Value* (*apply)(Rewriter&, const Node&);
   unsigned traits = 0;
+  const WithState* apply_with_state = nullptr;  // in the place of `apply`
 
   bool has(unsigned any_trait) const { return traits & any_trait; }
   bool names(const Node& node) const {
@@ -109,7 +114,7 @@ class Rewriter {
   // old, that is kept for the explanations.
   bool can_fuse_into(std::string_view op_type, ElemType type);
   bool leads_to_a_step() { return scope_.last_digits.lead_to_a_step(node_); }
-  bool may_add_nodes() const { return rule_.has(kLowers | kMends | kRestates); }
+  bool may_add_nodes() const { return rule_.has(kLowers | kMends | kRestates | kOfUser); }
   const InScope& in_scope() const { return scope_; }
 
   // The node whose first output is `value`, to look through it. It may be in any scope. No type means any.
@@ -124,6 +129,8 @@ class Rewriter {
   std::vector<const Value*> emit_node(NewNode contents);
   // The same for a node that succeeds an absorbed one, whose name and doc string it keeps.
   const Value* emit_successor(const Node& old, std::vector<const Value*> inputs, Attributes attributes);
+  // The rule's own node in another form, with its name.
+  std::vector<const Value*> emit_in_its_place(NewNode contents);
   // For a list that is the attribute `name` before the opset `since`, and the second input from then on.
   const Value* emit_with_list(std::string_view op_type, const Value* input, std::string_view name, int64_t since,
                               const Ints& list);
@@ -144,6 +151,10 @@ class Rewriter {
   std::vector<const Value*> emit_callee();
   // Drafts the function by which ONNX defines the node, and answers with its results.
   std::vector<const Value*> emit_definition();
+  // The same for a function that the model does not hold, with the inputs and the attributes of `call`.
+  std::vector<const Value*> emit_function(const Function& function, const Node& call);
+  // For a draft of an operator that we do not know.
+  void define(const Node& draft, const Function& definition) { session_.editor.define(draft, definition); }
 
   // Replaces each output of the node that is read, and gives the rule its answer.
   const Value* replace_outputs(const std::vector<const Value*>& results);
@@ -151,12 +162,14 @@ class Rewriter {
   const Value* replace_all_outputs(const std::vector<const Value*>& results);
   // Also replaces another output of the node, or an output of another node of this graph.
   void replace(const Value* old, const Value* replacement);
+  // The answer of a rule that has called `replace` for all that it replaces.
+  const Value* replace_outputs_as_given() const { return &kAlreadyReplaced; }
   // For a node whose form is the same at the new opset.
   void keep_form() { session_.editor.end_former_opset(node_, session_.analysis.opsets()); }
   // For the message, if the node cannot follow to a lower one.
   void note_needed_opset(int64_t opset) { session_.needed_opset[node_] = opset; }
   // For the reason of a Declined. It lives as long as the model.
-  const char* keep(std::string why) { return session_.editor.keep(std::move(why)).data(); }
+  const char* keep(std::string why) { return session_.keep(std::move(why)).data(); }
   const Analysis& analysis() const { return session_.analysis; }
   // Puts the nodes of one of the node's branches in its place, and answers with the first result.
   const Value* inline_branch(const Graph& branch);
@@ -181,6 +194,7 @@ class Rewriter {
   const Node& draft(NewNode contents);
   void add_draft(const Node& draft);
   void check_runs(const Node& draft) const;
+  void import_domain(const Function& function, const Node& node);
   void spend_on_copy(const Node& node);
   void spend_on_lowering();
   bool will_be_lowered(const Node& draft) const;

@@ -41,7 +41,7 @@ struct Session {
   Editor editor;
   Analysis analysis;
   Storage storage;
-  const Profile profile;
+  Profile profile;
   Definitions* definitions = nullptr;
   int64_t lowered_nodes = 0;  // drafted, whether they were kept or not
   bool was_lowered = false;
@@ -50,9 +50,12 @@ struct Session {
   SideTable<Node, int64_t> needed_opset = {};  // for the idiom that ends in the node to be fused, or to keep the node
   SideTable<Node, std::string_view> name_before_conversion = {};  // of a result of each node that changed its precision
   std::vector<std::pair<const Node*, const char*>> kept_in_old_type = {};  // with the reason
+  std::vector<std::string> skipped_rewrites = {};  // where a user's rule matched and could not be applied, and why
 
   bool selects(Pass pass) const { return passes[size_t(pass)]; }
   bool accepts(const Node& node) const { return profile.accepts(analysis, node); }
+  // The text lives as long as the model.
+  std::string_view keep(std::string words) { return editor.keep(std::move(words)); }
   void count(std::string_view rule, std::string_view op_type) { ++applied[{rule, op_type}]; }
 };
 

@@ -16,6 +16,7 @@ from onnxfold_native._text import spellings
 from onnxfold_native._text.words import quoted
 from onnxfold_native._verify.sizes import Plan, SizeChooser, is_formula
 from onnxfold_native.errors import FoldError, failures_of
+from onnxfold_native.options import DECLARED, INTERFACE
 from onnxfold_native.report import Report
 
 _ROUNDS = 3  # a remedy may uncover a further cause
@@ -153,11 +154,11 @@ def add_remedy(job: Job, core: _core.Job, report: Report) -> None:
         ([cause for cause in one.causes if cause in needed] or one.causes, one.ops, one.nodes)
         for one in report.explanations
     )
-    source, target, base = report.source or "", report.target or "", job.settings
-    if is_same_file(source, target):  # the examples must not go into the only copy
-        target = "{}.pinned{}".format(*os.path.splitext(target))
-        if start.left[0] == 0:  # the fold that is about to be saved has the earlier pins and cuts
-            base = base.changed(dims={}, input_shapes={}, input_values={}, inputs=[], outputs=[])
+    source, target, base = report.source or "model.onnx", report.target, job.settings
+    if not target or is_same_file(source, target):  # the examples must not go into the only copy
+        if target and start.left[0] == 0:  # the fold that is about to be saved has the earlier interface
+            base = base.changed(**{name: one.kind.default for name, one in DECLARED.items() if one.group is INTERFACE})
+        target = "{}.pinned{}".format(*os.path.splitext(target or source))
     paths = [os.path.join(os.curdir, path) if path.startswith("-") else path for path in (source, target)]
     flags = list(base.changed(**search.changes(search.levers, base)).flags())
     earlier = list(base.flags())

@@ -41,12 +41,8 @@ class Job:
         settings = self.settings
         return _core.Job(data, self.source, target, options, settings.threads, settings.kernel_threshold, self.stop)
 
-    def _for_the_converter(self, options: _core.Options) -> _core.Options:
-        options.profile = self.settings.profile()
-        return options
-
     def unfolded(self, multiplies_exactly: bool = False) -> _core.Job:
-        """Only pinned and cut."""
+        """Only pinned, cut and resized."""
         options = self.settings.for_core([])
         options.multiplies_exactly = multiplies_exactly
         return self._run_core(self.data, options, None)
@@ -57,7 +53,7 @@ class Job:
     def fold(self, target: _core.Target | None) -> _core.Job:
         settings = self.settings
         if settings.backend == "native":
-            core = self._run_core(self.data, self._for_the_converter(settings.for_core(settings.passes)), target)
+            core = self._run_core(self.data, settings.aim(settings.for_core(settings.passes)), target)
         else:
             core = self._fold_in_reference(target)
         if settings.has_pins:
@@ -79,8 +75,12 @@ class Job:
         model = onnx.ModelProto.FromString(bytes(self.before.serialize()))
         folded = reference.fold(model, passes=self.settings.passes, max_growth=self.settings.max_growth)
         fusing = [name for name in self.settings.passes if name not in PASSES]
-        as_it_is = Settings({}).changed(external_data=self.settings.external_data).for_core(fusing)
-        return self._run_core(folded.SerializeToString(), self._for_the_converter(as_it_is), target)
+        names = {"", *(name for name, _, _ in self.before.inputs), *self.settings.rename.values()}
+        shapes = {name: shape for name, shape in self.settings.input_shapes.items() if name in names}
+        rest = self.settings.changed(
+            input_shapes=shapes, dims={}, input_values={}, inputs=[], outputs=[], max_growth=None
+        )
+        return self._run_core(folded.SerializeToString(), rest.aim(rest.for_core(fusing)), target)
 
 
 def with_source(

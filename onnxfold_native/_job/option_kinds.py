@@ -278,3 +278,30 @@ class Values(ByName):
         for length in reversed(shape):
             elements = [elements[start : start + length] for start in range(0, len(elements), length or 1)]
         return json.dumps(elements[0] if elements else [], separators=(",", ":"))
+
+
+class NewNames(ByName):
+    metavar = "OLD=NEW"
+
+    def checked_value(self, name: str, given: Any) -> str:
+        if not (isinstance(given, str) and given):
+            raise bad_option(f"{name}: the new name must be text, got {given!r}")
+        return given
+
+    def parsed_value(self, word: str) -> str:
+        return word
+
+
+class Types(ByName):
+    metavar = "NAME=TYPE"
+    _TYPES = (
+        *(f"{kind}{bits}" for kind in ("int", "uint") for bits in (8, 16, 32, 64)),
+        *("bool", "bfloat16", "float16", "float32", "float64"),
+    )
+
+    def checked_value(self, name: str, given: Any) -> Any:
+        """Also takes a type of NumPy."""
+        return _choice("type", getattr(given, "__name__", None) or str(given), self._TYPES)
+
+    def parsed_value(self, word: str) -> str:
+        return word

@@ -80,7 +80,7 @@ class Settings:
         return profile
 
     def for_core(self, passes: Iterable[str]) -> _core.Options:
-        """Without the profile."""
+        """Without what `aim` adds."""
         options = _core.Options()
         options.select_passes(list(passes))
         options.max_growth = self.max_growth
@@ -89,6 +89,17 @@ class Settings:
         for name, option in DECLARED.items():
             if option.group is INTERFACE and (value := getattr(self, name)):
                 setattr(interface, name, value)
+        interface.keeps_ports = True
+        options.set_functions([function.message for function in self.definitions], [])
+        return options
+
+    def aim(self, options: _core.Options) -> _core.Options:
+        """Adds all that the original of a check must not have."""
+        options.profile = self.profile()
+        options.interface.keeps_ports = False
+        rules = [function.message for function in self.rules]
+        pairs = list(zip(rules[::2], rules[1::2], strict=True))
+        options.set_functions([function.message for function in self.definitions], pairs)
         return options
 
     def flags(self) -> Iterator[str]:

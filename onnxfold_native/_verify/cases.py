@@ -6,11 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from onnxfold_native import _core
 from onnxfold_native._job.job import Job
 from onnxfold_native._text.words import size
 from onnxfold_native._verify.differences import difference
 from onnxfold_native._verify.feeds import Feed, dtype_of, generated_feeds
 from onnxfold_native._verify.given_feeds import given_feed
+from onnxfold_native._verify.ports import Original, renamed
 from onnxfold_native._verify.runtime_process import RuntimeFailure, TimeIsUp
 from onnxfold_native._verify.sessions import MOST_SECONDS, Port, Session, failing_as
 from onnxfold_native._verify.sizes import Plan, Shapes, SizeChooser
@@ -37,16 +39,22 @@ class Case(NamedTuple):
     feed: Feed
     answers: dict[str, Any]
     seconds: float  # that the original took
+    own_feed: Feed | None = None  # for the original itself, where one run of it gave the answers
 
 
-def cases_for(original: str | bytes, job: Job) -> list[Case]:
+def cases_for(model: str | bytes, job: Job, batch: _core.BatchChange | None = None) -> list[Case]:
+    """With the names, the types and the batch of the result."""
     with failing_as("unverifiable", "cannot verify: ONNX Runtime does not load the original"):
-        session = Session(original, job.settings.custom_op_libraries, job.stop)
+        session = Session(model, job.settings.custom_op_libraries, job.stop)
     with session:
-        return _cases_in(session, job)
+        original, names = Original(session, job.settings, batch), job.settings.rename
+        return [
+            Case(renamed(feed, names), renamed(answers, names), seconds, None if batch else original.in_old_types(feed))
+            for feed, answers, seconds, _ in _cases_in(original, job)
+        ]
 
 
-def _cases_in(session: Session, job: Job) -> list[Case]:
+def _cases_in(session: Original, job: Job) -> list[Case]:
     settings = job.settings
     pinned = {}
     for port in [*session.inputs, *session.defaults]:
@@ -56,12 +64,12 @@ def _cases_in(session: Session, job: Job) -> list[Case]:
     inputs = [port for port in session.inputs if port.name not in pinned]
     if settings.verify_inputs is None:
         return _Search(session, inputs, pinned, job).cases()
-    feed = given_feed(settings.verify_inputs, session.inputs, inputs) | pinned
+    feed = given_feed(settings.verify_inputs, session.inputs, inputs, settings.rename) | pinned
     with failing_as("unverifiable", "cannot verify: the original cannot run on the given inputs"):
         return [_repeatable(session, Case(feed, session.run(feed), session.last_seconds))]
 
 
-def _repeatable(session: Session, case: Case) -> Case:
+def _repeatable(session: Original, case: Case) -> Case:
     for name, again in session.run(case.feed).items():
         if not difference(name, again, case.answers[name]).agrees:
             message = f"cannot verify: the original is random, and '{name}' changes from run to run"
@@ -76,9 +84,9 @@ def _patience(job: Job) -> float:
 
 
 class _Search:
-    def __init__(self, session: Session, inputs: list[Port], pinned: Feed, job: Job) -> None:
+    def __init__(self, session: Original, inputs: list[Port], pinned: Feed, job: Job) -> None:
         self._session, self._inputs, self._pinned = session, inputs, pinned
-        self._chooser = SizeChooser(job, job.settings.verify_shapes)
+        self._chooser = SizeChooser(job, session.verify_shapes)
         self._patience = _patience(job)
         self._is_given_up = False
         self._cases: list[Case] = []
@@ -113,7 +121,8 @@ class _Search:
             self._try(shapes, len(self._cases))
 
     def _try(self, shapes: Shapes, seed: int) -> None:
-        for values in generated_feeds(self._inputs, shapes, self._chooser.selectors, seed):
+        sizes = self._session.with_new_batch(shapes, seed)
+        for values in generated_feeds(self._inputs, sizes, self._chooser.selectors, seed):
             if self._is_given_up:
                 return
             feed = values | self._pinned

@@ -22,7 +22,7 @@ from onnxfold_native._verify.feeds import Feed
 from onnxfold_native._verify.repair import Repairs, fewest_repairs
 from onnxfold_native._verify.sessions import Session, failing_as
 from onnxfold_native.errors import FoldError, failures_of
-from onnxfold_native.report import Difference, Report
+from onnxfold_native.report import Comparison, Difference, Report
 
 _SPARE_SECONDS, _MOST_SLOWDOWN = 30, 20  # after which a result counts as one that never ends
 _LARGE_FOR_FLOAT16 = 65504 / 2  # other inputs may go further than the check's
@@ -32,14 +32,14 @@ def verify(job: Job, folded: _core.Job, report: Report, may_repair: bool) -> Job
     """Answers with another job, if only its result agrees: one that halves fewer nodes."""
     with tempfile.TemporaryDirectory(prefix="onnxfold-", ignore_cleanup_errors=True) as folder:
         # MatMulNBits may be allowed to round its input to int8, which its lowering does not repeat.
-        check = _Check(job, folder, "dequantize_few_bit_weights" in report.rules)
-        report.verified_shapes = [
-            {name: list(value.shape) for name, value in case.feed.items()} for case in check.cases
-        ]
+        multiplies_exactly = "dequantize_few_bit_weights" in report.rules
+        is_read_back = report.status == "skipped" and (job.settings.dynamic_batch or job.settings.input_shapes)
+        check = _Check(job, folder, multiplies_exactly, (job.fold(None) if is_read_back else folded).batch)
+        report.verified_shapes = check.shapes
         result = check.runnable(folded, "folded")
         try:
             if job.settings.precision == "float16":
-                _open(check.saved(folded, "halved"), job).close()
+                _open(check.spelled_out(folded, "halved"), job).close()
             report.differences = _compare(result, check.cases, job)
             wrong = [f"'{one.output}' by {one.max_absolute:.3g}" for one in report.differences if not one.agrees]
             if not wrong:
@@ -62,10 +62,20 @@ def verify(job: Job, folded: _core.Job, report: Report, may_repair: bool) -> Job
     raise FoldError("mismatch", "; ".join(causes))
 
 
-def compare_models(original: str, folded: str, settings: Settings) -> list[Difference]:
-    """The worst difference of each output."""
-    with failures_of(original, folded):
-        return with_source(original, settings, lambda job: _compare(folded, cases_for(original, job), job))
+def compare_with(job: Job, other: _core.Job) -> Comparison:
+    with tempfile.TemporaryDirectory(prefix="onnxfold-", ignore_cleanup_errors=True) as folder:
+        check = _Check(job, folder, False, None)
+        result = check.runnable(other, "other")
+        try:
+            differences = _compare(result, check.cases, job)
+        except FoldError as error:
+            if error.kind != "mismatch":
+                raise
+            return Comparison(False, [], check.shapes, None, error.cause)
+        agrees, first = all(one.agrees for one in differences), None
+        with suppress(FoldError):
+            first = None if agrees else check.first_difference(result)
+        return Comparison(agrees, differences, check.shapes, first, None)
 
 
 def _open(result: str, job: Job) -> Session:
@@ -81,7 +91,7 @@ def _compare(folded: str, cases: Sequence[Case], job: Job) -> list[Difference]:
     session = _open(folded, job)
     found: dict[str, list[Difference]] = {}
     with session, failing_as("mismatch", "the result fails where the original runs"):
-        for feed, wanted, seconds in cases:
+        for feed, wanted, seconds, _ in cases:
             got = session.run(feed, _SPARE_SECONDS + _MOST_SLOWDOWN * seconds)
             for name in wanted:
                 found.setdefault(name, []).append(_difference(name, got.get(name), wanted[name], job.settings))
@@ -109,19 +119,40 @@ def _is_large(value: Any) -> bool:
     return is_float and np.abs(value[np.isfinite(value)]).max(initial=0) > _LARGE_FOR_FLOAT16
 
 
+def _defined_only_by_the_user(settings: Settings) -> list[str]:
+    """The operators that are run by their definitions, unless a library has their kernels."""
+    if settings.custom_op_libraries or not settings.definitions:
+        return []
+    known = {(domain, name) for domain, name, _, _ in _core.operators()}
+    return [
+        f"{domain}.{name}".lstrip(".") for domain, name, _, _ in settings.definitions if (domain, name) not in known
+    ]
+
+
 class _Check:
-    def __init__(self, job: Job, folder: str, multiplies_exactly: bool) -> None:
+    def __init__(self, job: Job, folder: str, multiplies_exactly: bool, batch: _core.BatchChange | None) -> None:
         self._job, self._folder, self._multiplies_exactly = job, folder, multiplies_exactly
-        self.cases = cases_for(self._original(), job)
+        self._defined = _defined_only_by_the_user(job.settings)
+        self.cases = cases_for(self._original(), job, batch)
+        self.shapes = [{name: list(value.shape) for name, value in case.feed.items()} for case in self.cases]
 
     def saved(self, model: _core.Job, name: str) -> str:
         path = os.path.join(self._folder, f"{name}.onnx")
         model.save(open_target(path))
         return path
 
+    def spelled_out(self, model: _core.Job, name: str) -> str:
+        path = self.saved(model, name)
+        if not self._defined:
+            return path
+        spelling = Settings({"forbid_ops": self._defined, "passes": []}).changed(
+            definitions=self._job.settings.definitions
+        )
+        return with_source(path, spelling, lambda job: self.saved(job.fold(None), f"{name}-spelled"))
+
     def runnable(self, model: _core.Job, name: str, rounds: bool = True) -> str:
         """A CPU computes halves in float32 and hides their overflows, so they are widened, and each is rounded."""
-        path = self.saved(model, name)
+        path = self.spelled_out(model, name)
         if not self._job.settings.halves:
             return path
         widening = Settings({"precision": "float32", "passes": [], "threads": self._job.settings.threads})
@@ -145,7 +176,7 @@ class _Check:
         if self._job.settings.precision == "float16":
             wide = self.runnable(halved, "trial", rounds=False)
             with suppress(FoldError), failing_as("unverifiable", "a model cannot be cut"):
-                for feed, _, _ in self.cases:
+                for feed, *_ in self.cases:
                     for names in with_source(wide, Settings({}), partial(_in_batches, feed=feed)):
                         found |= {name for name, value in self._values(wide, names, feed).items() if _is_large(value)}
         return found
@@ -153,12 +184,13 @@ class _Check:
     def _original(self) -> str | bytes:
         """ONNX Runtime reads the original itself where it can, so that a fault in our reading would show."""
         job = self._job
-        if not (job.settings.inputs or job.settings.outputs or self._multiplies_exactly):
+        is_resized = job.settings.input_shapes and job.unfolded().resizes
+        if not (job.settings.inputs or job.settings.outputs or self._multiplies_exactly or self._defined or is_resized):
             if job.path is None and job.data is not None:
                 return job.data
             if job.path and job.data is None and job.path.isprintable() and not os.path.islink(job.path):
                 return job.path
-        return self.saved(job.unfolded(self._multiplies_exactly), "original")
+        return self.spelled_out(job.unfolded(self._multiplies_exactly), "original")
 
     def _agrees(self, result: str, cases: Sequence[Case]) -> bool:
         return all(one.agrees for one in _compare(result, cases, self._job))
@@ -176,18 +208,26 @@ class _Check:
     def first_difference(self, result: str) -> str | None:
         """Among the tensors that both models have under one name."""
         settings = self._job.settings
-        feed = next(case for case in self.cases if not self._agrees(result, [case])).feed
+        feed, _, _, own_feed = next(case for case in self.cases if not self._agrees(result, [case]))
+        if own_feed is None:
+            return None
         with failing_as("unverifiable", "a model cannot be cut"):
-            original = self.saved(self._job.unfolded(self._multiplies_exactly), "pinned")
-            for names in self._shared_tensors(result, feed):
-                wanted, got = (self._values(model, names, feed) for model in (original, result))
+            original = self.spelled_out(self._job.unfolded(self._multiplies_exactly), "pinned")
+            for names in self._shared_tensors(result, own_feed):
+                wanted, got = self._values(original, names, own_feed), self._values(result, names, feed)
                 for name in names:
-                    if not _difference(name, got[name], wanted[name], settings).agrees:
+                    # Tools that quantize a tensor may keep its name.
+                    is_alike = got[name].dtype == wanted[name].dtype or name in settings.output_types
+                    if (
+                        is_alike
+                        and not _difference(name, got[name], wanted[name].astype(got[name].dtype), settings).agrees
+                    ):
                         return name
         return None
 
     def _shared_tensors(self, result: str, feed: Feed) -> Iterator[list[str]]:
-        kept = with_source(result, Settings({}), lambda job: dict(job.forecast({}).tensors))
+        kept = with_source(result, Settings({}), lambda job: {name for name, _ in job.forecast({}).tensors})
+        kept -= {new for old, new in self._job.settings.rename.items() if new != old}
         return filter(None, ([name for name in names if name in kept] for names in _in_batches(self._job, feed)))
 
     def _values(self, model: str, names: list[str], feed: Feed) -> Feed:

@@ -11,19 +11,24 @@ from typing import Any
 import numpy as np
 
 from onnxfold_native._verify.feeds import Feed, dtype_of
+from onnxfold_native._verify.ports import renamed
 from onnxfold_native._verify.sessions import Port
 from onnxfold_native.errors import bad_option
 from onnxfold_native.options import StrPath
 
 
-def given_feed(given: Mapping[str, Any] | StrPath, inputs: Sequence[Port], needed: Sequence[Port]) -> Feed:
-    """`inputs` are all of the original's, in order, and `needed` those that are not pinned."""
+def given_feed(
+    given: Mapping[str, Any] | StrPath, inputs: Sequence[Port], needed: Sequence[Port], rename: Mapping[str, str]
+) -> Feed:
+    """`inputs` are all of the original's, in order, and `needed` those that are not pinned. Their new names do too."""
     if isinstance(given, str | os.PathLike):
         try:
             given = _read(Path(given), [port.name for port in inputs], [port.name for port in needed])
         except Exception as error:  # NumPy and protobuf have one for each way in which a file is not theirs
             forms = "an .npz file, one .npy or .pb file, or a folder of input_N.pb or NAME.npy"
             raise bad_option(f"cannot read the inputs in {given} as {forms}: {error}") from None
+    if any(port.name not in given for port in needed):
+        given = renamed(given, {new: old for old, new in rename.items()})
     if missing := [port.name for port in needed if port.name not in given]:
         raise bad_option(f"the inputs to verify on lack {', '.join(missing)}; they hold {', '.join(given) or 'none'}")
     feed = {name: np.asarray(value) for name, value in given.items()}

@@ -13,7 +13,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import onnxfold_native as ofn
-from onnxfold_native._job.settings import Settings
 from onnxfold_native.bench import worker
 from onnxfold_native.options import Options
 
@@ -94,9 +93,8 @@ def _count_nodes(path: str) -> int | None:
 
 
 def _compare(source: str, target: str, checks: Options) -> str:
-    from onnxfold_native._verify.check import compare_models
-
     try:
-        return "agree" if all(one.agrees for one in compare_models(source, target, Settings(checks))) else "differ"
+        found = ofn.compare(source, target, **checks)
     except ofn.FoldError as error:
-        return f"{'failed' if error.kind == 'mismatch' else 'not compared'}: {error.cause}"
+        return f"not compared: {error.cause}"
+    return f"failed: {found.failure}" if found.failure else "agree" if found.agrees else "differ"

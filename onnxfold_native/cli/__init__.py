@@ -9,21 +9,24 @@ import signal
 import sys
 import threading
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
+from functools import partial
 from typing import Any
 
 from onnxfold_native._job.files import spelling
 from onnxfold_native._job.settings import Settings
 from onnxfold_native._text.words import printable
-from onnxfold_native.api import check, fold_file
+from onnxfold_native.api import check, fold_file, rehearse
 from onnxfold_native.batch import Result, fold_many
 from onnxfold_native.cli import display, peers
 from onnxfold_native.cli.arguments import library_options, make_parser
 from onnxfold_native.cli.discovery import find_pairs
 from onnxfold_native.cli.report_file import ReportFile
+from onnxfold_native.comparison import compare
 from onnxfold_native.description import inspect
 from onnxfold_native.errors import FoldError, OptionError, bad_option
+from onnxfold_native.report import Report
 
 _FLAGS_OF_A_CHECK = ("consumer", "quiet", "report_json", "report_html")
 
@@ -65,6 +68,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         with _stopping_on_signals(), ExitStack() as stack:
             if len(arguments.paths) == 1 and arguments == parser.parse_args(["--", *arguments.paths]):
                 return _describe(arguments.paths[0])
+            if arguments.compare:
+                return _compare(arguments)
+            if len(arguments.paths) == 1 and arguments.explain and arguments.out_dir is None:
+                return _rehearse(arguments, stack)
             if len(arguments.paths) == 1 and arguments.consumer and arguments.out_dir is None:
                 return _check(arguments, parser, stack)
             return _run(arguments, stack)
@@ -86,6 +93,25 @@ def _describe(path: str) -> int:
         raise bad_option("name a model to describe, or use --out-dir to fold a folder")
     print(inspect(path))
     return 0
+
+
+def _compare(arguments: argparse.Namespace) -> int:
+    if len(arguments.paths) != 1 or arguments.out_dir or arguments.report_json or arguments.report_html:
+        raise bad_option("--compare takes two models and writes nothing: onnxfold A --compare B")
+    comparison = compare(arguments.paths[0], arguments.compare, **library_options(arguments))
+    if not (comparison.agrees and arguments.quiet):
+        print(*display.comparison(comparison), sep="\n")
+    return int(not comparison.agrees)
+
+
+def _rehearse(arguments: argparse.Namespace, stack: ExitStack) -> int:
+    path, settings = arguments.paths[0], Settings(library_options(arguments))
+    reports = _open_reports(arguments, [(path, path)], stack)
+    result = _result_of(lambda: rehearse(path, settings))
+    for report in reports:
+        report.add(result)
+    _show(result, arguments, is_batch=False)
+    return int(isinstance(result, FoldError))
 
 
 def _check(arguments: argparse.Namespace, parser: argparse.ArgumentParser, stack: ExitStack) -> int:
@@ -119,7 +145,7 @@ def _run(arguments: argparse.Namespace, stack: ExitStack) -> int:
         )
         results = stack.enter_context(closing(batch))
     else:
-        results = _fold_here(*pairs[0], arguments)
+        results = (_result_of(partial(fold_file, *pair, **options)) for pair in pairs)
     reports = _open_reports(arguments, pairs, stack)
     advance = stack.enter_context(display.progress_bar(len(pairs), is_batch and not arguments.quiet))
 
@@ -162,11 +188,11 @@ def _single_pair(paths: Sequence[str]) -> tuple[str, str]:
     return paths[0], paths[1]
 
 
-def _fold_here(source: str, target: str, arguments: argparse.Namespace) -> Iterator[Result]:
+def _result_of(fold: Callable[[], Report]) -> Result:
     try:
-        yield fold_file(source, target, **library_options(arguments))
+        return fold()
     except FoldError as error:
-        yield error
+        return error
 
 
 def _show(result: Result, arguments: argparse.Namespace, is_batch: bool) -> None:
@@ -177,6 +203,8 @@ def _show(result: Result, arguments: argparse.Namespace, is_batch: bool) -> None
             display.one_line(result) if is_batch or result.status == "skipped" else display.before_and_after(result)
         )
     details = display.verification(report) if report and not arguments.quiet else []
+    if report and not arguments.quiet:
+        details += display.remarks(report)
     if report and report.precision and not arguments.quiet:
         details += display.precision(report)
     if report and report.consumer and not arguments.quiet and (report.refusals or not is_batch):

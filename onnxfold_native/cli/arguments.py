@@ -8,10 +8,10 @@ from typing import Any, NoReturn, cast
 
 from onnxfold_native import __version__
 from onnxfold_native._text.words import printable
-from onnxfold_native.options import DECLARED, OUTPUT, Option, Options
+from onnxfold_native.options import CHECKS, DECLARED, OUTPUT, Option, Options
 
 _USAGE = """onnxfold IN OUT [options]
-       onnxfold MODEL [--consumer NAME]
+       onnxfold MODEL [--consumer NAME | --explain [options] | --compare OTHER]
        onnxfold FILES_OR_FOLDERS... --out-dir DIR [--jobs N] [options]"""
 
 _EXAMPLES = """examples:
@@ -22,10 +22,13 @@ _EXAMPLES = """examples:
   onnxfold model.onnx model.onnx --verify                 in place, if the answers agree
   onnxfold model.onnx static.onnx --dim batch=1 --input-shape x=1,3,224,224
   onnxfold model.onnx npu.onnx --opset 13 --max-rank 4 --forbid-ops "com.microsoft.*"
+  onnxfold model.onnx served.onnx --dynamic-batch --rename input:0=input --input-type input:0=uint8
+  onnxfold model.onnx --explain                           a dry run
+  onnxfold model.onnx --compare quantized.onnx            whether they agree, and where they part
   onnxfold vad.onnx vad16k.onnx --input-value sr=16000 --forbid-ops If --explain
   onnxfold models/ --out-dir folded/ --jobs 4 --skip-existing --report-json report.json
 
-The exit status is 0, 1 if a model failed or would be refused as it is, and 2 on wrong usage."""
+The exit status is 0, 1 if a model failed, differs or would be refused as it is, and 2 on wrong usage."""
 
 
 class _Parser(argparse.ArgumentParser):
@@ -65,6 +68,8 @@ def make_parser() -> argparse.ArgumentParser:
     }
     for name, option in DECLARED.items():
         _add_option(groups[option.group], name, option)
+
+    groups[CHECKS].add_argument("--compare", metavar="OTHER", help="only run the check, on MODEL and this one")
 
     add = groups[OUTPUT].add_argument
     add("--report-json", metavar="FILE", help="write a report on each model")

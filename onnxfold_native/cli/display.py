@@ -9,8 +9,8 @@ from contextlib import contextmanager
 
 from onnxfold_native._explain import refusals
 from onnxfold_native._job.profiles import BUILT_IN, load
-from onnxfold_native._text.words import listing, printable, shape_in_words, size
-from onnxfold_native.report import Report
+from onnxfold_native._text.words import listing, printable, shape_in_words, size, some_of
+from onnxfold_native.report import Comparison, Report
 
 _MOST_ROWS = 12
 
@@ -45,7 +45,8 @@ def before_and_after(report: Report) -> str:
     rows.append(("size", size(report.bytes_before), size(report.bytes_after)))
     data = f" and {report.data_file}" if report.data_file not in [None, *report.kept_files] else ""
     kept = f" It reads weights from {listing(report.kept_files)}, which must stay." if report.kept_files else ""
-    lines = [table(rows), printable(f"Wrote {report.target}{data} in {report.seconds:.3f} s.{kept}")]
+    wrote = f"Wrote {report.target}{data} in {report.seconds:.3f} s.{kept}"
+    lines = [table(rows), printable(wrote) if report.target else "Nothing was written."]
     if any(explanation.cause == "overridable" for explanation in report.explanations):
         lines.append("Some initializers are also inputs, so they were not folded; --freeze-initializers folds them.")
     lines += [str(explanation) for explanation in report.explanations if explanation.cause == "no_kernel"]
@@ -72,7 +73,24 @@ def verdict(report: Report) -> list[str]:
         f"By its profile, {converter} would refuse:",
         *(f"  {line}" for line in refusals.in_lines(report.refusals)),
     ]
-    return lines + ["Name a file for the result, and what has an exact form will be fitted."] * (report.target is None)
+    is_as_it_was = report.target is None and not report.rules
+    return lines + ["Name a file for the result, and what has an exact form will be fitted."] * is_as_it_was
+
+
+def remarks(report: Report) -> list[str]:
+    lines = list(report.skipped_rewrites)
+    if report.unread_inputs:
+        lines.append(f"Nothing reads these inputs: {some_of(report.unread_inputs, _MOST_ROWS)}.")
+    if report.shared_inputs:
+        lines.append(f"All rows of the batch share these inputs: {some_of(report.shared_inputs, _MOST_ROWS)}.")
+    return [printable(line) for line in lines]
+
+
+def comparison(found: Comparison) -> list[str]:
+    if found.failure:
+        return [printable(f"They cannot agree: {found.failure}")]
+    first = [f"The first tensor that differs is '{found.first_difference}'."] if found.first_difference else []
+    return [*verification(found), *map(printable, first), "They agree." if found.agrees else "They differ."]
 
 
 def precision(report: Report) -> list[str]:
@@ -93,7 +111,7 @@ def profiles() -> str:
     return "\n".join(map(row, BUILT_IN))
 
 
-def verification(report: Report) -> list[str]:
+def verification(report: Report | Comparison) -> list[str]:
     lines = [f"Verified on {_inputs(shapes)}." for shapes in report.verified_shapes]
     lines = list(dict.fromkeys(lines))
     for one in report.differences:

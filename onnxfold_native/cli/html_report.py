@@ -60,7 +60,7 @@ def _passes(report: Report) -> str:
     by_pass: dict[str, list[str]] = {}
     for rule, counts in report.rules.items():
         operators = ", ".join(f"{count} {op}" for op, count in Counter(counts).most_common())
-        by_pass.setdefault(pass_of[rule], []).append(f"{rule.replace('_', ' ')}: {operators}")
+        by_pass.setdefault(pass_of.get(rule, "rules"), []).append(f"{rule.replace('_', ' ')}: {operators}")
     rows = [f"<tr>{_tag('td', name)}<td>{_list(lines)}</td></tr>\n" for name, lines in sorted(by_pass.items())]
     return _table("passes", [_tag("th", "Pass"), _tag("th", "Edits, by operator")], rows) if rows else "<p>Nothing.</p>"
 
@@ -84,12 +84,17 @@ def _model(result: Result) -> Iterator[str]:
         yield _tag("p", display.one_line(result))
     if report and report.consumer:
         yield _refusals(report)
-    if report is None or report.status != "folded":
+    if (
+        report is None
+        or report.status == "skipped"
+        or (report.status == "checked" and report.consumer and not report.rules)
+    ):
         return
     sizes = f"{size(report.bytes_before)} → {size(report.bytes_after)}"
     yield _tag("p", f"{report.nodes_before} → {report.nodes_after} nodes · {sizes}", ' class="summary"')
-    if report is result:
+    if report is result and report.target:
         yield _tag("p", f"Wrote {report.target} in {report.seconds:.3f} s.")
+    yield from (_tag("p", line) for line in display.remarks(report))
     yield "<h2>What is left</h2>"
     yield _list(report.explanations) if report.explanations else "<p>No Shape, If or constant work is left.</p>"
     if report.remedy:

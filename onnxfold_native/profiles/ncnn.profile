@@ -49,4 +49,4 @@ refuses Slice if input4.value over 1
 refuses Split if input1 is absent and split is absent and num_outputs is absent
 needs perm on Transpose
 refuses BatchNormalization if input0.rank is 2 and input0.size0 over 1
-avoids AveragePool if ceil_mode is 1
+refuses AveragePool if ceil_mode is 1 and count_include_pad is 1

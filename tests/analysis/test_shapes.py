@@ -227,7 +227,7 @@ def test_an_input_value_becomes_a_constant(value):
         ({"input_shapes": {"x": [1]}}, "no input 'x'; the model has 'x:0', 'mask', 'rate'"),
         ({"dims": {"batch": 1}}, "no dimension 'batch'; the model has 'B', 'S'"),
         ({"input_shapes": {"mask": [1]}}, "mask: its rank is 2, got 1"),
-        ({"input_shapes": {"x:0": [1, 1, 48]}}, "x:0: axis 2 is 8, got 48"),
+        ({"input_shapes": {"x:0": [1, 1, 0]}}, "x:0: axis 2 is 8, got 0"),
         ({"dims": {"B": 1}, "input_shapes": {"mask": [2, 2]}}, "mask: axis 0 is 1, got 2"),
         ({"dims": {"B": -1}}, "cannot be -1"),
         ({"input_values": {"rate": 0.5}}, "does not fit its type, int64"),

@@ -11,6 +11,7 @@ from multiprocessing import get_context
 import numpy as np
 import onnx
 import pytest
+from support import model, stored
 from support.saved_models import assert_folded, assert_whole, contents, listing, save, wait_for_a_result, write_models
 from support.systems import IS_WINE, needs_pipes, needs_symlinks, not_on_windows
 
@@ -182,3 +183,23 @@ def test_targets_that_differ_only_in_case_collide_where_case_is_ignored(tmp_path
     monkeypatch.setattr(sys, "platform", system)
     with pytest.raises(ofn.OptionError, match="would both be written"):
         ofn.fold_many([(a, tmp_path / "é.onnx"), (b, tmp_path / "E\u0301.ONNX")])
+
+
+def test_a_models_own_options_take_the_place_of_the_batchs(tmp_path):
+    onnx.save(model("(float[N,S] x) => (int64[2] y) { y = Shape(x) }"), source := tmp_path / "in.onnx")
+    tasks = [(source, tmp_path / "a.onnx"), (source, tmp_path / "b.onnx", {"dims": {"N": 4, "S": 5}})]
+    reports = list(ofn.fold_many(tasks, dims={"N": 2, "S": 3}, rename={"y": "sizes"}))
+    assert [stored(onnx.load(report.target), "sizes").tolist() for report in reports] == [[2, 3], [4, 5]]
+    with pytest.raises(ofn.OptionError, match="no pass"):
+        ofn.fold_many([(source, tmp_path / "c.onnx", {"skip": ["nothing"]})])
+
+
+def test_a_report_in_memory_is_that_of_a_file(tmp_path):
+    original = model("(float[N] x) => (int64[1] y) { i = Identity(x) y = Shape(i) }")
+    onnx.save(original, tmp_path / "in.onnx")
+    wanted = ofn.fold_file(tmp_path / "in.onnx", tmp_path / "out.onnx", explain=True)
+    for given in (original, original.SerializeToString(), tmp_path / "in.onnx"):
+        result, report = ofn.fold_with_report(given, explain=True)
+        assert result == ofn.fold(given)
+        assert (report.ops_after, report.bytes_after) == (wanted.ops_after, wanted.bytes_after)
+        assert (report.remedy.flags, report.seconds > 0) == (wanted.remedy.flags, True)

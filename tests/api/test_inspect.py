@@ -3,7 +3,7 @@ import dataclasses
 import numpy as np
 import onnx
 import pytest
-from support import model, normal
+from support import model, normal, run
 
 import onnxfold_native as ofn
 
@@ -49,3 +49,36 @@ def test_a_model_in_the_place_of_a_path_gets_a_short_message(tmp_path):
     with pytest.raises(ofn.FoldError) as caught:
         ofn.fold_file(model(TEXT, w=normal(300, 300)).SerializeToString(), tmp_path / "out.onnx")
     assert len(str(caught.value)) < 40_000
+
+
+SIZES = """(float[B,3,H,W] x, float[B,"past len"] other, float["H + W"] both, float[?] open) => (float[] flat) {
+    c = Conv<strides=[2,2]>(x,kernel) flat = Flatten(c) joined = Concat<axis=1>(flat,other)
+    cut = Slice(x,first,most,axis) twice = Concat<axis=0>(both,both) column = Unsqueeze(both,axis_1) found = NonZero(x)
+    unknown = custom.Op(x) rows = ReduceSum<keepdims=0>(other,axis_1) stretched = Add(rows,both)
+    list = SequenceConstruct(x) }"""
+CONSTANTS = {"kernel": normal(4, 3, 3, 3), "first": [1], "most": [6], "axis": [2], "axis_1": [1]}
+
+
+@pytest.mark.parametrize(("batch", "height", "width", "past"), [(1, 5, 8, 0), (16, 9, 7, 3)])
+def test_the_sizes_of_all_tensors_are_expressions_that_hold(batch, height, width, past):
+    original = model(SIZES.replace("unknown = custom.Op(x)", ""), **CONSTANTS)
+    names = ["c", "flat", "joined", "cut", "twice", "column", "stretched"]
+    shapes = {"x": (batch, 3, height, width), "other": (batch, past), "both": (height + width,), "open": (1,)}
+    answers = run(
+        ofn.fold(original, passes=[], outputs=names), {name: normal(*shapes[name]) for name in shapes if name != "open"}
+    )
+    tensors, sizes = ofn.inspect(original).tensors, {"B": batch, "H": height, "W": width, "past_len": past}
+    for name, answer in zip(names, answers, strict=True):
+        assert tuple(eval(str(size), sizes) for size in tensors[name].shape) == answer.shape, tensors[name]
+
+
+def test_what_is_not_proved_is_none(tmp_path):
+    onnx.save(
+        model(SIZES, **CONSTANTS), tmp_path / "m.onnx", save_as_external_data=True, size_threshold=0, location="data"
+    )
+    tensors = ofn.inspect(tmp_path / "m.onnx").tensors
+    assert (tensors["found"], tensors["open"].shape) == (("found", "int64", (4, None)), (None,))
+    assert (tensors["unknown"].shape, tensors["list"].type) == (None, "sequence of float32")
+    assert (tensors["kernel"].shape, tensors["column"].shape) == ((4, 3, 3, 3), ("(H + W)", 1))
+    (tmp_path / "data").unlink()
+    assert ofn.inspect(tmp_path / "m.onnx").tensors["c"].shape[:2] == ("B", 4)

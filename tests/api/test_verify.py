@@ -10,9 +10,7 @@ from support.systems import needs_current_onnx
 
 import onnxfold_native as ofn
 from onnxfold_native import _core, reference
-from onnxfold_native._job.settings import Settings
 from onnxfold_native._verify import cases
-from onnxfold_native._verify.check import compare_models
 from onnxfold_native._verify.differences import difference
 from onnxfold_native._verify.runtime_process import RuntimeFailure
 from onnxfold_native._verify.sessions import Session
@@ -38,16 +36,12 @@ def test_a_mismatch_writes_nothing(tmp_path):
     ],
     ids=["wrong for one sign", "wrong for one size", "a number for NaN"],
 )
-def test_a_wrong_result_is_caught(right, wrong, tmp_path):
+def test_a_wrong_result_is_caught(right, wrong):
     before, after = (
         model(f"(float[N,9] x) => (float[?,9] y) {{ {body} }}", zero=[0], one=[1]) for body in (right, wrong)
     )
     for other, agrees in ((before, True), (after, False)):
-        onnx.save(before, tmp_path / "in.onnx")
-        onnx.save(other, tmp_path / "other.onnx")
-        assert [
-            one.agrees for one in compare_models(str(tmp_path / "in.onnx"), str(tmp_path / "other.onnx"), Settings({}))
-        ] == [agrees]
+        assert ofn.compare(before, other).agrees == agrees
 
 
 @pytest.mark.parametrize(

@@ -87,7 +87,7 @@ def test_threads_take_turns_too(tmp_path):
 @pytest.fixture
 def before_saving(monkeypatch):
     """Does something between a fold and its save, when most weights are yet to be read."""
-    return lambda action: monkeypatch.setattr(api, "_check", lambda *_: action())
+    return lambda action: monkeypatch.setattr(api, "_check", lambda *_, **__: action() and None)
 
 
 @pytest.mark.parametrize("external", [False, True])

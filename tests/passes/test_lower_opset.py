@@ -149,3 +149,12 @@ def test_the_specifications_cases_keep_their_answers(specification_cases):
                 add_note(error, f"{case.name} at opset {lower}")
                 raise
     assert compared > 1200 / step
+
+
+def test_a_pool_whose_padding_may_be_negative_keeps_the_kernel_that_takes_it():
+    text = (
+        '(float[1,2,{}] x) => (float[] y) {{ y = AveragePool<auto_pad="SAME_UPPER",kernel_shape=[1],strides=[3]>(x) }}'
+    )
+    check(model(text.format(4), 19), "AveragePool", opset=17)
+    with pytest.raises(ofn.FoldError, match="padding may be negative"):
+        ofn.fold(model(text.format("L"), 19), opset=17)

@@ -20,8 +20,9 @@ PASS_OF = _core.passes_of_rules()
 LOWERED = {
     (domain, one) for rule, domain, names in _core.rewrites() if PASS_OF[rule] == "forbid_ops" for one in names.split()
 }
-# These are lowered only in special forms, which test_lowering.py has; or ONNX Runtime leaves out their epsilon.
-SPECIAL = {("", name) for name in ("Gather", "ScatterND", "Einsum", "MeanVarianceNormalization")}
+# These are lowered only in special forms, which test_lowering.py and test_respellings.py have.
+SPECIAL = {("", name) for name in ("Cast", "Einsum", "Gather", "Pad", "ReduceSum", "ScatterND")}
+SPECIAL.add(("", "MeanVarianceNormalization"))  # ONNX Runtime leaves out its epsilon
 
 
 def assert_as_the_kernel(got, wanted, op_type):

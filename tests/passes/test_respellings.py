@@ -87,9 +87,9 @@ CASES = [
         "Reshape Gemm Gemm Mul",
     ),
     (
-        "Softmax if input0.source is MatMul",
-        "q = Mul(x,quarter) t = Transpose<perm=[0,2,1]>(q) p = MatMul(t,x) y = Softmax(p)",
-        "Transpose MatMul Mul Softmax",
+        "AveragePool if count_include_pad is 1",
+        "y = AveragePool<kernel_shape=[4],strides=[3],ceil_mode=1,count_include_pad=1>(x)",
+        "AveragePool",
     ),
     (
         "Softmax if input0.source is MatMul",
@@ -160,3 +160,15 @@ def test_defaults_are_written_and_left_out(profile):
         ["perm"],
         ["alpha"],
     ]
+
+
+def test_a_scale_between_the_scores_and_their_softmax_changes_no_digit(profile):
+    original = sample("q = Mul(x,row) t = Transpose<perm=[0,2,1]>(q) p = MatMul(t,x) y = Softmax(p)")
+    check(original, rtol=0, atol=0, consumer=profile("refuses Softmax if input0.source is MatMul"))
+
+
+def test_a_dilated_pool_with_automatic_padding_goes_on_rounding_up(profile):
+    pool = 'AveragePool<auto_pad="SAME_LOWER",ceil_mode=1,dilations=[2],kernel_shape=[2],strides=[3]>'
+    original = model(f"(float[1,2,L] x) => (float[] y) {{ y = {pool}(x) }}", 19)
+    feeds = [{"x": normal(1, 2, length)} for length in range(4, 10)]
+    check(original, "AveragePool", feeds, consumer=profile("refuses AveragePool if ceil_mode is 1"))

@@ -48,7 +48,7 @@ def test_each_pass_does_what_its_example_shows(name):
     )
 
 
-WITH_EXAMPLES = "README library checks batches fusing targets converters precision"
+WITH_EXAMPLES = "README library checks batches fusing targets converters precision interface extending"
 
 
 @pytest.mark.parametrize("page", [f"{name}.md" for name in WITH_EXAMPLES.split()])
@@ -56,13 +56,15 @@ def test_the_examples_run(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "argv", ["make_model.py", "example.onnx"])
     runpy.run_path(str(ROOT / "examples" / "make_model.py"))
+    for name, text in re.findall(r"`(\S+)`:\n\n```onnx\n(.*?)```", PAGES[page], re.DOTALL):
+        Path(name).write_text(text)
     for code in blocks("python", PAGES[page]):
         exec(code, {})
     for command in re.findall(r"(?:^|&& )onnxfold (.*)", "".join(blocks("sh", PAGES[page])), re.MULTILINE):
         assert main(shlex.split(command, comments=True)) == 0
     assert len(list(tmp_path.rglob("*.onnx"))) > 1
     if page == "README.md":
-        assert blocks("text", PAGES[page])[0].partition("Wrote")[0] in capsys.readouterr().out
+        assert blocks("text", PAGES[page])[1].partition("Wrote")[0] in capsys.readouterr().out
 
 
 def test_the_example_of_a_profile_is_read(tmp_path):

@@ -1,5 +1,6 @@
 import pytest
 from properties.random_models import Tally, judge
+from properties.random_models.interface_judge import judge_interface
 from properties.random_models.judge import NO_ORACLE_WHEN_LOWERED
 from support.long_run import how_many, long_run_only
 from support.systems import needs_current_onnx
@@ -34,12 +35,21 @@ def test_random_models_keep_the_promise(tally):
     assert tally.refusals.total() < 0.02 * tally.models
 
 
+def test_random_models_take_another_interface():
+    tally = Tally()
+    for seed in range(MODELS // 2):
+        judge_interface(seed, tally)
+    assert tally.batches["taken of 1"] > tally.batches["refused of 1"]
+    assert min(tally.batches["outputs taken of 2"], tally.batches["resized"], tally.rules["narrow_integers", ""]) > 0
+
+
 @long_run_only
 def test_they_reach_every_rewrite(tally):
     reached = set(tally.rules) | {(rule, "") for rule, _ in tally.rules}
     wanted = {(rule, op_type) for rule, _, op_types in _core.rewrites() for op_type in op_types.split(" ")}
     wanted |= {("remove_no_op", op_type) for op_type in NO_OPS.split()}
     wanted = {(rule, op_type) for rule, op_type in wanted if op_type not in NO_ORACLE_WHEN_LOWERED}
+    wanted.remove(("spell_out_definition", ""))  # it needs the user's own
     # These are for odd models, which test_mending.py and test_respellings.py build.
     assert {one for one in wanted - reached if _core.passes_of_rules()[one[0]] not in ("mend", "consumer")} == set()
 

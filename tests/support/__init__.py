@@ -234,6 +234,7 @@ def interface(proto):
 
 
 def fold_with_report(proto, **options):
+    """From file to file."""
     with tempfile.TemporaryDirectory() as folder:
         source, target = Path(folder, "in.onnx"), Path(folder, "out.onnx")
         source.write_bytes(proto.SerializeToString())
@@ -262,7 +263,7 @@ def fold_as_promised(proto, **options):
     """Folds, and checks all of the promise but the answers."""
     folded, report = fold_with_report(proto, **options)
     assert_has_the_versions(folded, proto, options)
-    was_mended = any(_core.passes_of_rules()[rule] in ("mend", "inline_functions") for rule in report.rules)
+    was_mended = any(_core.passes_of_rules().get(rule) in ("mend", "inline_functions") for rule in report.rules)
     is_aimed = any(options.get(name) for name, option in DECLARED.items() if option.group is TARGET)
     if not is_aimed and not was_mended and "einsum_by_products" not in report.rules:
         assert ops(folded).total() <= ops(proto).total(), "it has more nodes"

@@ -8,18 +8,6 @@ namespace {
 
 constexpr int64_t kMostIndices = 1 << 12;
 
-// The scalar that `value` was multiplied by, also before a Transpose, or null. `value` becomes what is left.
-const Value* take_out_scale(Rewriter& rewriter, const Value*& value) {
-  const Node* transpose = rewriter.absorb(value, "Transpose");
-  const Node* scaling = rewriter.absorb(transpose ? transpose->input(0) : value, "Mul");
-  const TensorPtr scale = scaling ? rewriter.constant(scaling->input(1)) : nullptr;
-  const auto is_moderate = [](double number) { return number >= 0x1p-8 && number <= 1; };
-  if (!scale || !scale->shape().empty() || !scale->all_of<double>(rewriter.runtime(), is_moderate)) return nullptr;
-  value =
-      transpose ? rewriter.emit_successor(*transpose, {scaling->input(0)}, transpose->attributes) : scaling->input(0);
-  return scaling->input(1);
-}
-
 }  // namespace
 
 // Each piece of a product with a weight is the product with a piece of the weight.
@@ -88,19 +76,14 @@ const Value* halve_the_other_factor(Rewriter& rewriter, const Node& node) {
   return nullptr;
 }
 
-// Attention as converters match it has its scale between the product and the Softmax. Without one, halves will do.
+// Attention as converters match it has a scale between the product and the Softmax. A factor of 2 changes no digit.
 const Value* scale_the_scores(Rewriter& rewriter, const Node& node) {
   const Node* product = rewriter.absorb(node.input(0), "MatMul");
   if (!product || rewriter.elem(node.output()) != ElemType::kFloat || rewriter.constant(product->input(1)))
     return nullptr;
-  std::vector<const Value*> operands = product->inputs;
-  const Value* scale = rewriter.leads_to_a_step() ? nullptr : take_out_scale(rewriter, operands[0]);
-  if (!scale) {
-    const Formula queries(rewriter, operands[0]);
-    operands[0] = queries * 0.5;
-    scale = queries.number(2);
-  }
-  return (Formula(rewriter, rewriter.emit_successor(*product, operands, {})) * scale).apply("Softmax", node.attributes);
+  const Formula queries(rewriter, product->input(0));
+  const Value* scores = rewriter.emit_successor(*product, {queries * 0.5, product->input(1)}, {});
+  return (queries.with(scores) * 2).apply("Softmax", node.attributes);
 }
 
 }  // namespace ofn

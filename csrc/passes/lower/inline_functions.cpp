@@ -42,7 +42,7 @@ const Value* inline_call(Rewriter& rewriter, const Node& node) {
 void inline_functions(Session& session) {
   static constexpr RewriteRule kRule{"inline_call", Pass::kLower, "", inline_call, kLowers | kEverywhere | kOnAnyNode};
   check_size(session.model);
-  walk_with_only(session, kRule);
+  walk_with_only(session, {&kRule, 1});
   for_each_node(*session.model.graph, [&](const Node& node) {
     if (!node.callee) return;
     const char* why = session.not_lowered.at(node);

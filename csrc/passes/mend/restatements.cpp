@@ -18,6 +18,12 @@ const Value* emit_with_pads(Rewriter& rewriter, const Node& node, const Window& 
 
 }  // namespace
 
+const Value* count_no_padding(Rewriter& rewriter, const Node& node) {
+  const Window window(node, node.ints_or("kernel_shape").size());
+  if (window.is_same() || window.pads != Ints(window.pads.size(), 0) || !node.find("count_include_pad")) return nullptr;
+  return emit_with(rewriter, node, without(node.attributes, "count_include_pad"));
+}
+
 // Rounding up is rounding down with more padding at the end, but with so little that no window starts in it.
 // Where it must go on rounding up, the padding of a last window that the runtime drops is cut instead.
 const Value* round_pool_down(Rewriter& rewriter, const Node& node) {
@@ -30,6 +36,7 @@ const Value* round_pool_down(Rewriter& rewriter, const Node& node) {
   const Attributes rounded_down =
       without(counts_padding ? node.attributes : without(node.attributes, "count_include_pad"), "ceil_mode");
   if (window.is_same()) {
+    decline_unless(window.dilations == Ints(kernel.size(), 1), "runtimes differ on the size of its result");
     // The kernel that would take over refuses the negative padding that such strides lead to.
     decline_unless(!counts_padding || std::ranges::equal(window.strides, kernel, std::less_equal{}), "it skips cells");
     return emit_with(rewriter, node, rounded_down);

@@ -11,10 +11,6 @@
 namespace ofn {
 namespace {
 
-bool is_on_the_way(const OpsetChange& change, std::string_view op_type, int64_t from, int64_t to) {
-  return change.opset > from && change.opset <= to && lists(change.op_types, op_type);
-}
-
 void check_is_known(const Node& node, int64_t opset) {
   // ONNX Runtime has these before ONNX does, with the same meaning. The last has been withdrawn.
   if (lists("LayerNormalization SimplifiedLayerNormalization ThresholdedRelu", node.op_type)) return;
@@ -157,7 +153,7 @@ bool change_opset(Session& session) {
   if (!session.profile.lowers_opset_of(model))
     session.editor.set_ir_version(std::max(model.ir_version, ir_version_for_opset(target)));
   session.editor.set_opset(target);
-  walk_with_only(session, kRule);
+  walk_with_only(session, {&kRule, 1});
   check_all_followed(session, target);
   return true;
 }

@@ -1,4 +1,5 @@
 // Where an operator changed its form or its meaning, with the step upwards and the step downwards.
+#include "ops/window.h"
 #include "passes/opset/steps.h"
 
 namespace ofn {
@@ -9,6 +10,18 @@ constexpr std::string_view kLaterReductions =
 
 void refuse_reductions(Restatement& step, std::string_view newer) {
   decline_unless(!lists(newer, step.string_or("reduction", "")), "the older opset lacks its reduction");
+}
+
+// ONNX Runtime's older kernel fails on it.
+void refuse_negative_padding(Restatement& step) {
+  const Ints kernel = step.node.ints_or("kernel_shape");
+  const Window window(step.node, kernel.size());
+  for (size_t axis = 0; window.is_same() && axis < kernel.size(); ++axis) {
+    if (window.strides[axis] <= kernel[axis]) continue;
+    const Dim size = step.operand(0).dim(int64_t(axis) + 2), stride = window.strides[axis];
+    decline_unless(prove_at_most(size, (ceil_div(size, stride.value()) - 1) * stride + kernel[axis]),
+                   "its automatic padding may be negative");
+  }
 }
 
 }  // namespace
@@ -64,6 +77,7 @@ std::span<const OpsetChange> opset_changes() {
       {18, "ScatterElements ScatterND", nullptr, [](Step step) { refuse_reductions(step, "max min"); }},
       {18, "Split", count_outputs, state_sizes_of_parts},
       {19, "AveragePool", nullptr, drop_unit_dilations},
+      {19, "AveragePool", nullptr, refuse_negative_padding},
       // It concerns only the types that came with it, as does Cast's round_mode.
       {19, "Cast CastLike QuantizeLinear", nullptr, [](Step step) { step.take("saturate", Attribute::Kind::kInt); }},
       {19, "Pad", nullptr, wrap_by_slices},

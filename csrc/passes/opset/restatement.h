@@ -68,6 +68,10 @@ struct OpsetChange {
   void (*down)(Restatement&) = nullptr;
 };
 
+inline bool is_on_the_way(const OpsetChange& change, std::string_view op_type, int64_t from, int64_t to) {
+  return change.opset > from && change.opset <= to && lists(change.op_types, op_type);
+}
+
 // The oldest first. An operator that is not here only gained types.
 std::span<const OpsetChange> opset_changes();
 

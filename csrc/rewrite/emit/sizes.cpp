@@ -119,7 +119,8 @@ class SizeFinder {
       for (const Dim own : shape_of(tensor)) {
         if (!own.expr()) continue;
         if (const Dim rest = exact_div(size, own); !rest.is_unknown()) return combined("Mul", own, rest);
-        if (const Dim parts = exact_div(own, size); parts.is_constant()) return combined("Div", own, parts);
+        const Dim parts = exact_div(own, size);
+        if (parts.is_constant() || (prove_less(0, parts) && at_hand(parts))) return combined("Div", own, parts);
       }
     }
     const Expr& expr = *size.expr();

@@ -1,10 +1,13 @@
-"""python -m properties.random_models COUNT [FIRST_SEED], from the tests folder. Lists every failure."""
+"""python -m properties.random_models COUNT [FIRST_SEED [interface]], from the tests folder. Lists every failure."""
 
 import multiprocessing
 import signal
 import sys
 
 from properties.random_models import Tally, judge
+from properties.random_models.interface_judge import judge_interface
+
+JUDGE = judge_interface if "interface" in sys.argv[3:] else judge
 
 
 def work(seeds, at, in_original, totals):
@@ -13,13 +16,15 @@ def work(seeds, at, in_original, totals):
         signal.alarm(60)
         before = tally.models, tally.runs, tally.not_loaded
         try:
-            judge(at.value, tally)
+            JUDGE(at.value, tally)
         except Exception as error:
             totals[3] += 1
             notes = getattr(error, "__notes__", [f"seed {at.value}"])
             print(*notes, type(error).__name__, " ".join(str(error).split())[:300], flush=True)
         for index, now in enumerate([tally.models, tally.runs, tally.not_loaded]):
             totals[index] += now - before[index]
+        if tally.batches and at.value % 1000 == 999:
+            print(f"up to seed {at.value}: {dict(sorted(tally.batches.items()))}", flush=True)
 
 
 if __name__ == "__main__":

@@ -24,7 +24,7 @@ def opsets_with(domain, op_type):
     return OPSETS if domain or not onnx.defs.has(op_type) else list(filter(exists, OPSETS))
 
 
-def first_inputs(shared):
+def first_inputs(shared, batch):
     draw = shared.draw
 
     def dynamic():
@@ -33,6 +33,7 @@ def first_inputs(shared):
     named = {name: dynamic() for name in ("N", "M")}
     for index in range(draw.int(1, 3)):
         declared = [draw.one_of("N", "N", "M", None, "?", 1, 2, 3, 4, 6) for _ in range(draw.int(0, 4))]
+        declared = [batch, *declared[1:]] if batch else declared
         # A name is only a name, so now and then an axis has other sizes than its namesakes.
         shape = [
             fixed(dim) if isinstance(dim, int) else dynamic() if draw.chance(0.3) else named.get(dim, named["N"])
@@ -104,12 +105,12 @@ def outdate_a_declaration(model, draw):
             dim.CopyFrom(old)
 
 
-def generate(seed):
-    """The model, and its feeds. Seeds take the operators in turn."""
+def generate(seed, batch=None):
+    """The model, and its feeds. Seeds take the operators in turn. `batch` is the first size of its first inputs."""
     draw, operator = Draw(seed), OPERATORS[seed % len(OPERATORS)]
     opset = draw.one_of(*opsets_with(*operator))
     shared = Shared(draw, opset, draw.one_of(3, 4) if opset < 11 else 7 if opset < 13 else 10)
-    b = Builder(shared, first_inputs(shared))
+    b = Builder(shared, first_inputs(shared, batch))
     grow(b, draw.int(1, 10))
     b.attempt([partial(call_operator, operator=operator)])
     if draw.chance(0.3):

@@ -40,6 +40,7 @@ class Tally:
     refusals: Counter = field(default_factory=Counter)  # of a higher opset, by their reason
     smaller_targets: Counter = field(default_factory=Counter)  # reached, or the kind of the refusal
     consumers: Counter = field(default_factory=Counter)  # whose result was compared
+    batches: Counter = field(default_factory=Counter)  # taken or refused, by the old size
     operators: Counter = field(default_factory=Counter)  # in the models that ran
     on_original: Callable = lambda running: None  # is told when ONNX Runtime has a model that we did not touch
 
