@@ -160,7 +160,8 @@ class ResizeCheck {
     constexpr double kLeastTellingSize = 16;
     const Facts& result = analysis_.facts(*node.output());
     // Arithmetic on sizes is not asked, since it follows them. Nor is that on weights.
-    if (!lists("Clip Div Min Mod Mul", node.op_type) || result.constant || result.elements) return false;
+    const bool is_on_sizes = result.elements && std::ranges::all_of(*result.elements, follows_from_inputs);
+    if (!lists("Clip Div Min Mod Mul", node.op_type) || result.constant || is_on_sizes) return false;
     std::set<double> telling;
     for (const double size : old_input_sizes_) {
       if (size >= kLeastTellingSize) telling.insert(size);

@@ -1,6 +1,7 @@
 #include "passes/batch/batched_node.h"
 
 #include "rewrite/emit/layout_nodes.h"
+#include "rewrite/emit/sizes.h"
 
 namespace ofn {
 namespace {

@@ -6,6 +6,7 @@
 #include "ops/pad.h"
 #include "ops/reduce.h"
 #include "rewrite/emit/layout_nodes.h"
+#include "rewrite/emit/sizes.h"
 
 namespace ofn {
 namespace {

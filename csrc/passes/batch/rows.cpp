@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "ops/layout.h"
+#include "rewrite/emit/sizes.h"
 
 namespace ofn {
 namespace {
