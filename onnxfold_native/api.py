@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import time
-from typing import TYPE_CHECKING, Any, overload
 
 from onnxfold_native import _core
 from onnxfold_native._explain.causes import explanations_of
@@ -12,6 +11,7 @@ from onnxfold_native._explain.refusals import refusals_of
 from onnxfold_native._job import files, profiles, rejections
 from onnxfold_native._job.job import Job, with_model, with_source
 from onnxfold_native._job.settings import Settings
+from onnxfold_native._light import TYPE_CHECKING, Any, overload
 from onnxfold_native._text import formats
 from onnxfold_native.errors import FoldError, bad_option, failures_of
 from onnxfold_native.options import Options, StrPath

@@ -5,9 +5,9 @@ from __future__ import annotations
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
 from onnxfold_native import _core
+from onnxfold_native._light import Any
 from onnxfold_native._text.words import printable, shortened
 from onnxfold_native.report import Report
 

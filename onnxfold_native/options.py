@@ -2,11 +2,11 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Annotated, Any, Literal, TypedDict
 
 from onnxfold_native import _core
 from onnxfold_native._job import option_kinds as kinds
 from onnxfold_native._job import users_functions
+from onnxfold_native._light import TYPE_CHECKING, Annotated, Any, Literal, TypedDict
 
 if TYPE_CHECKING:
     from onnx import FunctionProto
@@ -157,11 +157,10 @@ class Options(TypedDict, total=False):
     explain: Annotated[bool, Option(OUTPUT, kinds.Switch(), "say why nodes were left, and what would remove them")]
 
 
-def _declared() -> dict[str, Option]:
-    options: dict[str, Option] = {name: hint.__metadata__[0] for name, hint in Options.__annotations__.items()}
+def with_flags(options: dict[str, Option]) -> dict[str, Option]:
     for name, option in options.items():
         option.flag = option.flag or f"--{name.replace('_', '-')}"
     return options
 
 
-DECLARED = _declared()
+DECLARED = with_flags({name: hint[1] for name, hint in Options.__annotations__.items()})

@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-import math
-from dataclasses import asdict, dataclass, field
-from typing import Any, Literal
-
 from onnxfold_native._explain.causes import Explanation, Remedy
 from onnxfold_native._explain.refusals import Refusal
+from onnxfold_native._light import Any, Literal, field, record
 
 _RAN_OUT = "The fold met its limit on growth or on work, and left something; fold again, or raise --max-growth"
 
 
-@dataclass(frozen=True)
+@record(frozen=True)
 class Difference:
     """How far one output of the result is from the original's, at worst. Infinite for another shape or type."""
 
@@ -23,7 +20,7 @@ class Difference:
     proves_nothing: Literal["constant", "empty"] | None = None  # what the output was in every run
 
 
-@dataclass(frozen=True)
+@record(frozen=True)
 class Comparison:
     """How the second of two models answers, beside the first."""
 
@@ -34,7 +31,7 @@ class Comparison:
     failure: str | None  # why the second does not load or run
 
 
-@dataclass(frozen=True)
+@record(frozen=True)
 class KeptNode:
     """A node that `precision` left in its wider type."""
 
@@ -43,7 +40,7 @@ class KeptNode:
     reason: str
 
 
-@dataclass
+@record
 class Report:
     """Sizes include external data. Operator counts include subgraphs and functions."""
 
@@ -94,10 +91,17 @@ class Report:
 
     def to_dict(self) -> dict[str, Any]:
         """One entry of `--report-json`."""
-        entry: dict[str, Any] = asdict(self)
+        entry: dict[str, Any] = _as_plain_data(self)
         entry |= {"error": None, "nodes_before": self.nodes_before, "nodes_after": self.nodes_after}
         for written, explanation in zip(entry["explanations"], self.explanations, strict=True):
             written["message"] = str(explanation)
         for difference in entry["differences"]:  # JSON has no infinity
-            difference.update({key: None for key, value in difference.items() if value == math.inf})
+            difference.update({key: None for key, value in difference.items() if value == float("inf")})
         return entry
+
+
+def _as_plain_data(value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return type(value)(map(_as_plain_data, value))
+    fields = value if isinstance(value, dict) else getattr(value, "__dict__", None)
+    return value if fields is None else {name: _as_plain_data(one) for name, one in fields.items()}

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
 
 from onnxfold_native import _core
+from onnxfold_native._light import field, record
 from onnxfold_native._text.words import listing, printable, quoted, some_of
 
 Cause = tuple[str, str]  # with its subject
@@ -58,7 +58,7 @@ CAUSES = {
 }
 
 
-@dataclass(frozen=True)
+@record(frozen=True)
 class Explanation:
     """The nodes that a cause keeps in the model. If `also` has further causes, all must be removed."""
 
@@ -88,7 +88,7 @@ class Explanation:
         return printable(f"{counts} {verb} {reasons}{remedy} (see {some_of(self.nodes, 3)})")
 
 
-@dataclass(frozen=True)
+@record(frozen=True)
 class Remedy:
     """The command with the fewest further flags that removes the most. It was tried, with its example values."""
 

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from onnxfold_native import _core
+from onnxfold_native._light import record
 from onnxfold_native._text.words import first_of, printable, quoted
 
 _MOST_NAMES = 3
 
 
-@dataclass(frozen=True)
+@record(frozen=True)
 class Refusal:
     """One node that breaks a clause of a converter's profile. `op_type` may also be "input", "output" or "model"."""
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import math
 import os
 from collections.abc import Iterator
 from contextlib import suppress
@@ -21,7 +20,7 @@ def quota(membership: str = "/proc/self/cgroup", groups: str = "/sys/fs/cgroup")
     for folder, files in _limits(membership, groups):
         with suppress(OSError, ValueError):  # a group without a limit has no file, or says "max" or -1
             time, period = map(int, " ".join(_read(f"{folder}/{file}") for file in files).split())
-            shares += [math.ceil(time / period)] * (time > 0)
+            shares += [-(-time // period)] * (time > 0)
     return min(shares)
 
 

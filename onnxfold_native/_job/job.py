@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar
 
 from onnxfold_native import _core
 from onnxfold_native._job.settings import Settings
+from onnxfold_native._light import TYPE_CHECKING, Any, TypeVar
 from onnxfold_native._text import formats
 from onnxfold_native.errors import FoldError, bad_option, failures_of
 from onnxfold_native.options import PASSES, StrPath

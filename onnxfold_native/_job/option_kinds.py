@@ -5,9 +5,9 @@ from __future__ import annotations
 import operator
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
 
 from onnxfold_native._job import profiles
+from onnxfold_native._light import Any
 from onnxfold_native._text import spellings
 from onnxfold_native.errors import bad_option
 
@@ -56,6 +56,11 @@ class Kind:
     def words(self, value: Any) -> list[str]:
         """For each use of the flag that gives this checked value."""
         return [str(value)]
+
+
+class Word(Kind):
+    def __init__(self, metavar: str) -> None:
+        self.metavar = metavar
 
 
 class Switch(Kind):

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, Any
 
 from onnxfold_native import _core
 from onnxfold_native._job import profiles
 from onnxfold_native._job.cores import usable_cores
+from onnxfold_native._light import TYPE_CHECKING, Any
 from onnxfold_native._text.words import quoted
 from onnxfold_native.errors import bad_option
 from onnxfold_native.options import ALL_PASSES, DECLARED, FOLDING, INTERFACE, PASSES, TARGET, Options
@@ -59,8 +58,8 @@ class Settings:
         return bool(self.forbid_ops or self.keep_float32 or self.max_rank or self.verify)
 
     def changed(self, **changes: Any) -> Settings:
-        other = copy.copy(self)
-        vars(other).update(changes)
+        other = object.__new__(Settings)
+        vars(other).update(vars(self), **changes)
         return other
 
     def demands(self) -> _core.Profile:

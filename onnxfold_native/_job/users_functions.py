@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable
-from typing import Any, NamedTuple
 
 from onnxfold_native._job.option_kinds import Kind
+from onnxfold_native._light import Any, record
 from onnxfold_native._text.words import in_one_line
 from onnxfold_native.errors import bad_option
 
@@ -14,7 +14,8 @@ from onnxfold_native.errors import bad_option
 _EMPTY_MODEL = '<ir_version: 10, opset_import: ["": 18]> empty () => () {} '
 
 
-class Function(NamedTuple):
+@record(frozen=True)
+class Function:
     domain: str
     name: str
     message: bytes

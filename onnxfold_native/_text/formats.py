@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import os
-from typing import TYPE_CHECKING, Any
 
 from onnxfold_native import _core
+from onnxfold_native._light import TYPE_CHECKING, Any
 from onnxfold_native.errors import FoldError
 
 if TYPE_CHECKING:

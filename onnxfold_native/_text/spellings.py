@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import re
-
 _UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "ki": 2**10, "mi": 2**20, "gi": 2**30}
 
 
@@ -15,6 +13,8 @@ def whole_number(text: str) -> int:
 
 
 def byte_count(text: str) -> int:
+    import re
+
     match = re.fullmatch(r"(\d{1,15}\.?\d*) ?([kmg]i?|)b?", text.lower())
     if not match:
         raise ValueError(f"{text!r} is not a size such as 500KB or 10MiB")
@@ -23,7 +23,7 @@ def byte_count(text: str) -> int:
 
 def shape(text: str) -> list[int]:
     """`1,3`, `[1,3]` or `1x3`. A `?` becomes -1."""
-    sizes = [size.strip() for size in re.split("[,x]", text.strip("[]() "))]
+    sizes = [size.strip() for size in text.strip("[]() ").replace("x", ",").split(",")]
     try:
         return [-1 if size == "?" else int(size) for size in sizes if size]
     except ValueError:
@@ -33,6 +33,6 @@ def shape(text: str) -> list[int]:
 def named_shape(text: str) -> tuple[str, list[int]]:
     """`x=1,3` or `x:1,3`, where the name may hold either sign. A shape alone has the name ""."""
     end = max(text.rfind("="), text.rfind(":"))
-    if end < 0 and not re.search(r"[\d?]", text):
+    if end < 0 and not any(sign.isdecimal() or sign == "?" for sign in text):
         raise ValueError(f"{text!r} is not of the form NAME=1,3,?,?")
     return text[: max(end, 0)], shape(text[end + 1 :])

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import sys
 from collections.abc import Sequence
 
@@ -25,14 +24,15 @@ def in_one_line(error: Exception) -> str:
 
 def quoted(word: str) -> str:
     """As one argument in the system's shell: a POSIX one, or PowerShell."""
+    import re
+    import shlex
+
     if sys.platform == "win32":
         return (
             word
             if re.fullmatch(r"[\w=:./\\-]+", word)
             else "'{}'".format(re.sub("['\u2018-\u201b]", r"\g<0>\g<0>", word))
         )
-    import shlex
-
     return shlex.quote(word)
 
 

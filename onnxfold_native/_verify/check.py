@@ -6,7 +6,6 @@ import os
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -96,7 +95,7 @@ def _compare(folded: str, cases: Sequence[Case], job: Job) -> list[Difference]:
             for name in wanted:
                 found.setdefault(name, []).append(_difference(name, got.get(name), wanted[name], job.settings))
     return [
-        replace(worst(name, column), proves_nothing=why_it_proves_nothing([case.answers[name] for case in cases]))
+        worst(name, column, why_it_proves_nothing([case.answers[name] for case in cases]))
         for name, column in found.items()
     ]
 
@@ -125,7 +124,7 @@ def _defined_only_by_the_user(settings: Settings) -> list[str]:
         return []
     known = {(domain, name) for domain, name, _, _ in _core.operators()}
     return [
-        f"{domain}.{name}".lstrip(".") for domain, name, _, _ in settings.definitions if (domain, name) not in known
+        f"{one.domain}.{one.name}".lstrip(".") for one in settings.definitions if (one.domain, one.name) not in known
     ]
 
 

@@ -16,12 +16,15 @@ _TOLERANCES = {"float16": 2e-2, "bfloat16": 1e-1}
 _FAR_ABOVE, _LEAST_SCALE = 1000, 1e-4
 
 
-def worst(name: str, differences: Sequence[Difference]) -> Difference:
+def worst(
+    name: str, differences: Sequence[Difference], proves_nothing: Literal["constant", "empty"] | None = None
+) -> Difference:
     return Difference(
         name,
         max((one.max_absolute for one in differences), default=0.0),
         max((one.max_relative for one in differences), default=0.0),
         all(one.agrees for one in differences),
+        proves_nothing,
     )
 
 

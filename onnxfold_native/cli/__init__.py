@@ -2,33 +2,28 @@
 
 from __future__ import annotations
 
-import argparse
 import io
 import os
 import signal
 import sys
-import threading
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
-from typing import Any
 
+import onnxfold_native as ofn
 from onnxfold_native._job.files import spelling
 from onnxfold_native._job.settings import Settings
+from onnxfold_native._light import Any
 from onnxfold_native._text.words import printable
 from onnxfold_native.api import check, fold_file, rehearse
-from onnxfold_native.batch import Result, fold_many
 from onnxfold_native.cli import display, peers
-from onnxfold_native.cli.arguments import library_options, make_parser
-from onnxfold_native.cli.discovery import find_pairs
-from onnxfold_native.cli.report_file import ReportFile
-from onnxfold_native.comparison import compare
-from onnxfold_native.description import inspect
+from onnxfold_native.cli.arguments import Arguments, given_flags, library_options, parsed
 from onnxfold_native.errors import FoldError, OptionError, bad_option
 from onnxfold_native.report import Report
 
-_FLAGS_OF_A_CHECK = ("consumer", "quiet", "report_json", "report_html")
+Result = Report | FoldError
+_FLAGS_OF_A_CHECK = {"consumer", "quiet", "report_json", "report_html"}
 
 
 class _Stopped(KeyboardInterrupt):
@@ -45,38 +40,48 @@ def _stopping_on_signals() -> Iterator[None]:
 
     with ExitStack() as restore:
         for number in (getattr(signal, name) for name in ("SIGTERM", "SIGHUP", "SIGBREAK") if hasattr(signal, name)):
-            if threading.current_thread() is threading.main_thread() and signal.getsignal(number) == signal.SIG_DFL:
-                restore.callback(signal.signal, number, signal.signal(number, stop))
+            if signal.getsignal(number) == signal.SIG_DFL:
+                with suppress(ValueError):  # only the main thread may
+                    restore.callback(signal.signal, number, signal.signal(number, stop))
         yield
+
+
+def run() -> None:
+    """The whole process. `main` closes all files, and Python would take longer to clear up than to fold."""
+    status = main()
+    try:
+        sys.stdout.flush()
+    except OSError:
+        status = 1
+    os._exit(status)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    parser = make_parser()
     try:
         words = list(peers.translated(sys.argv[1:] if argv is None else argv))
     except ValueError as error:
-        parser.error(str(error))
-    arguments = parser.parse_intermixed_args(words)
+        return _wrong_usage(str(error))
+    arguments = parsed(words)
     if arguments.consumer == "list" and not arguments.paths:
         print(display.profiles())
         return 0
     if not arguments.paths:
-        parser.error("name a model")
+        return _wrong_usage("name a model")
     try:
         with _stopping_on_signals(), ExitStack() as stack:
-            if len(arguments.paths) == 1 and arguments == parser.parse_args(["--", *arguments.paths]):
+            if len(arguments.paths) == 1 and not given_flags(arguments):
                 return _describe(arguments.paths[0])
             if arguments.compare:
                 return _compare(arguments)
             if len(arguments.paths) == 1 and arguments.explain and arguments.out_dir is None:
                 return _rehearse(arguments, stack)
             if len(arguments.paths) == 1 and arguments.consumer and arguments.out_dir is None:
-                return _check(arguments, parser, stack)
+                return _check(arguments, stack)
             return _run(arguments, stack)
     except OptionError as error:
-        parser.error(str(error))
+        return _wrong_usage(str(error))
     except KeyboardInterrupt as stop:
         print("onnxfold: stopped", file=sys.stderr)
         return 128 + (stop.number if isinstance(stop, _Stopped) else signal.SIGINT)
@@ -88,23 +93,29 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 1
 
 
+def _wrong_usage(message: str) -> int:
+    from onnxfold_native.cli.usage import make_parser
+
+    make_parser().error(message)
+
+
 def _describe(path: str) -> int:
     if os.path.isdir(path):
         raise bad_option("name a model to describe, or use --out-dir to fold a folder")
-    print(inspect(path))
+    print(ofn.inspect(path))
     return 0
 
 
-def _compare(arguments: argparse.Namespace) -> int:
+def _compare(arguments: Arguments) -> int:
     if len(arguments.paths) != 1 or arguments.out_dir or arguments.report_json or arguments.report_html:
         raise bad_option("--compare takes two models and writes nothing: onnxfold A --compare B")
-    comparison = compare(arguments.paths[0], arguments.compare, **library_options(arguments))
+    comparison = ofn.compare(arguments.paths[0], arguments.compare, **library_options(arguments))
     if not (comparison.agrees and arguments.quiet):
         print(*display.comparison(comparison), sep="\n")
     return int(not comparison.agrees)
 
 
-def _rehearse(arguments: argparse.Namespace, stack: ExitStack) -> int:
+def _rehearse(arguments: Arguments, stack: ExitStack) -> int:
     path, settings = arguments.paths[0], Settings(library_options(arguments))
     reports = _open_reports(arguments, [(path, path)], stack)
     result = _result_of(lambda: rehearse(path, settings))
@@ -114,10 +125,9 @@ def _rehearse(arguments: argparse.Namespace, stack: ExitStack) -> int:
     return int(isinstance(result, FoldError))
 
 
-def _check(arguments: argparse.Namespace, parser: argparse.ArgumentParser, stack: ExitStack) -> int:
+def _check(arguments: Arguments, stack: ExitStack) -> int:
     path = arguments.paths[0]
-    plain = vars(parser.parse_args(["--", path]))
-    if any(plain[name] != value for name, value in vars(arguments).items() if name not in _FLAGS_OF_A_CHECK):
+    if given_flags(arguments) - _FLAGS_OF_A_CHECK:
         raise bad_option("with no OUT, --consumer checks the model as it is; name OUT to apply the other options")
     reports = _open_reports(arguments, [(path, path)], stack)
     result = check(path, arguments.consumer)
@@ -128,10 +138,12 @@ def _check(arguments: argparse.Namespace, parser: argparse.ArgumentParser, stack
     return int(bool(result.refusals))
 
 
-def _run(arguments: argparse.Namespace, stack: ExitStack) -> int:
+def _run(arguments: Arguments, stack: ExitStack) -> int:
     options = library_options(arguments)
     Settings(options)  # a wrong option is wrong usage, not a failed model
     is_batch = arguments.out_dir is not None
+    if is_batch:
+        from onnxfold_native.cli.discovery import find_pairs
     pairs = find_pairs(arguments.paths, arguments.out_dir) if is_batch else [_single_pair(arguments.paths)]
     results: Iterable[Result]
     if is_batch or arguments.scheduler or arguments.skip_existing:
@@ -140,7 +152,7 @@ def _run(arguments: argparse.Namespace, stack: ExitStack) -> int:
             from onnxfold_native.cli import cluster
 
             executor = stack.enter_context(cluster.connect(arguments.scheduler))
-        batch = fold_many(
+        batch = ofn.fold_many(
             pairs, jobs=arguments.jobs, executor=executor, skip_existing=arguments.skip_existing, **options
         )
         results = stack.enter_context(closing(batch))
@@ -161,8 +173,12 @@ def _run(arguments: argparse.Namespace, stack: ExitStack) -> int:
     return int(tally["failed"] > 0)
 
 
-def _open_reports(arguments: argparse.Namespace, pairs: Sequence[tuple[str, str]], stack: ExitStack) -> list[Any]:
+def _open_reports(arguments: Arguments, pairs: Sequence[tuple[str, str]], stack: ExitStack) -> list[Any]:
     """Each is written at the end, also after Ctrl-C, with the models that were finished."""
+    if not (arguments.report_json or arguments.report_html):
+        return []
+    from onnxfold_native.cli.report_file import ReportFile
+
     reports: dict[str, Any] = {}
     if arguments.report_json:
         from onnxfold_native.cli.json_report import JsonReport
@@ -195,7 +211,7 @@ def _result_of(fold: Callable[[], Report]) -> Result:
         return error
 
 
-def _show(result: Result, arguments: argparse.Namespace, is_batch: bool) -> None:
+def _show(result: Result, arguments: Arguments, is_batch: bool) -> None:
     report = result.report if isinstance(result, FoldError) else result
     lines = []
     if not isinstance(result, FoldError) and not arguments.quiet:

@@ -7,7 +7,6 @@ import hashlib
 import html
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import astuple
 from importlib.resources import files
 
 from onnxfold_native import __version__, _core
@@ -66,7 +65,7 @@ def _passes(report: Report) -> str:
 
 
 def _records(heads: Sequence[str], records: Sequence[Refusal | KeptNode]) -> str:
-    rows = [f"<tr>{''.join(_tag('td', cell or '') for cell in astuple(one))}</tr>\n" for one in records]
+    rows = [f"<tr>{''.join(_tag('td', cell or '') for cell in vars(one).values())}</tr>\n" for one in records]
     return _table("passes", heads, rows) if rows else ""
 
 

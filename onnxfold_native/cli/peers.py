@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Iterator, Sequence
 
 # These work as ours do, and take several shapes at once.
@@ -29,6 +28,12 @@ _OURS = {
 }
 
 
+def _is_shape(word: str) -> bool:
+    import re
+
+    return bool(re.fullmatch(r"[^-].*[:=][][\d?,x -]+", word)) and not os.path.exists(word)
+
+
 def translated(words: Sequence[str]) -> Iterator[str]:
     """The command's words, with one flag of ours for each shape. Raises ValueError, with our flag, for the others."""
     shape_flag, shapes = None, 0
@@ -45,7 +50,7 @@ def translated(words: Sequence[str]) -> Iterator[str]:
         elif shape_flag and shapes == 0:
             shapes = 1
             yield word
-        elif shape_flag and re.fullmatch(r"[^-].*[:=][][\d?,x -]+", word) and not os.path.exists(word):
+        elif shape_flag and _is_shape(word):
             yield f"{shape_flag}={word}"
         else:
             shape_flag = None

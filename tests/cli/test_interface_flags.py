@@ -1,11 +1,16 @@
 import json
 import shlex
+import subprocess
+import sys
+from pathlib import Path
 
 import onnx
 import pytest
 from support import dims, model
 
 from onnxfold_native.cli import main
+from onnxfold_native.cli.arguments import _parsed_plainly
+from onnxfold_native.cli.usage import make_parser
 
 
 @pytest.fixture(autouse=True)
@@ -45,3 +50,23 @@ def test_two_models_are_compared(capsys):
     assert capsys.readouterr().out.endswith("The first tensor that differs is 'r'.\nThey differ.\n")
     with pytest.raises(SystemExit, match="2"):
         main(["a.onnx", "out.onnx", "--compare", "b.onnx"])
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "a",
+        "a -q b --dim n=1 --dim m=2 --outputs p,q --outputs r --opset 13 --opset 14 --max-growth 0",
+        "--rules f --verify a --input-shape x=1,? -j 2 --rtol 0 --report-json r --input-value s=[1]",
+    ],
+)
+def test_plain_words_are_read_as_argparse_reads_them(words):
+    assert vars(_parsed_plainly(words.split())) == vars(make_parser().parse_intermixed_args(words.split()))
+
+
+def test_the_process_ends_with_all_written():
+    script = "from onnxfold_native.cli import run; run()"
+    for words, status in (("a.onnx out.onnx --report-json r.json", 0), ("a.onnx --compare b.onnx", 1)):
+        done = subprocess.run([sys.executable, "-c", script, *words.split()], capture_output=True, text=True)
+        assert (done.returncode, done.stdout[-2:]) == (status, ".\n")
+    assert json.loads(Path("r.json").read_text())["models"][0]["status"] == "folded"

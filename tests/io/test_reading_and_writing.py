@@ -250,5 +250,7 @@ def test_the_fast_route_imports_nothing_heavy(tmp_path):
     imported = subprocess.run(
         [sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True, check=True
     ).stdout.split()
-    assert not {"numba", "numpy", "onnx", "rich"} & set(imported)
+    at_start = subprocess.check_output([sys.executable, "-c", "import sys; print(*sys.modules)"], text=True).split()
+    slow = {"argparse", "dataclasses", "numba", "numpy", "onnx", "re", "rich", "threading", "typing"} - set(at_start)
+    assert not slow & set(imported)
     assert ops(onnx.load(tmp_path / "out.onnx")) == {"MatMul": 1}

@@ -14,7 +14,7 @@ from support.systems import needs_current_onnx
 import onnxfold_native as ofn
 from onnxfold_native._explain.causes import CAUSES
 from onnxfold_native.cli import main
-from onnxfold_native.cli.arguments import make_parser
+from onnxfold_native.cli.usage import make_parser
 from onnxfold_native.options import ALL_PASSES
 
 ROOT = Path(__file__).parents[2]
